@@ -1,0 +1,147 @@
+"""`Child`: what to run, checked when it is written down."""
+
+import math
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, get_args
+
+from supervisor.errors import suggestion
+from supervisor.server import Server
+from supervisor.spec import Restart, Spec
+
+
+class Child:
+    """A `Server` class or a plain function, to be run in a process of its own with `args`.
+
+    `restart` says after which exits it comes back. `shutdown` is how long it gets to stop before
+    it is killed. `timeout` replaces the tree's, for a server whose calls are slow. `log` places a
+    server's log: the names of its folders and then its own. The default is the child's path.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        target: type[Server] | Callable[..., object],
+        args: Iterable[Any] = (),
+        *,
+        restart: Restart = "permanent",
+        shutdown: float = 5.0,
+        timeout: float | None = None,
+        log: tuple[str, ...] | None = None,
+    ) -> None:
+        check_name(name)
+        self.is_server = isinstance(target, type) and issubclass(target, Server)
+        if not self.is_server and (isinstance(target, type) or not callable(target)):
+            raise TypeError(
+                f"{name!r}: target must be a Server class or a function, not {target!r}"
+            )
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"{name!r}: args must be a tuple, such as ({args!r},)")
+        check_choice("restart", restart, Restart)
+        check_seconds("shutdown", shutdown, zero=True)
+        if timeout is not None:
+            check_seconds("timeout", timeout)
+        if log is not None and not (
+            isinstance(log, tuple) and log and all(isinstance(part, str) for part in log)
+        ):
+            raise TypeError(f"{name!r}: log must be a tuple of names, not {log!r}")
+        self.name, self.target, self.args = name, target, tuple(args)
+        self.restart, self.shutdown, self.timeout, self.log = restart, shutdown, timeout, log
+
+    def __repr__(self) -> str:
+        return f"Child({self.name!r}, {self._target_name})"
+
+    @property
+    def _target_name(self) -> str:
+        return getattr(self.target, "__qualname__", type(self.target).__name__)
+
+    def to_spec(self) -> Spec:
+        return Spec(
+            self.name,
+            "server" if self.is_server else "function",
+            self._target_name,
+            _as_text(self.args),
+            self._pickle(),
+            tuple(map(os.path.abspath, sys.path)),
+            self.restart,
+            self.shutdown,
+            self.timeout,
+            self.log,
+        )
+
+    def _pickle(self) -> bytes:
+        module = getattr(self.target, "__module__", None) or "__main__"
+        if importable := _is_importable(module):
+            with suppress(Exception):
+                if b"__main__" not in (code := pickle.dumps((self.target, self.args))):
+                    return code
+        from supervisor import by_value
+
+        try:
+            return by_value.dump_code(
+                (self.target, self.args), "__main__" if importable else module
+            )
+        except Exception as error:
+            raise TypeError(
+                f"{self.name!r}: its target or args cannot be pickled: {error}"
+            ) from None
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a child's name must be text, not {name!r}")
+    if not name or len(name) > 8192 or "/" in name or not name.isprintable():
+        raise ValueError(f"a child's name must be printable text without '/', not {name[:100]!r}")
+
+
+def check_choice(setting: str, value: object, choices: Any) -> None:
+    allowed = get_args(choices)
+    if value not in allowed:
+        nearest = suggestion(str(value), allowed)
+        raise ValueError(f"{setting} must be one of {', '.join(allowed)}, not {value!r}{nearest}")
+
+
+def check_seconds(setting: str, value: object, zero: bool = False) -> None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and (value > 0 or (zero and value == 0))):  # type: ignore[arg-type, operator]
+        least = "0 or more" if zero else "above 0"
+        raise ValueError(f"{setting} must be a number of seconds, {least}, not {value!r}")
+
+
+def check_count(setting: str, value: object, least: int) -> None:
+    if value is not None and (type(value) is not int or value < least):
+        raise ValueError(f"{setting} must be None or a whole number from {least}, not {value!r}")
+
+
+def _as_text(args: tuple[Any, ...]) -> str | None:
+    """The arguments in a form that every program spells alike, if they are plain data."""
+
+    def spell(value: object) -> str:
+        if value is None or type(value) in (bool, int, float, str, bytes):
+            return repr(value)
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(spell, value))}]"
+        if isinstance(value, set | frozenset):
+            return f"{{{', '.join(sorted(map(spell, value)))}}}"
+        if isinstance(value, dict):
+            return f"{{{', '.join(sorted(f'{spell(k)}: {spell(v)}' for k, v in value.items()))}}}"
+        return "..."
+
+    with suppress(RecursionError):
+        return ", ".join(map(spell, args))
+    return None
+
+
+_importable: dict[str, bool] = {"__main__": False}
+
+
+def _is_importable(module: str) -> bool:
+    """False for a module that was loaded from a path, as pytest may load a test file."""
+    if module not in _importable:
+        top = module.partition(".")[0]
+        finders = [f for f in sys.meta_path if "pytest" not in type(f).__module__]
+        _importable[module] = any(finder.find_spec(top, None) for finder in finders)
+    return _importable[module]

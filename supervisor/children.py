@@ -1,0 +1,83 @@
+"""A supervisor's record of one child, which outlives the child's processes."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from supervisor import layout, system
+from supervisor.process import Exit, Process
+from supervisor.spec import ChildInfo, Spec, Status
+
+# What follows a stop. "sleep" forgets a child, but lets the next call to it bring it back.
+Fate = Literal["restart", "stop", "delete", "sleep"]
+Mark = Literal["stopped", "deleted"]
+
+
+class Entry:
+    def __init__(self, path: str, spec: Spec, *, listed: bool, create: bool, order: int) -> None:
+        self.path, self.spec, self.listed, self.order = path, spec, listed, order
+        self.create = create  # Its log may be created. Never so in a restart.
+        self.on_trial = False  # Its first start: a failure is final, and raised to the starter.
+        self.verified = False  # Its last process read the log and found it sound.
+        self.token = ""  # Of the last request that started it.
+        self.status: Status = "waiting"
+        self.process: Process | None = None
+        self.fate: Fate | None = None  # What follows once it has been stopped on purpose.
+        self.due = 0.0  # The earliest time for its next start.
+        self.began = 0.0
+        self.stop_ticks = 0
+        self.streak = 0  # Quick deaths in a row.
+        self.failing_since: float | None = None
+        self.died_at: float | None = None
+        self.restarts = 0
+        self.downtime: float | None = None
+        self.last_exit: Exit | None = None
+        # Requests that wait for it. Each is tried after any change, until it returns True.
+        self.waiters: list[Callable[[], bool]] = []
+
+    @property
+    def leaving(self) -> bool:
+        return self.fate is not None
+
+    @property
+    def reason(self) -> str:
+        return self.last_exit.reason if self.last_exit else "it has not run"
+
+    def notify(self) -> None:
+        self.waiters = [waiter for waiter in self.waiters if not waiter()]
+
+    def info(self) -> ChildInfo:
+        pid = self.process.pid if self.process else None
+        last_exit = self.last_exit.reason if self.last_exit else None
+        return ChildInfo(
+            self.path, self.spec.kind, pid, self.status, self.restarts, last_exit, self.downtime
+        )
+
+
+class Marks:
+    """Which children were stopped or deleted on purpose, kept where a next supervisor finds it."""
+
+    def __init__(self, directory: Path) -> None:
+        self._folder = layout.run_folder(directory) / "marks"
+
+    def get(self, path: str) -> str | None:
+        with suppress(OSError):
+            return str(self._link(path).readlink())
+        return None
+
+    def set(self, path: str, mark: Mark | None) -> None:
+        # A short symbolic link is written whole or not at all, and needs no free block.
+        with suppress(OSError):
+            self._link(path).unlink(missing_ok=True)
+            if mark:
+                system.make_folder(self._folder)
+                self._link(path).symlink_to(mark)
+
+    def clear(self) -> None:
+        with suppress(OSError):
+            for link in self._folder.iterdir():
+                link.unlink()
+
+    def _link(self, path: str) -> Path:
+        return self._folder / layout.digest(path)

@@ -1,0 +1,191 @@
+"""A supervisor's side of each request: who gets a mailbox, who waits, who is turned away."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from supervisor import codec, journal, system
+from supervisor.children import Entry
+from supervisor.errors import (
+    ChildExists,
+    LogGone,
+    NotRunning,
+    StartError,
+    SupervisorError,
+    UnknownChild,
+    suggestion,
+)
+from supervisor.mailbox import LOST, NUDGE, PIPE, Mailbox
+from supervisor.monitor import Monitor
+from supervisor.spec import Request, join
+
+
+class Desk:
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self._answer = monitor.loop.answer
+        self._greeting = codec.dumps(os.getpid())
+        self._await_boot: list[Mailbox] = []
+
+    def welcome(self, pipe: Mailbox) -> None:
+        """Greet a pipe at once, which shows that this supervisor lives, and await its request."""
+        with suppress(*LOST):
+            pipe.send(self._greeting)
+            self.monitor.loop.expect(pipe, lambda request: self._dispatch(pipe, request))
+
+    def turn(self) -> bool:
+        ticked = self.monitor.turn()
+        while self._await_boot and not self.monitor.booting:
+            self._answer(self._await_boot.pop(), None)
+        return ticked
+
+    def _dispatch(self, pipe: Mailbox, request: Request) -> None:
+        try:
+            getattr(self, f"do_{request.verb}")(pipe, request)
+        except SupervisorError as error:
+            self._answer(pipe, error)
+
+    def do_boot(self, pipe: Mailbox, request: Request) -> None:
+        self._await_boot.append(pipe)
+
+    def do_list(self, pipe: Mailbox, request: Request) -> None:
+        self._answer(pipe, [child.info() for child in self.monitor.children.values()])
+
+    def do_describe(self, pipe: Mailbox, request: Request) -> None:
+        child = self._find(request)
+        self._answer(pipe, (child.spec, child.listed))
+
+    def do_connect(self, pipe: Mailbox, request: Request) -> None:
+        """Pass the pipe to a server, which greets it."""
+        child = self._find(request)
+        self._when_up(child, pipe, lambda: child.status == "running" and self._pass(child, pipe))
+
+    def do_descend(self, pipe: Mailbox, request: Request) -> None:
+        """Pass the pipe to a supervisor, which answers even while it starts or stops."""
+        child = self._find(request)
+        if child.spec.kind != "supervisor":
+            raise UnknownChild(f"{child.path!r} is a {child.spec.kind}, and has no children")
+        self._when_up(child, pipe, lambda: self._pass(child, pipe))
+
+    def do_pid(self, pipe: Mailbox, request: Request) -> None:
+        self._answer_pid(self._find(request), pipe)
+
+    def do_nudge(self, pipe: Mailbox, request: Request) -> None:
+        """A caller is waiting. Only so can a frozen server be known to have work."""
+        child = self.monitor.children.get(request.name)
+        if child is None or child.process is None:
+            return self._answer(pipe, (None, None))
+        child.process.post(NUDGE)
+        self._answer(pipe, (child.process.pid, child.process.waiting_for))
+
+    def do_start(self, pipe: Mailbox, request: Request) -> None:
+        assert request.spec is not None
+        child = self.monitor.children.get(request.name)
+        if child is None:
+            child = self.monitor.add(request.spec, listed=False, create=True, trial=True)
+            child.token = request.token
+        elif child.token != request.token:
+            raise ChildExists(f"there is already a child named {child.path!r}")
+        self._answer_pid(child, pipe, even_if_done=True)
+
+    def do_restart(self, pipe: Mailbox, request: Request) -> None:
+        child = self._find(request)
+        if child.status in ("stopped", "failed"):
+            self.monitor.start(child)
+        elif not request.resent:
+            raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
+        self._answer_pid(child, pipe, even_if_done=True)
+
+    def do_terminate(self, pipe: Mailbox, request: Request) -> None:
+        child = self._find(request)
+        journal.note(f"{child.path}: stopping it, as asked")
+        self.monitor.stop(child, "delete" if child.spec.restart == "temporary" else "stop")
+        self._when_down(child, pipe)
+
+    def do_delete(self, pipe: Mailbox, request: Request) -> None:
+        if not (request.resent and self.monitor.marks.get(self._path(request)) == "deleted"):
+            child = self._find(request)
+            if child.status not in ("stopped", "failed"):
+                raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
+            self.monitor.stop(child, "delete")
+        self._answer(pipe, None)
+
+    def do_sleep(self, pipe: Mailbox, request: Request) -> None:
+        child = self.monitor.children.get(request.name)
+        if child is None or not child.spec.on_demand or child.status == "stopped":
+            return self._answer(pipe, None)
+        self.monitor.stop(child, "sleep")
+        self._when_down(child, pipe)
+
+    def _path(self, request: Request) -> str:
+        return join(self.monitor.path, request.name)
+
+    def _find(self, request: Request) -> Entry:
+        """The child of that name, brought back from the request's spec if it was forgotten."""
+        monitor = self.monitor
+        if request.spec and request.name not in monitor.children:
+            monitor.add(request.spec, listed=False, create=request.create)
+        if child := monitor.children.get(request.name):
+            return child
+        paths = [child.path for child in monitor.children.values()]
+        paths += [
+            path for path in monitor.spec.outline(monitor.path) if path != self._path(request)
+        ]
+        nearest = suggestion(self._path(request), paths)
+        raise UnknownChild(f"there is no child {self._path(request)!r}{nearest}")
+
+    def _pass(self, child: Entry, pipe: Mailbox) -> bool:
+        return child.process is not None and child.process.post(PIPE, pipe)
+
+    def _answer_pid(self, child: Entry, pipe: Mailbox, even_if_done: bool = False) -> None:
+        def attempt() -> bool:
+            process = child.process
+            if process is None or child.status != "running":
+                return False
+            if not even_if_done and (child.leaving or system.is_doomed(process.pid)):
+                return False
+            self._answer(pipe, process.pid)
+            return True
+
+        self._when_up(child, pipe, attempt)
+
+    def _when_up(self, child: Entry, pipe: Mailbox, attempt: Callable[[], bool]) -> None:
+        """Keep attempting until it works, or until the child is known not to come."""
+        hung = child.last_exit is not None and child.last_exit.hung
+        if child.status == "failed" and child.due <= monotonic():
+            self.monitor.start(child)  # In case it was mended.
+        if hung and child.failing_since is not None and child.due == 0 and not child.on_trial:
+            raise self._obstacle(child)  # Rather than sit through another hang.
+
+        def waiter() -> bool:
+            if child.status not in ("stopped", "failed"):
+                return attempt()
+            # If it went to sleep, closing the pipe has the caller ask again, which wakes it.
+            if child.status == "failed" or self.monitor.children.get(child.spec.name) is child:
+                self._answer(pipe, self._obstacle(child))
+            return True
+
+        self._park(child, waiter)
+
+    def _when_down(self, child: Entry, pipe: Mailbox) -> None:
+        process = child.process
+
+        def waiter() -> bool:
+            if process is not None and child.process is process:
+                return False
+            self._answer(pipe, None)
+            return True
+
+        self._park(child, waiter)
+
+    def _park(self, child: Entry, waiter: Callable[[], bool]) -> None:
+        if not waiter():
+            child.waiters.append(waiter)
+
+    def _obstacle(self, child: Entry) -> SupervisorError:
+        if child.status == "stopped":
+            return NotRunning(f"{child.path!r} is stopped; restart_child starts it again")
+        if child.last_exit and child.last_exit.log_gone:
+            return LogGone(f"{child.path!r} cannot start: {child.reason}")
+        return StartError(f"{child.path!r} cannot start: {child.reason}")

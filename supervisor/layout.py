@@ -1,0 +1,41 @@
+"""Where a tree keeps its files."""
+
+import re
+from hashlib import blake2b
+from pathlib import Path
+
+LOG_SUFFIX = ".jsonl"
+_UNSAFE = re.compile(r"[^a-z0-9_]+")
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def file_name(name: str) -> str:
+    """A file name that is this name's alone, even where the file system ignores case."""
+    plain = _UNSAFE.sub("-", name.lower()).strip("-")[:40]
+    return name if name and plain == name else f"{plain}+{digest(name)}"
+
+
+def log_file(directory: Path, *names: str) -> Path:
+    """The log for the last name, in one folder for each name before it."""
+    return Path(directory, "/".join(map(file_name, names)) + LOG_SUFFIX)
+
+
+def beside(log: Path, kind: str) -> Path:
+    """A log's companion file, such as its "snapshot" or its "torn" records."""
+    return log.with_suffix(f".{kind}")
+
+
+def journal_file(directory: Path) -> Path:
+    return directory / "supervisor.log"
+
+
+def run_folder(directory: Path) -> Path:
+    """Holds the socket, the lock, and other files that matter only while the tree runs."""
+    return directory / ".supervisor"
+
+
+def lock_file(directory: Path) -> Path:
+    return run_folder(directory) / "lock"

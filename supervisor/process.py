@@ -1,0 +1,181 @@
+"""One child's OS process: the fork, seen from both sides."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.context import ForkProcess
+from typing import NamedTuple
+
+from supervisor import codec, loop, mailbox, system
+from supervisor.errors import LogGone, SupervisorError
+from supervisor.log import LogUnsafe
+from supervisor.mailbox import LOST, NUDGE, Mailbox
+from supervisor.pulse import IDLE, POSTED, Pulse, Pulses
+
+Body = Callable[[Mailbox, Pulse], None]  # What a child runs, given its door and its pulse.
+
+
+class Exit(NamedTuple):
+    reason: str  # One line, and then any traceback.
+    clean: bool = False
+    killed: bool = False  # From outside, which is never a failure to start.
+    hung: bool = False
+    log_gone: bool = False
+
+
+class Nursery:
+    """What every child inherits. Make it after preloading and before opening anything else."""
+
+    def __init__(self, own: set[int]) -> None:
+        self.descriptors = system.open_descriptors() - own
+        self.descriptor_limit = system.descriptor_limit()
+        self.pulses = Pulses()
+
+    def forget_pulses(self) -> None:
+        """In a new supervisor: its parent goes on handing out the pulses that were inherited."""
+        self.pulses = Pulses()
+
+
+class Process:
+    """The supervisor's side. The child reports up through its door; `read_reports` listens."""
+
+    def __init__(self, name: str, body: Body, nursery: Nursery) -> None:
+        self.ready = False
+        self.waiting_for: str | None = None
+        self._exit: Exit | None = None
+        self._nursery = nursery
+        self._seen, self._stalled = POSTED, 0
+        self._answered, self.idle_ticks = 0, 0
+        self.door, door = mailbox.pair()
+        self._lifeline, lifeline = mailbox.pair()
+        self._pulse = nursery.pulses.take()
+        self._process = ForkProcess(target=self._main, args=(body, door, lifeline), name=name)
+        gc.freeze()  # Or the child's first full collection would copy every page.
+        try:
+            self._process.start()
+        except OSError:
+            nursery.pulses.give_back(self._pulse)
+            raise
+        finally:
+            gc.unfreeze()
+            door.close()
+            lifeline.close()
+        self.pid = self._process.pid or 0
+
+    @property
+    def has_answered(self) -> bool:
+        return self._pulse.words[1] > 0
+
+    @property
+    def is_idle(self) -> bool:
+        return self._pulse.words[0] == IDLE
+
+    def has_ended(self) -> bool:
+        return self._process.exitcode is not None
+
+    def post(self, what: bytes, pipe: Mailbox | None = None) -> bool:
+        """Send something through the door, and from now on expect progress."""
+        if self.is_idle:
+            self._pulse.words[0], self._stalled = POSTED, 0
+        elif what == NUDGE:
+            return True
+        try:
+            self.door.post(what, pipe)
+        except OSError:
+            return False
+        return True
+
+    def read_reports(self) -> bool:
+        """Take in what the child has said. False means that it will say no more."""
+        try:
+            while (message := self.door.receive()) is not None:
+                match codec.loads(message):
+                    case ("ready",):
+                        self.ready = True
+                    case ("waiting", path):
+                        self.waiting_for = path
+                    case ("crashed", exit):
+                        self._exit = exit
+        except LOST:
+            return False
+        return True
+
+    def tick(self) -> int:
+        """For how many ticks the child has had work and shown no progress."""
+        state, answered = self._pulse.words
+        self._stalled = self._stalled + 1 if state != IDLE and state == self._seen else 0
+        self.idle_ticks = self.idle_ticks + 1 if state == IDLE and answered == self._answered else 0
+        self._seen, self._answered = state, answered
+        return self._stalled
+
+    def signal(self, number: int) -> None:
+        if not self.has_ended():
+            system.kill(self.pid, number)
+
+    def kill(self, why: str) -> None:
+        self._exit = self._exit or Exit(f"killed by its supervisor: {why}", hung=True)
+        self.signal(signal.SIGKILL)
+
+    def bury(self) -> Exit:
+        """Once the process has ended: end its own subprocesses, free it, and say how it went."""
+        system.kill(self.pid, group=True)
+        code = self._process.exitcode or 0
+        self._process.close()
+        self.door.close()
+        self._lifeline.close()
+        self._nursery.pulses.give_back(self._pulse)
+        if self._exit:
+            return self._exit
+        if code >= 0:
+            return Exit(f"exited with code {code}", clean=code == 0)
+        from_outside = -code in (signal.SIGKILL, signal.SIGTERM)
+        return Exit(f"killed by {_signal_name(-code)}", killed=from_outside)
+
+    def _main(self, body: Body, door: Mailbox, lifeline: Mailbox) -> None:
+        """The child's side."""
+        code = 1
+        try:
+            loop.leave_behind()
+            os.setpgid(0, 0)
+            system.tie_to_parent(lifeline.fd, self._lifeline.fd)
+            # A copy of a sibling's pipe would keep its peer from ever seeing it close.
+            keep = {door.fd, lifeline.fd, *self._nursery.descriptors}
+            if parent := multiprocessing.parent_process():
+                keep.add(parent.sentinel)
+            system.close_all_but(keep)
+            body(door, self._pulse)
+            code = 0
+        except SystemExit as exit:
+            code = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+            if code:
+                _report_crash(door, exit)
+        except BaseException as error:
+            _report_crash(door, error)
+        finally:
+            with suppress(Exception):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            os._exit(code)  # A normal exit would wait for the threads that the child started.
+
+
+def report_ready(door: Mailbox) -> None:
+    door.send(codec.dumps(("ready",)))
+
+
+def _report_crash(door: Mailbox, error: BaseException) -> None:
+    if isinstance(error, SupervisorError | LogUnsafe):
+        reason = str(error)
+    else:
+        reason = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+    with suppress(*LOST):
+        door.send(codec.dumps(("crashed", Exit(reason, log_gone=isinstance(error, LogGone)))))
+
+
+def _signal_name(number: int) -> str:
+    with suppress(ValueError):
+        return signal.Signals(number).name
+    return f"signal {number}"

@@ -1,0 +1,226 @@
+"""The caller's side of a call: send it, and send it again until it has an answer."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from threading import get_ident
+from typing import TYPE_CHECKING, Any
+
+from supervisor import codec, context, records, system
+from supervisor.errors import Deadlock, LogGone, SupervisorError, UnknownChild
+from supervisor.mailbox import LOST, Mailbox
+from supervisor.policy import TICK
+from supervisor.session import Retry, Session
+from supervisor.spec import Spec
+
+if TYPE_CHECKING:
+    from supervisor.host import Call, Host
+
+_MAX_MAILBOXES = 4096
+
+
+class Proxy:
+    """Stands for a server: each public method of the server is one of this object."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        method = vars(self)[name] = partial(self._link.call, name)
+        return method
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Proxy, (self._link,)
+
+    def __repr__(self) -> str:
+        return f"<proxy to {self._link.path!r} in {self._link.session.settings.directory}>"
+
+
+class Link:
+    """One proxy's mailboxes, and what it knows of its server.
+
+    A call has a mailbox to itself, and one that ends early closes it. So a reply can reach only
+    the call that asked for it, and threads need no lock.
+    """
+
+    def __init__(
+        self, session: Session, path: str, spec: Spec | None = None, log_id: str | None = None
+    ) -> None:
+        self.session, self.path, self.spec = session, path, spec
+        self.log_id = log_id  # Once known, no other log will do.
+        self._idle: list[Mailbox] = []
+        self._seq = 0  # The log is known to reach this far.
+        self._timeout = session.settings.timeout
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, (self.session, self.path, self.spec, self.log_id)
+
+    def __del__(self) -> None:
+        while self._idle:
+            self.session.discard(self._idle.pop())
+
+    def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        host = context.host
+        if host is not None and host.thread == get_ident():
+            return self._call_from(host, method, args, kwargs)
+        session = self.session
+        return self._send(
+            f"{session.caller}{next(session.numbers)}", None, (), method, args, kwargs
+        )
+
+    def pid(self) -> int:
+        """The process that serves the log now, started if need be."""
+        create = self.spec is not None and self.log_id is None
+        pid = int(self.session.ask("pid", self.path, self.spec, create))
+        if self.spec is not None:
+            self._bind(records.read_id(self.log_file()))
+        return pid
+
+    def log_file(self) -> Path:
+        spec: Spec = self.spec or self.session.ask("describe", self.path)[0]
+        return spec.log_file(self.session.settings.directory, self.path)
+
+    def _bind(self, log_id: str | None) -> None:
+        if log_id is None or self.log_id not in (None, log_id):
+            raise LogGone(f"the log of {self.path!r} was removed")
+        self.log_id = log_id
+
+    def _call_from(self, host: Host, method: str, args: Any, kwargs: Any) -> Any:
+        """A call by a server. It takes its id from the outer call, so it is not doubled with it."""
+        assert context.tree is not None
+        me = f"{context.tree[1].directory}\0{host.path}"
+        nested = host.nest(me, f"{self.session.settings.directory}\0{self.path}", method)
+        call_id, repeat, chain = nested or (
+            f"{self.session.caller}{next(self.session.numbers)}",
+            False,
+            (me,),
+        )
+        host.on_wait(None)
+        try:
+            # Whatever the first attempt knew of the log died with its process.
+            return self._send(call_id, 0 if repeat else None, chain, method, args, kwargs, host)
+        finally:
+            host.on_wait(None)
+
+    def _send(
+        self,
+        call_id: str,
+        since: int | None,
+        chain: tuple[str, ...],
+        method: str,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        host: Host | None = None,
+    ) -> Any:
+        """`since` is None until an attempt may have reached the server, then the log's end then."""
+        retry = None
+        while True:
+            request = _encode((call_id, since, chain, method, args, kwargs))
+            mailbox = None
+            try:
+                try:
+                    mailbox = self._idle.pop()
+                except IndexError:
+                    mailbox = self._connect(host)
+                known = self._seq
+                mailbox.send(request)
+                reply = mailbox.wait(TICK) or self._await_reply(mailbox, host)
+                break
+            except LOST as loss:
+                # A peer that dies with bytes unread resets the pipe; otherwise it only closes it.
+                delivered = mailbox is not None and isinstance(loss, EOFError)
+                self._drop(mailbox)
+            except BaseException as error:
+                if isinstance(error, SupervisorError):
+                    error.maybe_applied = since is not None or mailbox is not None
+                self._drop(mailbox)
+                raise
+            if delivered and since is None:
+                since = known
+            retry = retry or Retry(f"{method}() to {self.path!r}")
+            if not retry.wait(self._timeout, delivered):
+                raise retry.error(self._last_exit(), maybe_applied=since is not None)
+        self._idle.append(mailbox)
+        if self.session.ended:  # Closed meanwhile, by another thread.
+            self.session.shed(0)
+        seq, value = codec.loads(reply)
+        if seq is None:
+            raise value.exception()
+        self._seq = seq
+        return value
+
+    def _drop(self, mailbox: Mailbox | None) -> None:
+        if mailbox is not None:
+            self.session.discard(mailbox)
+
+    def _connect(self, host: Host | None) -> Mailbox:
+        session, create = self.session, self.spec is not None and self.log_id is None
+        if host is not None and not host.started:
+            host.on_wait(self.path)  # So that a start that never ends can say why.
+        try:
+            mailbox, greeting = session.request("connect", self.path, self.spec, create)
+        except LogGone:
+            if create:  # It met a start on behalf of some proxy to a removed log.
+                raise EOFError from None
+            raise
+        pid, log_id, seq, self._timeout = greeting
+        self._bind(log_id)
+        self._seq, mailbox.peer = seq, pid
+        session.mailboxes[mailbox] = self._idle
+        session.shed(min(system.descriptor_limit() // 4, _MAX_MAILBOXES))
+        return mailbox
+
+    def _await_reply(self, mailbox: Mailbox, host: Host | None) -> bytes:
+        """Wait for as long as the server's supervisor lets it live."""
+        last_cycle: list[str] = []
+
+        def check() -> None:
+            nonlocal last_cycle
+            try:
+                pid, waits_for = self.session.request("nudge", self.path)[1]
+                cycle = self._find_cycle(host, waits_for) if host else []
+            except (*LOST, UnknownChild):
+                return  # A supervisor died, and the mailbox is about to show it.
+            if pid != mailbox.peer:
+                raise EOFError
+            # Seen twice, as it is pieced together from several moments. One member gives way.
+            if cycle and cycle == last_cycle and cycle[0] == min(cycle):
+                raise Deadlock(f"servers wait for each other: {' -> '.join([*cycle, cycle[0]])}")
+            last_cycle = cycle
+
+        return self.session.await_message(mailbox, check)
+
+    def _find_cycle(self, host: Host, waits_for: str | None) -> list[str]:
+        """The servers that wait for each other in a ring through this one, if they do."""
+        if context.tree is None or context.tree[1].directory != self.session.settings.directory:
+            return []
+        host.on_wait(self.path)
+        ring = [host.path, self.path]
+        while waits_for is not None and waits_for not in ring:
+            ring.append(waits_for)
+            waits_for = self.session.request("nudge", waits_for)[1][1]
+        return ring if waits_for == host.path else []
+
+    def _last_exit(self) -> str:
+        with suppress(*LOST, SupervisorError):
+            for child in self.session.request("list", self.path)[1]:
+                if child.path == self.path and child.last_exit:
+                    return f"; its last exit: {child.last_exit}"
+        return ""
+
+
+def link_of(proxy: Proxy) -> Link:
+    return proxy._link
+
+
+def _encode(call: Call) -> bytes:
+    try:
+        request = codec.dumps(call)
+    except Exception as error:
+        raise TypeError(f"the arguments of {call[3]}() cannot be pickled: {error}") from None
+    codec.check_size(request, "the call")
+    return request

@@ -1,0 +1,160 @@
+"""The log format: one line of JSON for each record, ending in a checksum of the rest."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from supervisor.errors import LogDamaged, LogTooNew
+
+FORMAT = 1
+_SEAL = b',"crc":"%08x"}'
+_SEAL_SIZE = len(_SEAL % 0)
+_BOM = b"\xef\xbb\xbf"
+
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_scan = json.JSONDecoder().raw_decode
+
+
+class Record(NamedTuple):
+    """All that one call did."""
+
+    seq: int
+    time: float
+    call: str
+    events: list[Any]
+    reply: Any
+
+
+def from_json(text: str) -> Any:
+    """Decode what `to_json` made; twice as fast as `json.loads`, which allows for spaces."""
+    return _scan(text)[0]
+
+
+def seal(unclosed: str) -> bytes:
+    """Make a line of a JSON object that lacks its closing brace."""
+    body = unclosed.encode()
+    return body + _SEAL % crc32(body) + b"\n"
+
+
+def unseal(line: bytes) -> dict[str, Any] | None:
+    """The object on a line, or None if its checksum is wrong."""
+    line = line.removeprefix(_BOM).strip()
+    if line[-_SEAL_SIZE:] != _SEAL % crc32(line[:-_SEAL_SIZE]):
+        return None
+    try:
+        fields = from_json(line.decode())
+    except (ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) else None
+
+
+def encode_header(log_id: str, time: float) -> bytes:
+    return seal(f'{{"seq":0,"time":{time:.6f},"format":{FORMAT},"id":"{log_id}"')
+
+
+def encode(seq: int, time: float, call: str, events: list[str], reply: str) -> bytes:
+    """A record's line. The events and the reply are JSON already."""
+    return seal(
+        f'{{"seq":{seq},"time":{time:.6f},"call":"{call}",'
+        f'"events":[{",".join(events)}],"reply":{reply}'
+    )
+
+
+def to_record(fields: dict[str, Any]) -> Record:
+    return Record(fields["seq"], fields["time"], fields["call"], fields["events"], fields["reply"])
+
+
+class Cursor:
+    """A place in a log, all of which has been checked up to here."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.log_id = ""
+        self.seq = -1
+        self.lines = 0
+        self.size = 0
+        self.crc = 0  # Of every byte so far: it ties a snapshot to the log under it.
+        self.torn = b""
+        self.unterminated = False
+
+    def advance(self, line: bytes) -> None:
+        self.lines += 1
+        self.size += len(line)
+        self.crc = crc32(line, self.crc)
+
+    def read_header(self, lines: Iterable[bytes]) -> None:
+        for line in lines:
+            if line.removeprefix(_BOM).strip():
+                self._check_header(line)
+                self._accept(line)
+                return
+            self.advance(line)
+        raise self._damage("the log has no header")
+
+    def read(self, lines: Iterable[bytes]) -> Iterator[Record]:
+        """The records on the lines that follow. A torn last line is left in `torn`."""
+        for line in lines:
+            fields = unseal(line)
+            if fields is not None:
+                record = self._check_record(fields)
+                self._accept(line)
+                yield record
+            elif not line.endswith(b"\n"):
+                self.torn = line
+                return
+            elif line.isspace():
+                self.advance(line)
+            else:
+                raise self._damage("the checksum is wrong")
+
+    def _accept(self, line: bytes) -> None:
+        self.seq += 1
+        self.unterminated = not line.endswith(b"\n")
+        self.advance(line)
+
+    def _check_header(self, line: bytes) -> None:
+        # The version is read before the checksum, which a later format may compute differently.
+        try:
+            version = json.loads(line)["format"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise self._damage("this is not a log's header") from None
+        if isinstance(version, int) and version > FORMAT:
+            raise LogTooNew(
+                f"{self.path} is in log format {version}; this version reads up to format {FORMAT}"
+            )
+        fields = unseal(line)
+        if fields is None or not isinstance(fields.get("id"), str):
+            raise self._damage("the header's checksum is wrong")
+        self.log_id = fields["id"]
+
+    def _check_record(self, fields: dict[str, Any]) -> Record:
+        if fields.get("seq") != self.seq + 1:
+            raise self._damage(
+                f"expected record {self.seq + 1} but found {fields.get('seq')!r}, "
+                "so a line is missing or repeated"
+            )
+        try:
+            return to_record(fields)
+        except KeyError as missing:
+            raise self._damage(f"the record has no {missing}") from None
+
+    def _damage(self, problem: str) -> LogDamaged:
+        return LogDamaged(f"{self.path}, line {self.lines + 1}: {problem}")
+
+
+def read(cursor: Cursor) -> Iterator[Record]:
+    """Read the log that a new cursor names. This takes no lock, and is safe beside its writer."""
+    with open(cursor.path, "rb") as file:
+        cursor.read_header(file)
+        yield from cursor.read(file)
+
+
+def read_id(path: Path) -> str | None:
+    """A log's id, or None if there is no such file."""
+    cursor = Cursor(path)
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        cursor.read_header(file)
+    return cursor.log_id or None

@@ -1,0 +1,76 @@
+"""What a newly forked child does: serve, run a function, or supervise."""
+
+import sys
+from functools import partial
+from typing import Any
+
+from setproctitle import setproctitle
+
+from supervisor import codec, context, system
+from supervisor.children import Entry
+from supervisor.desk import Desk
+from supervisor.mailbox import STOP, Mailbox
+from supervisor.monitor import Monitor
+from supervisor.process import Body, Nursery, report_ready
+from supervisor.pulse import Pulse
+from supervisor.spec import Settings, Spec
+from supervisor.worker import Worker
+
+
+class Roles:
+    def __init__(self, root: Spec, settings: Settings, nursery: Nursery) -> None:
+        self._root, self._settings, self._nursery = root, settings, nursery
+        self._worker_class = Worker
+        if settings.testing:
+            from supervisor.testing.seam import FaultyWorker
+
+            self._worker_class = FaultyWorker
+        context.tree = root, settings
+
+    def monitor(self, path: str, spec: Spec, fresh: bool) -> Monitor:
+        return Monitor(path, spec, self._settings, self._nursery, self._body_of, fresh)
+
+    def _body_of(self, child: Entry) -> Body:
+        return partial(self._play, child)
+
+    def _play(self, child: Entry, door: Mailbox, pulse: Pulse) -> None:
+        setproctitle(f"{self._root.name}: {child.path}")
+        if child.spec.kind == "supervisor":
+            return self._supervise(child, door, pulse)
+        system.set_descriptor_limit(self._nursery.descriptor_limit)
+        sys.path += [folder for folder in child.spec.sys_path if folder not in sys.path]
+        target, args = codec.loads(child.spec.code)
+        if child.spec.kind == "function":
+            pulse.rest()
+            report_ready(door)
+            target(*args)
+        else:
+            self._serve(child, target, args, door, pulse)
+
+    def _serve(self, child: Entry, cls: Any, args: Any, door: Mailbox, pulse: Pulse) -> None:
+        worker = self._worker_class(child.path, child.spec, self._settings, door, pulse)
+        worker.start(cls, args, child.create, child.verified)
+        report_ready(door)
+        worker.serve()
+
+    def _supervise(self, child: Entry, door: Mailbox, pulse: Pulse) -> None:
+        self._nursery.forget_pulses()
+        monitor = self.monitor(child.path, child.spec, fresh=child.create)
+        desk = Desk(monitor)
+
+        def answer_door() -> None:
+            signal, pipe = door.collect()
+            if pipe is not None:
+                desk.welcome(pipe)
+            elif signal == STOP:
+                monitor.end()
+
+        monitor.loop.watch(door.fd, answer_door)
+        while not monitor.has_ended:
+            was_booting = monitor.booting
+            pulse.beat()  # It never rests: its loop turns with every tick.
+            desk.turn()
+            if was_booting and not monitor.booting:
+                report_ready(door)
+        if monitor.failure:
+            raise monitor.failure

@@ -1,0 +1,145 @@
+"""The root supervisor's process: it owns the directory, and lives while a program holds it."""
+
+import fcntl
+import os
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+from setproctitle import setproctitle
+
+from supervisor import codec, journal, layout, system
+from supervisor.desk import Desk
+from supervisor.errors import NotRunning, StartError
+from supervisor.mailbox import ENDING, LOST, RESTARTING, Mailbox
+from supervisor.monitor import Monitor
+from supervisor.process import Nursery
+from supervisor.roles import Roles
+from supervisor.spec import PROTOCOL, Request, Settings, Spec
+
+
+class Root(Desk):
+    """A desk with a socket. Each connection to it is a program's door, and its hold on the tree."""
+
+    def __init__(self, monitor: Monitor, lock: int) -> None:
+        super().__init__(monitor)
+        self._folder, self._lock = layout.run_folder(monitor.settings.directory), lock
+        about = codec.dumps((os.getpid(), monitor.settings, monitor.spec.outline()))
+        self._welcome = codec.dumps((PROTOCOL, about))
+        self._holders: set[Mailbox] = set()
+        self._leavers: list[Mailbox] = []
+        self._farewell: object = None
+        self._listener = socket.socket(socket.AF_UNIX)
+        (self._folder / "socket").unlink(missing_ok=True)
+        with system.socket_address(self._folder) as address:
+            self._listener.bind(address)
+            os.chmod(address, 0o600)
+        self._listener.listen(socket.SOMAXCONN)
+        monitor.loop.watch(self._listener.fileno(), self._accept)
+
+    def run(self) -> None:
+        monitor = self.monitor
+        while not monitor.has_ended:
+            if self.turn():
+                journal.trim(monitor.settings.directory)
+                for door in self._leavers:  # They wait for the end, and need a sign of life.
+                    self._tell(door, ENDING)
+            if monitor.ending or not self._holders:
+                self._end(monitor.failure or ENDING, forget=not self._holders)
+            else:
+                self._leavers.clear()
+        # If the folder was deleted, a socket in its place belongs to another tree.
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(self._lock), os.stat(self._folder / "lock")):
+                (self._folder / "socket").unlink()
+
+    def admit(self, door: Mailbox, holds: bool) -> None:
+        if holds and self._farewell is not None:
+            return self._tell(door, ENDING)
+        self._tell(door, self._welcome)
+        self.monitor.loop.watch(door.fd, lambda: self._answer_door(door))
+        if holds:
+            self._holders.add(door)
+
+    def do_stop(self, pipe: Mailbox, request: Request) -> None:
+        self._end(NotRunning("the tree was stopped"), forget=True)
+        self._answer(pipe, None)
+
+    def do_replace(self, pipe: Mailbox, request: Request) -> None:
+        self._end(RESTARTING, forget=False)
+        self._answer(pipe, None)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            peer, _ = self._listener.accept()
+            # A process of the tree must not keep the tree alive.
+            holds = not system.is_descendant(peer)
+            self.admit(Mailbox(peer.detach()), holds)
+
+    def _answer_door(self, door: Mailbox) -> None:
+        try:
+            _, pipe = door.collect()
+        except LOST:
+            self.monitor.loop.unwatch(door.fd)
+            if door in self._holders:
+                self._holders.remove(door)
+                self._leavers.append(door)
+        else:
+            if pipe is not None:
+                self.welcome(pipe)
+
+    def _end(self, farewell: object, forget: bool) -> None:
+        if self._farewell is None:
+            self._farewell = farewell
+            journal.note(f"the tree ends: {self.monitor.failure or 'it was closed or stopped'}")
+            for door in *self._holders, *self._leavers:
+                self._tell(door, farewell)
+            self.monitor.end()
+            if forget:
+                self.monitor.marks.clear()
+
+    def _tell(self, door: Mailbox, news: object) -> None:
+        with suppress(*LOST):
+            if door.send(news if isinstance(news, bytes) else codec.dumps(news)):
+                return
+            door.drain(0.1)
+
+
+def main(fd: int) -> None:
+    """Run by a fresh interpreter, whose launcher holds the other end of this door."""
+    system.reset_signals()
+    os.set_inheritable(fd, False)
+    door = Mailbox(fd)
+    try:
+        while (message := door.wait(60)) is None:
+            pass
+    except LOST:
+        return
+    spec, settings, fresh = codec.loads(message)
+    try:
+        root = _take_over(spec, settings, fresh, door)
+    except Exception as error:
+        story = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+        door.send(codec.dumps(StartError(f"the supervisor cannot start: {story}")))
+        return
+    if root is not None:
+        journal.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
+        root.admit(door, holds=True)
+        del door
+        root.run()
+        sys.stdout.flush()
+        os._exit(0)  # Preloaded modules may have threads, and the last holder is waiting.
+
+
+def _take_over(spec: Spec, settings: Settings, fresh: bool, door: Mailbox) -> Root | None:
+    setproctitle(f"{spec.name}: supervisor of {settings.directory}")
+    for module in settings.preload:  # Before locking: a silent lock holder is taken for frozen.
+        import_module(module)
+    roles = Roles(spec, settings, Nursery(own={door.fd}))
+    lock = system.private(layout.lock_file(settings.directory), os.O_RDWR | os.O_CREAT)
+    try:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return None  # Another launcher won, and ours will join that tree.
+    return Root(roles.monitor("", spec, fresh), lock)

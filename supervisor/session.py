@@ -1,0 +1,260 @@
+"""A program's use of one directory's tree, through any number of root supervisors."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from functools import cache
+from itertools import count
+from time import monotonic
+from typing import Any
+from weakref import WeakValueDictionary, finalize
+
+from supervisor import codec, context, hold, policy, system
+from supervisor.errors import NotRunning, SupervisorError, Unanswered
+from supervisor.hold import Hold
+from supervisor.mailbox import LOST, RESTARTING, Mailbox
+from supervisor.policy import TICK
+from supervisor.spec import Request, Settings, Spec, join
+
+_CHECK_EVERY = 4  # Ticks between two looks at the other side, while waiting.
+
+_sessions: "WeakValueDictionary[str, Session]" = WeakValueDictionary()
+
+
+class Retry:
+    """Paces the attempts at one request, and ends them by time: a storm of kills is no limit."""
+
+    def __init__(self, what: str) -> None:
+        self._what, self._first_loss, self._losses = what, monotonic(), 0
+
+    def wait(self, timeout: float, delivered: bool = False) -> bool:
+        """Pause before the next attempt. False means that there should be none."""
+        self._losses += 1
+        if monotonic() - self._first_loss >= policy.resend_window(timeout, delivered):
+            return False
+        # A call that was never read hurries, to get ahead of one that may be killing the server.
+        hold.pause(min(policy.backoff(self._losses), timeout / 4 if delivered else 0.01))
+        return True
+
+    def error(self, cause: str = "", maybe_applied: bool = True) -> Unanswered:
+        error = Unanswered(f"{self._what} got no answer in {self._losses} attempts{cause}")
+        error.maybe_applied = maybe_applied
+        return error
+
+
+class Session:
+    """Safe to share between threads. A fork or an unpickled copy reconnects when it is used."""
+
+    def __init__(self, spec: Spec, settings: Settings, token: str = "") -> None:
+        self.spec, self.settings = spec, settings
+        self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
+        self._token = token or os.urandom(8).hex()
+        self.ended: SupervisorError | None = None
+        self._holds: list[Hold] = []  # One at most, in a list that the finalizer shares.
+        self._reset()
+        _sessions[self._token] = self
+        finalize(self, _release, self._holds)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.spec, self.settings, self._token, dict(self.added))
+
+    def _reset(self) -> None:
+        self.caller = os.urandom(8).hex() + "-"  # With `numbers`, it makes call ids.
+        self.numbers = count()
+        self.mailboxes: dict[Mailbox, list[Mailbox]] = {}  # Each, with the list it idles in.
+        self._lock = threading.RLock()
+        self._supervisors: dict[str, int] = {}  # The PID that each was last seen with.
+
+    def open(self) -> None:
+        """Start or join the tree, and wait until its listed children are ready."""
+        try:
+            self._boot(fresh=True)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self.ended = NotRunning("this program has closed the tree")
+            self.shed(0)
+            _release(self._holds)
+
+    def stop(self) -> None:
+        with suppress(NotRunning):
+            self.ask("stop")
+        self.close()
+
+    def restart(self, spec: Spec) -> None:
+        with self._lock:
+            self.spec = spec
+            if self._holds:
+                self.ended = None
+            while not self._replace_root():
+                pass
+            self._boot(fresh=False)
+
+    def _replace_root(self) -> bool:
+        """End the root and launch the next. False means that another program got in between."""
+        with suppress(NotRunning):
+            self.ask("replace")
+        if not self._holds:
+            self.check_open()
+        self.ended = None
+        _release(self._holds)
+        self._holds.append(hold.take(self.spec, self.settings, fresh=False))
+        return self._holds[0].launched is not None
+
+    def check_open(self) -> None:
+        if self.ended:
+            raise copy(self.ended)
+
+    def root_pid(self) -> int:
+        while system.is_doomed(pid := self._hold().pid):
+            hold.pause(0.001)
+        return pid
+
+    def ask(self, verb: str, path: str = "", spec: Spec | None = None, create: bool = False) -> Any:
+        """Put a request about a child to its supervisor, through any deaths on the way."""
+        token, retry = self.caller + str(next(self.numbers)), None
+        while True:
+            try:
+                return self.request(verb, path, spec, create, token, retry is not None)[1]
+            except LOST:
+                retry = retry or Retry(f"the request {verb!r} about {path!r}")
+            if not retry.wait(self.settings.timeout):
+                raise retry.error()
+
+    def request(
+        self,
+        verb: str,
+        path: str,
+        spec: Spec | None = None,
+        create: bool = False,
+        token: str = "",
+        resent: bool = False,
+    ) -> tuple[Mailbox, Any]:
+        """One attempt: walk a new pipe down to the child's supervisor, and ask there."""
+        root = self._hold()
+        pipe, here, pid = root.knock(), "", root.pid
+        *parents, name = path.split("/")
+        self._bring_back(here, pid)
+        for parent in parents:
+            here = join(here, parent)
+            pid = self._exchange(root, pipe, Request("descend", parent, self.added.get(here)))
+            self._bring_back(here, pid)
+        request = Request(verb, name, spec or self.added.get(path), create, token, resent)
+        return pipe, self._exchange(root, pipe, request)
+
+    def await_message(self, pipe: Mailbox, check: Callable[[], object]) -> bytes:
+        """Wait as long as it takes, but call `check` now and then, which may raise."""
+        ticks = 0
+        while (message := pipe.wait(TICK)) is None:
+            hold.keep_alive()
+            if ticks % _CHECK_EVERY == 0:
+                try:
+                    check()
+                except (*LOST, SupervisorError):
+                    if (message := pipe.wait(0)) is not None:
+                        break
+                    raise
+            ticks += 1
+        return message
+
+    def shed(self, keep: int) -> None:
+        """Close idle mailboxes, oldest first, until no more than this many are open."""
+        for mailbox, idle in self.mailboxes.copy().items() if len(self.mailboxes) > keep else ():
+            with suppress(ValueError):  # It is in use.
+                idle.remove(mailbox)
+                self.discard(mailbox)
+            if len(self.mailboxes) <= keep:
+                break
+
+    def discard(self, mailbox: Mailbox) -> None:
+        self.mailboxes.pop(mailbox, None)
+        mailbox.close()
+
+    def _exchange(self, root: Hold, pipe: Mailbox, request: Request) -> Any:
+        message = codec.dumps(request)
+        codec.check_size(message, "the child's spec")
+        pipe.send(message)
+        answer = codec.loads(self.await_message(pipe, root.knock))
+        if isinstance(answer, SupervisorError):
+            raise answer
+        return answer
+
+    def _boot(self, fresh: bool) -> None:
+        retry = None
+        while True:
+            root = self._hold(fresh)
+            with suppress(*LOST):
+                self._exchange(root, root.knock(), Request("boot"))
+                return self._bring_back("", root.pid)
+            retry = retry or Retry("the request to start the tree")
+            if not retry.wait(self.settings.timeout):
+                raise retry.error()
+
+    def _hold(self, fresh: bool = False) -> Hold:
+        """The hold on a root that is not known to be over, launching one if need be."""
+        while not self._lock.acquire(timeout=TICK):
+            hold.keep_alive()
+        try:
+            self.check_open()
+            if self._holds and not self._holds[0].is_over():
+                return self._holds[0]
+            farewell = self._holds[0].farewell if self._holds else None
+            if isinstance(farewell, SupervisorError):
+                self.ended = farewell
+                self._holds[0].release()
+                self.check_open()
+            _release(self._holds)
+            # Whoever restarts the tree wants their own code in it, so let them launch.
+            head_start = policy.patience(self.settings.timeout) * (farewell == RESTARTING)
+            root = hold.take(self.spec, self.settings, fresh=fresh, launch_after=head_start)
+            self._holds.append(root)
+            self.settings = root.settings
+            return root
+        finally:
+            self._lock.release()
+
+    def _bring_back(self, parent: str, pid: int) -> None:
+        """Tell a new supervisor of the added children that no proxy's call would wake."""
+        if self._supervisors.get(parent) != pid:
+            self._supervisors[parent] = pid
+            for path, spec in self.added.copy().items():
+                if spec.kind != "server" and path.rpartition("/")[0] == parent:
+                    with suppress(SupervisorError):
+                        self.request("describe", path)
+
+
+@cache
+def inside() -> Session:
+    """The session with the tree that this process belongs to."""
+    if context.tree is None:
+        raise NotRunning("this process is not part of a tree")
+    spec, settings = context.tree
+    return _unpickle(spec, settings, f"inside {settings.directory}", {})
+
+
+def _unpickle(spec: Spec, settings: Settings, token: str, added: dict[str, Spec]) -> Session:
+    session = _sessions.get(token) or Session(spec, settings, token)
+    session.added = added | session.added
+    return session
+
+
+def _release(holds: list[Hold]) -> None:
+    while holds:
+        holds.pop().release()
+
+
+def _after_fork() -> None:
+    for session in _sessions.values():
+        for idle in session.mailboxes.values():
+            idle.clear()
+        while session._holds:
+            session._holds.pop().disown()
+        session._reset()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,117 @@
+"""Snapshots: a cache of a server's state at one place in its log. Any doubt discards one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType
+from typing import Any
+from zlib import crc32
+
+from supervisor import journal, layout, records, system
+from supervisor.codec import describe
+from supervisor.log import Log
+from supervisor.records import Cursor
+from supervisor.server import Server
+
+_INTERVAL = 8 << 10  # Bytes of log between two snapshots, at the least.
+_PLACE = ("log_id", "seq", "lines", "size", "crc")
+
+
+class Snapshots:
+    def __init__(self, log: Log, cls: type[Server], arguments: str | None) -> None:
+        self._log, self._cls, self._arguments = log, cls, arguments
+        self._enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
+        self._code: int | None = None
+        self.due: float = _INTERVAL if self._enabled else float("inf")  # A size of the log.
+
+    def load(self, verified: bool) -> tuple[Any, Cursor] | None:
+        """A state and its place. `verified` says that this tree has checked the log before."""
+        if self.due > os.fstat(self._log.fd).st_size and self._code is None:
+            return None
+        try:
+            line = layout.beside(self._log.path, "snapshot").read_bytes()
+        except OSError:
+            return None
+        saved = records.unseal(line)
+        if saved is None or not self._fits(saved, verified):
+            self.discard()
+            return None
+        cursor = Cursor(self._log.path)
+        vars(cursor).update(zip(_PLACE, saved["place"], strict=True))
+        self._plan(cursor.size, len(line))
+        return saved["state"], cursor
+
+    def save(self, server: Server) -> None:
+        """Never fails: without a snapshot a restart is slower, and nothing worse."""
+        log, cursor = self._log, self._log.cursor
+        if cursor.torn or cursor.unterminated:
+            return
+        try:
+            state = server.snapshot()
+            text = records.to_json(state)
+            if records.from_json(text) != state:
+                raise TypeError(
+                    "JSON would change it: use lists and text keys, not tuples or numbers"
+                )
+            fields = {
+                "place": [getattr(cursor, name) for name in _PLACE],
+                "code": self._fingerprint(),
+                "file": self._identify(cursor.size),
+            }
+            line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
+            # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
+            fd = system.private(layout.beside(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
+            with open(fd, "wb") as file:
+                file.write(line)
+                file.truncate()
+            self._plan(cursor.size, len(line))
+        except Exception as error:
+            journal.note(f"no snapshot of {log.path}: {describe(error)}")
+            self.due = 2 * cursor.size
+
+    def discard(self) -> None:
+        self.due = _INTERVAL
+        with suppress(OSError):
+            layout.beside(self._log.path, "snapshot").unlink()
+
+    def _plan(self, log_size: int, snapshot_size: int) -> None:
+        # A large state is saved less often, so that snapshots never outweigh the log's own writes.
+        self.due = log_size + max(_INTERVAL, snapshot_size)
+
+    def _fits(self, saved: dict[str, Any], verified: bool) -> bool:
+        if saved.get("code") != self._fingerprint():
+            return False
+        log_id, _, _, size, crc = saved["place"]
+        if log_id != self._log.cursor.log_id:
+            return False
+        if verified and saved["file"] == self._identify(size):
+            return True
+        found = 0
+        for offset in range(0, size, 1 << 16):
+            found = crc32(os.pread(self._log.fd, min(1 << 16, size - offset), offset), found)
+        return bool(found == crc)
+
+    def _identify(self, size: int) -> list[int]:
+        """Changes when the log is replaced, cut, or edited so that its lines move."""
+        return [self._log.inode, crc32(os.pread(self._log.fd, 64, max(0, size - 64)))]
+
+    def _fingerprint(self) -> int:
+        """Changes with the class's code or arguments, which may give the events a new meaning."""
+        if self._code is None:
+            self._code = crc32(ascii([records.FORMAT, self._arguments]).encode())
+            for cls in self._cls.__mro__[: self._cls.__mro__.index(Server)]:
+                for member in vars(cls).values():
+                    for part in _parts(getattr(member, "__code__", member)):
+                        self._code = crc32(part, self._code)
+        return self._code
+
+
+def _parts(value: object) -> Iterator[bytes]:
+    if isinstance(value, CodeType):
+        yield value.co_code
+        yield from _parts((value.co_names, value.co_consts))
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, str | int | float):
+        yield ascii(value).encode()

@@ -1,0 +1,91 @@
+"""What a supervisor is told: plain data, in which users' code is opaque bytes."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from supervisor import layout
+
+Kind = Literal["server", "function", "supervisor"]
+Restart = Literal["permanent", "transient", "temporary"]
+Strategy = Literal["one_for_one", "one_for_all", "rest_for_one"]
+Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed"]
+
+PROTOCOL = 1
+
+
+class Spec(NamedTuple):
+    """A `Child` or a `Supervisor`, in the form that travels between processes."""
+
+    name: str
+    kind: Kind
+    target_name: str = "Supervisor"
+    plain_args: str | None = None  # The arguments as text, if they are plain data.
+    code: bytes = b""  # The target and its arguments, unpickled in the child alone.
+    sys_path: tuple[str, ...] = ()
+    restart: Restart = "permanent"
+    shutdown: float = float("inf")
+    timeout: float | None = None
+    log: tuple[str, ...] | None = None
+    on_demand: bool = False
+    children: tuple["Spec", ...] = ()
+    strategy: Strategy = "one_for_one"
+    max_restarts: int | None = None
+    max_seconds: float = 5.0
+
+    def log_file(self, directory: Path, path: str) -> Path:
+        return layout.log_file(directory, *(self.log or path.split("/")))
+
+    def outline(self, path: str = "") -> dict[str, str]:
+        """Each descendant's path, with what two programs must agree on to share it."""
+        lines = {}
+        for child in self.children:
+            below = join(path, child.name)
+            lines[below] = f"{child.target_name}({child.plain_args or ''})"
+            lines |= child.outline(below)
+        return lines
+
+
+class Settings(NamedTuple):
+    """What holds for a whole tree. Its launcher chooses."""
+
+    directory: Path
+    timeout: float
+    preload: tuple[str, ...]
+    max_live: int | None
+    testing: bool
+
+
+class Request(NamedTuple):
+    """A question or an order to one supervisor. `supervisor.desk` has a method for each verb."""
+
+    verb: str
+    name: str = ""
+    spec: Spec | None = None  # Lets a new supervisor bring back a child added at run time.
+    create: bool = False  # Whether a missing log may be created.
+    token: str = ""  # The same each time that one request is sent again.
+    resent: bool = False
+
+
+class ChildInfo(NamedTuple):
+    """One row of `Tree.which_children`."""
+
+    path: str
+    kind: Kind
+    pid: int | None
+    status: Status
+    restarts: int
+    last_exit: str | None  # A signal, an exit code, or an exception and its traceback.
+    downtime: float | None  # Seconds from the last death until the child was ready again.
+
+
+def join(parent: str, name: str) -> str:
+    return f"{parent}/{name}" if parent else name
+
+
+def differences(running: dict[str, str], wanted: dict[str, str]) -> list[str]:
+    """How two outlines differ, in words."""
+    return [
+        f"{path!r} is {running.get(path, 'absent')} there and {wanted.get(path, 'absent')} here"
+        for path in running | wanted
+        if running.get(path) != wanted.get(path)
+    ]

@@ -1,0 +1,180 @@
+"""What the package needs from the kernel. Only this module knows Linux from macOS."""
+
+import fcntl
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+if sys.platform == "linux":
+    _FLOCK, _FLOCK_FIELDS = struct.Struct("hhqqi4x"), ("type", "whence", "start", "len", "pid")
+    _PEER_PID = (socket.SOL_SOCKET, socket.SO_PEERCRED)
+
+    def sync(fd: int) -> None:
+        os.fdatasync(fd)
+
+    @contextmanager
+    def socket_address(folder: Path) -> Iterator[str]:
+        """An address for the folder's socket, short enough however deep the folder lies."""
+        fd = os.open(folder, os.O_PATH)
+        try:
+            yield f"/proc/self/fd/{fd}/socket"
+        finally:
+            os.close(fd)
+
+    def tie_to_parent(own_end: int, parents_end: int) -> None:
+        """Have the kernel SIGKILL this process group as soon as either end of a pipe closes.
+
+        This is the parent-death signal. Unlike PR_SET_PDEATHSIG it reaches the whole group, so a
+        child's own subprocesses end too, and it fires even if the parent is dead already.
+        """
+        for fd in own_end, parents_end:
+            fcntl.fcntl(fd, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC)
+        os.set_inheritable(own_end, True)  # A child may exec another program.
+
+    def _status(pid: int) -> bytes:
+        try:
+            with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+                return file.read()
+        except OSError:
+            return b""
+
+    def has_ended(pid: int) -> bool:
+        status = _status(pid)
+        return not status or b"\nState:\tZ" in status
+
+    def is_doomed(pid: int) -> bool:
+        """Whether the process has ended or been sent SIGKILL, which takes a moment to act."""
+        _, found, rest = _status(pid).partition(b"\nShdPnd:\t")
+        return not found or bool(int(rest[:16], 16) >> (signal.SIGKILL - 1) & 1) or has_ended(pid)
+
+else:
+    _FLOCK, _FLOCK_FIELDS = struct.Struct("qqihh"), ("start", "len", "pid", "type", "whence")
+    _PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
+
+    def sync(fd: int) -> None:
+        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+
+    @contextmanager
+    def socket_address(folder: Path) -> Iterator[str]:
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir="/tmp") as short:
+            os.symlink(folder, f"{short}/run")
+            yield f"{short}/run/socket"
+
+    def tie_to_parent(own_end: int, parents_end: int) -> None:
+        import threading
+
+        def watch() -> None:
+            is_readable(own_end, None)
+            os.killpg(0, signal.SIGKILL)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def has_ended(pid: int) -> bool:
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        return True
+
+    is_doomed = has_ended
+
+
+def is_readable(fd: int, milliseconds: int | None = 0) -> bool:
+    poll = select.poll()
+    poll.register(fd, select.POLLIN)
+    return bool(poll.poll(milliseconds))
+
+
+def sync_folder(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its missing parents, each private and on disk."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def private(path: str | Path, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def lock_holder(path: Path) -> int | None:
+    """The process that has `lockf` on a file. Not for that process: closing would unlock."""
+    query = [fcntl.F_WRLCK if field == "type" else 0 for field in _FLOCK_FIELDS]
+    try:
+        with open(path, "rb", buffering=0) as file:
+            reply = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(*query))
+    except FileNotFoundError:
+        return None
+    lock = dict(zip(_FLOCK_FIELDS, _FLOCK.unpack(reply), strict=True))
+    return None if lock["type"] == fcntl.F_UNLCK else int(lock["pid"])
+
+
+def is_descendant(peer: socket.socket) -> bool:
+    """Whether the process at the other end is in the session that this process leads."""
+    (pid,) = struct.unpack("i", peer.getsockopt(*_PEER_PID, 4))
+    with suppress(OSError):
+        return pid > 0 and os.getsid(pid) == os.getpid()
+    return False
+
+
+def kill(pid: int, number: int = signal.SIGKILL, *, group: bool = False) -> None:
+    # A process in another PID namespace shows as 0, and 0 or less would mean many processes.
+    if pid > 0:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(-pid if group else pid, number)
+
+
+def reset_signals() -> None:
+    """Undo what a launcher may have ignored or blocked, since both survive `exec`."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def open_descriptors() -> set[int]:
+    found = set()
+    for name in os.listdir("/dev/fd"):
+        with suppress(OSError):  # The listing's own descriptor is closed by now.
+            os.fstat(int(name))
+            found.add(int(name))
+    return found
+
+
+def close_all_but(keep: Iterable[int]) -> None:
+    low = 0
+    for fd in [*sorted(keep), descriptor_limit()]:
+        if low < fd:
+            os.closerange(low, fd)
+        low = fd + 1
+
+
+def descriptor_limit() -> int:
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+def set_descriptor_limit(wanted: int) -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError):  # macOS has a ceiling that it does not report.
+        soft = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
