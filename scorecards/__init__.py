@@ -1,0 +1,48 @@
+"""Dice score cards that `kill -9` cannot hurt."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scorecards.card import Card
+    from scorecards.errors import (
+        AlreadyTaken,
+        CardExists,
+        DamagedCardWarning,
+        InvalidScore,
+        ScorecardError,
+        UnknownCard,
+    )
+    from scorecards.games import score
+    from scorecards.keeper import Scorekeeper
+    from scorecards.rankings import HighScore, Standing
+    from scorecards.sheet import Entry, Score, Sheet
+else:
+    # Loaded on use: a card's process needs no keeper, and pytest's plugin scan needs nothing.
+    def __getattr__(name):
+        if name in __all__:
+            for module in "errors", "games", "sheet", "rankings", "card", "keeper":
+                if found := getattr(import_module(f"scorecards.{module}"), name, None):
+                    return globals().setdefault(name, found)
+        raise AttributeError(f"module 'scorecards' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "AlreadyTaken",
+    "Card",
+    "CardExists",
+    "DamagedCardWarning",
+    "Entry",
+    "HighScore",
+    "InvalidScore",
+    "Score",
+    "ScorecardError",
+    "Scorekeeper",
+    "Sheet",
+    "Standing",
+    "UnknownCard",
+    "score",
+]

@@ -1,0 +1,3 @@
+from scorecards.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""Remembers what was read from files until they change. It may be deleted at any time."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from supervisor import records
+
+_SETTLED = 2 * 10**9  # A file could change again within the same step of its clock, unseen.
+
+
+def read_through(
+    file: Path, root: str, names: Iterable[str], read: Callable[[str], Any]
+) -> list[Any]:
+    """`read(name)` for each name under `root`, from the cache where possible. None is left out."""
+    known: dict[str, list[Any]] = {}
+    with suppress(OSError):
+        known = (records.unseal(file.read_bytes()) or {}).get("files", {})
+    current, values, changes, now = {}, [], 0, time.time_ns()
+    for name in names:
+        try:
+            status = os.stat(f"{root}/{name}")
+        except FileNotFoundError:
+            continue
+        stamp = status.st_ctime_ns + status.st_size
+        entry = known.get(name)
+        if entry is not None and entry[0] == stamp:
+            current[name], value = entry, entry[1]
+        else:
+            value = read(name)
+            if value is not None and now - status.st_ctime_ns > _SETTLED:
+                current[name] = [stamp, value]
+                changes += 1
+        if value is not None:
+            values.append(value)
+    # Reading a few logs again is cheaper than writing a large cache again.
+    if max(changes, len(known) - len(current)) > len(current) // 200:
+        _save(file, current)
+    return values
+
+
+def _save(file: Path, entries: dict[str, list[Any]]) -> None:
+    # In place, with no lock: a reader that meets half of it finds the checksum wrong.
+    with suppress(OSError):
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        file.touch(mode=0o600)
+        file.write_bytes(records.seal(f'{{"files":{records.to_json(entries)}'))

@@ -1,0 +1,91 @@
+"""`Card`: the proxy to one player's card."""
+
+from pathlib import Path
+from typing import Any
+
+from scorecards.dice import Dice, DiceInput, read_dice, read_points
+from scorecards.errors import UnknownCard
+from scorecards.games import GAMES
+from scorecards.sheet import Entry, Event, Score, Sheet, moment
+from supervisor.errors import LogGone
+from supervisor.tree import Tree
+
+
+class Card:
+    """A score card, whichever process serves it. Threads may share it, and it can be pickled."""
+
+    def __init__(self, tree: Tree, server: Any, opening: Event, log_path: Path) -> None:
+        self._tree, self._server = tree, server
+        self.player: str = opening["player"]
+        self.table: str = opening["table"]
+        self.game: str = opening["game"]
+        self.upper_bonus: bool = opening["upper_bonus"]
+        self.joker: str | None = opening["joker"]
+        self.log_path = log_path
+
+    def __repr__(self) -> str:
+        return f"<{self.game} card of {self.player!r} at table {self.table!r}>"
+
+    def __supervised__(self) -> Any:
+        """What stands for this card in `supervisor.testing`."""
+        return self._server
+
+    @property
+    def pid(self) -> int:
+        """The process that serves the card now, started if need be."""
+        try:
+            return self._tree.pid(self._server)
+        except LogGone:
+            raise self._gone() from None
+
+    def register(
+        self,
+        category: str | None = None,
+        points: int | None = None,
+        *,
+        dice: DiceInput | None = None,
+    ) -> int:
+        """Score dice or points, or else the rolled dice. Returns the points, bonuses aside."""
+        box = GAMES[self.game].find_box(category)
+        points = None if points is None else read_points(points)
+        dice = None if dice is None else read_dice(dice)
+        written: int = self._call(self._server.register, box, points, dice)
+        return written
+
+    def roll(self, hold: DiceInput = ()) -> Dice:
+        """Roll the dice that are not held, and return all five. `hold` lists faces to keep."""
+        return tuple(self._call(self._server.roll, read_dice(hold, range(6))))
+
+    def options(self, dice: DiceInput | None = None) -> dict[str, int]:
+        """The points in each box that these dice, or the rolled ones, may go in."""
+        return dict(self._call(self._server.options, None if dice is None else read_dice(dice)))
+
+    def undo(self, category: str | None = None) -> Score:
+        """Take back the last score that stands, or this box's, and return it."""
+        box = None if category is None else GAMES[self.game].find_box(category)
+        return Score.of(self._call(self._server.undo, box))
+
+    def total(self) -> int:
+        total: int = self._call(self._server.total)
+        return total
+
+    def sheet(self) -> Sheet:
+        sheet: Sheet = self._call(self._server.sheet)
+        return sheet
+
+    def history(self) -> list[Entry]:
+        """Every roll, score and undo, oldest first."""
+        events = self._call(self._server.history)
+        return [Entry(moment(time), event["type"], *Score.of(event)) for time, event in events]
+
+    def _call(self, method: Any, *args: Any) -> Any:
+        try:
+            return method(*args)
+        except LogGone:
+            raise self._gone() from None
+
+    def _gone(self) -> UnknownCard:
+        return UnknownCard(
+            f"the card of {self.player} at table {self.table!r} was removed, "
+            f"or its log {self.log_path} was deleted"
+        )

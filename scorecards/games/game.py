@@ -1,0 +1,125 @@
+"""What a game is: boxes to fill, or a tally of throws."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from itertools import combinations_with_replacement
+
+from scorecards.dice import FACES, Dice, DiceInput, read_dice
+from scorecards.errors import InvalidScore, shown
+from supervisor.errors import suggestion
+
+Box = Callable[[Dice], int]
+Scores = Mapping[str, int]
+
+UPPER = ("ones", "twos", "threes", "fours", "fives", "sixes")
+UPPER_TARGET = 63
+FIVE_ALIKE = [(face,) * 5 for face in FACES]
+
+_NUMBERS = str.maketrans(
+    dict(zip("123456", ["one", "two", "three", "four", "five", "six"], strict=True))
+)
+_OTHER_NAMES = {
+    "ones": "one ace aces",
+    "twos": "two deuces",
+    "threes": "three",
+    "fours": "four",
+    "fives": "five",
+    "sixes": "six sixs",
+    "one_pair": "pair twoofakind",
+    "two_pairs": "twopair",
+    "three_of_a_kind": "threeofkind threekind threeoak",
+    "four_of_a_kind": "fourofkind fourkind fouroak",
+    "small_straight": "smstraight littlestraight shortstraight",
+    "large_straight": "lgstraight bigstraight longstraight",
+    "yatzy": "yahtzee fiveofakind",
+    "yahtzee": "yatzy fiveofakind",
+}
+
+
+def squeeze(text: str) -> str:
+    """What is left of a word without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text[:200]).casefold())
+
+
+def upper_boxes() -> dict[str, Box]:
+    def sum_of(face: int) -> Box:
+        return lambda dice: face * dice.count(face)
+
+    return dict(zip(UPPER, map(sum_of, FACES), strict=True))
+
+
+def alike(dice: Dice, count: int) -> list[int]:
+    """The faces that show at least this often, highest first."""
+    return [face for face in reversed(FACES) if dice.count(face) >= count]
+
+
+def is_full_house(dice: Dice) -> bool:
+    return len(alike(dice, 2)) == 2 and bool(alike(dice, 3))
+
+
+class TallyGame:
+    """A game with no boxes and no end. `step` divides all that a turn can score."""
+
+    def __init__(self, name: str, throw: Box, step: int) -> None:
+        self.name, self.throw, self.step = name, throw, step
+        self.boxes: dict[str, Box] = {}
+
+    def find_box(self, name: object) -> None:
+        if name is not None:
+            raise InvalidScore(
+                f"{self.name} has no boxes, so {shown(name)} is none: give dice=... or points=..."
+            )
+
+    def score(self, dice: DiceInput, category: str | None) -> int:
+        self.find_box(category)
+        return self.throw(read_dice(dice, range(1, 6)))
+
+
+class BoxGame:
+    """A game in which each turn fills one box."""
+
+    jokers: tuple[str, ...] = ()  # The joker rules to choose from, the default first.
+
+    def __init__(self, name: str, boxes: dict[str, Box], upper_bonus: int) -> None:
+        self.name, self.boxes, self.upper_bonus = name, boxes, upper_bonus
+        self._spellings = {
+            spelling: box
+            for box in boxes
+            for spelling in (box, box.replace("_", ""), *_OTHER_NAMES.get(box, "").split())
+        }
+        self._ordinary: dict[str, frozenset[int]] = {}
+
+    def find_box(self, name: object) -> str:
+        nearest = ""
+        if isinstance(name, str):
+            if box := self._spellings.get(name):
+                return box
+            if box := self._spellings.get(squeeze(name).translate(_NUMBERS)):
+                return box
+            nearest = suggestion(name.casefold(), self.boxes)
+        problem = "needs a box" if name is None else f"has no box {shown(name)}"
+        raise InvalidScore(
+            f"{self.name} {problem}{nearest or '; its boxes are ' + ', '.join(self.boxes)}"
+        )
+
+    def score(self, dice: DiceInput, category: str | None) -> int:
+        return self.boxes[self.find_box(category)](read_dice(dice))
+
+    def ordinary_points(self, box: str) -> frozenset[int]:
+        """What the box can get from rolls other than five alike, which no joker rule touches."""
+        if box not in self._ordinary:
+            rolls = (r for r in combinations_with_replacement(FACES, 5) if r[0] != r[4])
+            self._ordinary[box] = frozenset(map(self.boxes[box], rolls))
+        return self._ordinary[box]
+
+    def points(self, box: str, dice: Dice, taken: Scores, joker: str | None) -> int | None:
+        """What the dice score in an open box of this card, or None if they may not go there."""
+        return self.boxes[box](dice)
+
+    def bonus(self, dice: Dice, taken: Scores) -> int:
+        """What the dice earn besides, wherever they go."""
+        return 0
+
+
+Game = BoxGame | TallyGame
