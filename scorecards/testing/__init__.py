@@ -1,0 +1,1 @@
+"""Score cards under pytest. `plugin` has the fixtures."""

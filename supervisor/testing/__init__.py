@@ -1,0 +1,10 @@
+"""Fault injection for pytest. `plugin` has the fixtures, and `faults` what they can do."""
+
+CRASH_POINTS = (
+    "before_handle",
+    "before_append",
+    "mid_append",
+    "before_sync",
+    "after_sync",
+    "mid_reply",
+)

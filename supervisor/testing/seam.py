@@ -1,0 +1,86 @@
+"""The worker of a tree started for testing. No other tree imports this module."""
+
+import errno
+import os
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from supervisor.host import Host
+from supervisor.log import Log
+from supervisor.mailbox import Mailbox
+from supervisor.testing import replay
+from supervisor.testing.switches import Switches
+from supervisor.worker import Worker
+
+_switches: Switches  # One server to a process.
+
+
+def _crash_if(point: str, last_act: Callable[[], object] = object) -> None:
+    if _switches.fire(point):
+        try:
+            last_act()
+        finally:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+class FaultyLog(Log):
+    appended = False  # By the calls now being answered.
+
+    def write(self, data: bytes) -> None:
+        write = super().write
+        if _switches.fire("disk_full", once=False):
+            write(data[: len(data) // 2])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        _crash_if("before_append")
+        _crash_if("mid_append", lambda: write(data[: len(data) // 2]))
+        write(data)
+        self.appended = True
+
+    def flush_to_disk(self) -> None:
+        if self.appended:
+            _crash_if("before_sync")
+            if _switches.fire("sync_fails"):
+                raise OSError(errno.EIO, os.strerror(errno.EIO))
+        super().flush_to_disk()
+        _switches.note_synced(os.fstat(self.fd).st_size)
+        if self.appended:
+            _crash_if("after_sync")
+
+
+class InspectedHost(Host):
+    def run_start_hook(self) -> None:
+        before = replay.attributes(self.server)
+        super().run_start_hook()
+        after = replay.attributes(self.server)
+        self._not_state = {name for name in after if before.get(name, before) is not after[name]}
+
+    def look_up(self, name: str) -> Callable[..., Any]:
+        return self._compare if name == replay.METHOD else super().look_up(name)
+
+    def _compare(self) -> str:
+        twin = self.blank()
+        self.replay(twin, self.log.read(self.log.beginning()))
+        return replay.difference(self.server, twin, self._not_state)
+
+
+class FaultyWorker(Worker):
+    log_class = FaultyLog
+    host_class = InspectedHost
+    log: FaultyLog
+
+    def start(self, *args: Any) -> None:
+        global _switches
+        _switches = Switches(self.settings.directory, self.path)
+        super().start(*args)
+
+    def handle(self, mailbox: Mailbox, request: bytes) -> None:
+        _crash_if("before_handle")
+        super().handle(mailbox, request)
+
+    def reply(self, mailbox: Mailbox, message: bytes) -> None:
+        if self.log.appended:
+            half = len(message).to_bytes(4) + message[: len(message) // 2]
+            _crash_if("mid_reply", lambda: mailbox.socket.send(half))
+            self.log.appended = False
+        super().reply(mailbox, message)
