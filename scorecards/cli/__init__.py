@@ -1,0 +1,50 @@
+"""The `scorecards` command."""
+
+import sys
+import warnings
+
+import click
+
+from scorecards.cli import demo, scoring, screens, upkeep
+from scorecards.cli.output import complain
+from scorecards.cli.shared import directory_option
+from scorecards.errors import ScorecardError
+from supervisor.errors import SupervisorError
+
+
+@click.group(
+    commands=[*scoring.COMMANDS, *screens.COMMANDS, demo.demo, *upkeep.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    invoke_without_command=True,
+)
+@click.version_option(package_name="scorecards", message="scorecards %(version)s")
+@directory_option
+@click.pass_context
+def scorecards(context: click.Context) -> None:
+    """Score cards for Yatzy, Yahtzee and Greed that kill -9 cannot hurt.
+
+    \b
+    Examples:
+      scorecards new yahtzee Åsa Bo
+      scorecards register åsa full house 2-2-2-4-4
+      scorecards show
+      scorecards play yatzy
+      scorecards demo
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+def main() -> None:
+    """Run a command. Whatever refuses it is one line on stderr, never a traceback."""
+    warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+    try:
+        sys.exit(scorecards.main(prog_name="scorecards", standalone_mode=False))
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        complain(error.format_message())
+        sys.exit(error.exit_code)
+    except (ScorecardError, SupervisorError, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

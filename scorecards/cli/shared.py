@@ -1,0 +1,116 @@
+"""The options that commands share, and how they find their keeper and table."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scorecards import Card, ScorecardError, Scorekeeper, UnknownCard, names
+from scorecards.catalog import Catalog
+from scorecards.games import GAMES
+from scorecards.keeper import find_directory
+from supervisor.errors import suggestion
+
+
+def _keep_directory(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta["directory"] = value
+
+
+def directory() -> Path:
+    return find_directory(click.get_current_context().meta.get("directory"))
+
+
+def open_keeper() -> Scorekeeper:
+    """A keeper that is closed when the command ends."""
+    return click.get_current_context().with_resource(Scorekeeper(directory()))
+
+
+def _completer(kind: str) -> Any:
+    def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+        words = list(GAMES)
+        if kind != "game":
+            catalog = Catalog(find_directory(context.meta.get("directory")))
+            words = catalog.tables()
+            if kind != "table" and words:
+                with suppress(ScorecardError):
+                    cards = [
+                        c.opening for c in catalog.cards(context.params.get("table") or words[-1])
+                    ]
+                    boxes = {box for card in cards for box in GAMES[card["game"]].boxes}
+                    words = sorted(boxes) if kind == "box" else [card["player"] for card in cards]
+        return [word for word in words if names.key(word).startswith(names.key(start))]
+
+    return complete
+
+
+complete_game, complete_table, complete_player, complete_box = map(
+    _completer, ("game", "table", "player", "box")
+)
+
+directory_option = click.option(
+    "--dir",
+    type=click.Path(file_okay=False),
+    expose_value=False,
+    is_eager=True,
+    callback=_keep_directory,
+    help="Where the cards are kept. Default: $SCORECARDS_DIR, else your data directory.",
+)
+table_option = click.option(
+    "--table", "-t", shell_complete=complete_table, help="The table. Default: the newest."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+bonus_option = click.option("--no-bonus", is_flag=True, help="Play without the upper bonus.")
+joker_option = click.option(
+    "--joker",
+    type=click.Choice(["forced", "free", "none"], case_sensitive=False),
+    default="forced",
+    show_default=True,
+    help="Yahtzee's joker rule.",
+)
+
+
+def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
+    """The cards at the table named, or at the newest. There is at least one."""
+    if table is None:
+        if not (tables := keeper.tables()):
+            raise UnknownCard(
+                "there is no table yet; start one with: scorecards new GAME PLAYER..."
+            )
+        table = tables[-1]
+    if cards := keeper.cards(table):
+        return cards
+    raise UnknownCard(f"there is no table {table!r}{suggestion(table, keeper.tables())}")
+
+
+def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
+    return keeper.card(player, table=table or cards_at(keeper, None)[0].table)
+
+
+def check_players(players: Sequence[str]) -> None:
+    """Before any card is made, so that a refusal leaves no half of a table."""
+    seen = set()
+    for player in players:
+        if (key := names.key(names.read_name(player, "player"))) in seen:
+            raise ScorecardError(f"{player.strip()} is named twice")
+        seen.add(key)
+
+
+def new_table(
+    keeper: Scorekeeper, game: str, players: Sequence[str], table: str | None, **rules: Any
+) -> list[Card]:
+    check_players(players)
+    if table is None:
+        table = next(filter(keeper.reserve_table, _dated_names()))
+    elif keeper.cards(table):
+        raise ScorecardError(f"there is already a table {table!r}; add players to it with join")
+    return [keeper.new_card(player, game, table=table, **rules) for player in players]
+
+
+def _dated_names() -> Iterator[str]:
+    yield (today := time.strftime("%Y-%m-%d"))
+    yield from (f"{today}-{number}" for number in count(2))

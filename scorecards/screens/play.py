@@ -1,0 +1,214 @@
+"""`scorecards play`. The cards hold the whole game, so the screen can be killed at any point."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widgets import DataTable, Footer, Static
+
+from scorecards import Card, ScorecardError, Scorekeeper, Sheet
+from scorecards.cli.output import bonus_progress, label, verdict
+from scorecards.games import GAMES
+from scorecards.games.game import UPPER
+from scorecards.screens.dice import Die
+from supervisor.errors import SupervisorError
+
+_SIDE_BY_SIDE = 2  # Cards that fit beside the dice in 80 columns; the rest are listed there.
+
+
+class Play(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    CSS = """
+    #title { height: 1; padding: 0 1; background: $primary; color: $text; text-style: bold; }
+    #sheet { width: 34; height: 1fr; scrollbar-size: 0 0; }
+    #side { width: 46; padding: 1 0 0 1; }
+    #dice { height: 5; }
+    #turn, #news, #players, #best { padding: 1 1 0 1; }
+    #turn { text-style: bold; }
+    #best { color: $text-muted; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space,r", "roll", "Roll", priority=True),
+        Binding("1", "hold(0)", "Hold", key_display="1-5"),
+        *(Binding(str(place + 1), f"hold({place})", show=False) for place in range(1, 5)),
+        Binding("enter", "score", "Score", priority=True, key_display="↑↓ enter"),
+        Binding("u", "undo", "Undo"),
+        Binding("q,ctrl+c", "quit", "Quit"),
+    ]
+
+    def __init__(self, keeper: Scorekeeper, cards: Sequence[Card]) -> None:
+        super().__init__()
+        self.cards, self.game = cards, cards[0].game
+        self.sheets: list[Sheet] = []
+        self.choices: dict[str, int] = {}
+        self.held: set[int] = set()
+        self.turn = 0
+        self._rows: list[str | None] = []  # The box on each row of the sheet.
+        self._best = next(iter(keeper.high_scores(self.game, limit=1)), None)
+        self._counts = cards[0].upper_bonus and cards[0].joker in (None, "forced")
+
+    def compose(self) -> ComposeResult:
+        yield Static(Text(f"{label(self.game)} at table {self.cards[0].table}"), id="title")
+        with Horizontal():
+            yield DataTable(id="sheet", cursor_type="row", cursor_foreground_priority="renderable")
+            with Vertical(id="side"):
+                yield Horizontal(*map(Die, range(5)), id="dice")
+                yield from (Static(id=name) for name in ("turn", "news", "best", "players"))
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self._try(lambda: "")
+
+    def on_die_clicked(self, event: Die.Clicked) -> None:
+        self.action_hold(event.place)
+
+    def on_data_table_row_selected(self) -> None:
+        self.action_score()
+
+    def action_hold(self, place: int) -> None:
+        sheet = self.sheets[self.turn]
+        if sheet.dice and sheet.rolls_left:
+            self.held ^= {place}
+            self._draw_dice()
+
+    def action_roll(self) -> None:
+        def roll() -> str:
+            if len(self.held) == 5:
+                return "All five are held. Choose a box, or let one go."
+            old = self.sheets[self.turn].dice or ()
+            hold = [old[place] for place in self.held]
+            self.cards[self.turn].roll(hold)
+            self.held = _places(old, hold)
+            return ""
+
+        self._try(roll)
+
+    def action_score(self) -> None:
+        def score() -> str:
+            card, box = self.cards[self.turn], self._rows[self.query_one(DataTable).cursor_row]
+            if not self.choices or box is None:
+                return "Choose a box with the arrow keys." if self.choices else ""
+            before = card.total()
+            points = card.register(box)
+            self.held.clear()
+            bonus = card.total() - before - points
+            extra = f", and a bonus of {bonus}" if bonus else ""
+            return f"{card.player} scored {points} in {label(box).lower()}{extra}."
+
+        self._try(score)
+
+    def action_undo(self) -> None:
+        def undo() -> str:
+            if self.sheets[self.turn].dice:
+                return "Too late to undo: the dice are rolled."
+            seats = range(len(self.cards))
+            card = self.cards[max(seats, key=lambda seat: (len(self.sheets[seat].scores), seat))]
+            score = card.undo()
+            return f"Took back {score.points} in {label(score.category or '').lower()}."
+
+        self._try(undo)
+
+    def _try(self, move: Callable[[], str]) -> None:
+        """Make a move, then draw what the cards now say. A refusal is shown, not raised."""
+        shown = (self.turn, self.sheets[self.turn]) if self.sheets else None
+        try:
+            try:
+                news = move()
+            finally:
+                self._read_cards()
+        except (ScorecardError, SupervisorError) as error:
+            news = f"{str(error)[:1].upper()}{str(error)[1:]}."
+            if not self.sheets:
+                return self.exit(return_code=1, message=Text(news))
+        self.query_one("#news", Static).update(Text(news))
+        if shown != (self.turn, self.sheets[self.turn]):
+            self._draw_sheet()
+            self._draw_dice()
+            self._draw_side()
+
+    def _read_cards(self) -> None:
+        sheets = [card.sheet() for card in self.cards]
+        turn = min(range(len(sheets)), key=lambda n: (not sheets[n].dice, len(sheets[n].scores)))
+        self.choices = self.cards[turn].options() if sheets[turn].dice else {}
+        self.sheets, self.turn = sheets, turn
+
+    def _draw_dice(self) -> None:
+        dice = self.sheets[self.turn].dice or (0,) * 5
+        for die in self.query(Die):
+            die.show(dice[die.place], die.place in self.held)
+
+    def _draw_sheet(self) -> None:
+        table = self.query_one(DataTable).clear(columns=True)
+        first = self.turn - self.turn % _SIDE_BY_SIDE
+        seats = range(first, min(first + _SIDE_BY_SIDE, len(self.cards)))
+        table.add_column("", width=15)
+        for seat in seats:
+            name = Text(self.cards[seat].player, "bold reverse" if seat == self.turn else "")
+            name.truncate(13 // len(seats), overflow="ellipsis")
+            name.justify = "right"
+            table.add_column(name, width=13 // len(seats))
+        self._rows = []
+
+        def add(box: str | None, title: str, cells: list[Text]) -> None:
+            self._rows.append(box)
+            for cell in cells:
+                cell.justify = "right"
+            table.add_row(Text(title, "" if box else "bold"), *cells)
+
+        for box in GAMES[self.game].boxes:
+            add(box, label(box), [self._cell(seat, box) for seat in seats])
+            if box == UPPER[-1]:
+                progress = [bonus_progress(self.cards[n], self.sheets[n]) for n in seats]
+                add(None, "Upper bonus", list(map(Text, progress)))
+        if self.cards[0].joker:
+            add(None, "Yahtzee bonus", [Text(str(self.sheets[n].yahtzee_bonus)) for n in seats])
+        add(None, "Total", [Text(str(self.sheets[n].total), "bold") for n in seats])
+        table.show_cursor = bool(self.choices)
+        if self.choices:
+            best = max(
+                self.choices, key=lambda box: self.choices[box] / (2 if box == "chance" else 1)
+            )
+            table.move_cursor(row=self._rows.index(best))
+
+    def _cell(self, seat: int, box: str) -> Text:
+        if box in self.sheets[seat].scores:
+            return Text(str(self.sheets[seat].scores[box]))
+        if seat == self.turn and box in self.choices:
+            return Text(f"+{self.choices[box]}", "bold green" if self.choices[box] else "dim")
+        return Text("·", "dim")
+
+    def _draw_side(self) -> None:
+        card, sheet = self.cards[self.turn], self.sheets[self.turn]
+        seats = list(zip(self.cards, self.sheets, strict=True))
+        left = f"{sheet.rolls_left} roll{'s' * (sheet.rolls_left != 1)} left"
+        if sheet.finished:
+            turn = verdict(seats)
+        elif sheet.dice is None:
+            turn = f"{card.player}: press space to roll. {left}."
+        else:
+            advice = "Hold and roll, or score." if sheet.rolls_left else "Choose a box."
+            turn = f"{card.player}: {left}. {advice}"
+        totals = "\n".join(f"{s.total:>4}  {c.player}" for c, s in seats)
+        self.query_one("#turn", Static).update(Text(turn))
+        self.query_one("#best", Static).update(Text(self._high_score_line()))
+        self.query_one("#players", Static).update(
+            Text(totals if len(seats) > _SIDE_BY_SIDE else "")
+        )
+
+    def _high_score_line(self) -> str:
+        finished = [sheet.total for sheet in self.sheets if sheet.finished]
+        if not self._counts:
+            return "House rules: this game sets no high score."
+        if finished and (self._best is None or max(finished) > self._best.total):
+            return f"A new high score: {max(finished)}!"
+        if self._best is None:
+            return "No high score yet."
+        return f"High score to beat: {self._best.total}, by {self._best.player}."
+
+
+def _places(dice: Sequence[int], faces: Sequence[int]) -> set[int]:
+    """Where the card keeps held faces: on the first dice that show them."""
+    return {n for n, face in enumerate(dice) if dice[:n].count(face) < faces.count(face)}
