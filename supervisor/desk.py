@@ -59,6 +59,13 @@ class Desk:
     def do_connect(self, pipe: Mailbox, request: Request) -> None:
         """Pass the pipe to a server, which greets it."""
         child = self._find(request)
+        if (
+            child.status == "waiting"
+            and child.verified
+            and child.last_exit
+            and child.last_exit.killed
+        ):
+            child.due = 0.0  # Nothing is wrong with it, and the caller's resends back off.
         self._when_up(child, pipe, lambda: child.status == "running" and self._pass(child, pipe))
 
     def do_descend(self, pipe: Mailbox, request: Request) -> None:
@@ -136,7 +143,10 @@ class Desk:
         raise UnknownChild(f"there is no child {self._path(request)!r}{nearest}")
 
     def _pass(self, child: Entry, pipe: Mailbox) -> bool:
-        return child.process is not None and child.process.post(PIPE, pipe)
+        if child.process is None or not child.process.post(PIPE, pipe):
+            return False
+        pipe.close()  # Or the caller would not see the child's end close.
+        return True
 
     def _answer_pid(self, child: Entry, pipe: Mailbox, even_if_done: bool = False) -> None:
         def attempt() -> bool:

@@ -86,5 +86,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of an error message: the nearest known word, if any is near."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(word[:200], known, n=1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {other.casefold(): other for other in known}
+    nearest = get_close_matches(word[:200].casefold(), spellings, n=1)
+    return f"; did you mean {spellings[nearest[0]]!r}?" if nearest else ""

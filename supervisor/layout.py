@@ -3,6 +3,7 @@
 import re
 from hashlib import blake2b
 from pathlib import Path
+from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
@@ -14,7 +15,8 @@ def digest(text: str) -> str:
 
 def file_name(name: str) -> str:
     """A file name that is this name's alone, even where the file system ignores case."""
-    plain = _UNSAFE.sub("-", name.lower()).strip("-")[:40]
+    letters = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    plain = _UNSAFE.sub("-", letters.lower()).strip("-")[:40]
     return name if name and plain == name else f"{plain}+{digest(name)}"
 
 

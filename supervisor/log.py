@@ -39,6 +39,9 @@ class Log:
         self._name = os.fspath(path)
         self._name_is_synced = False
 
+    def close(self) -> None:
+        os.close(self.fd)
+
     def beginning(self) -> Cursor:
         """A cursor just past the header."""
         cursor = Cursor(self.path)

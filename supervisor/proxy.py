@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -128,7 +129,9 @@ class Link:
                     mailbox = self._connect(host)
                 known = self._seq
                 mailbox.send(request)
-                reply = mailbox.wait(TICK) or self._await_reply(mailbox, host)
+                reply = mailbox.wait(TICK) or self.session.await_message(
+                    mailbox, self._watch(host, mailbox.peer)
+                )
                 break
             except LOST as loss:
                 # A peer that dies with bytes unread resets the pipe; otherwise it only closes it.
@@ -147,7 +150,10 @@ class Link:
         self._idle.append(mailbox)
         if self.session.ended:  # Closed meanwhile, by another thread.
             self.session.shed(0)
-        seq, value = codec.loads(reply)
+        try:
+            seq, value = codec.loads(reply)
+        except Exception as error:
+            raise TypeError(f"the reply of {method}() cannot be unpickled: {error}") from error
         if seq is None:
             raise value.exception()
         self._seq = seq
@@ -159,10 +165,10 @@ class Link:
 
     def _connect(self, host: Host | None) -> Mailbox:
         session, create = self.session, self.spec is not None and self.log_id is None
-        if host is not None and not host.started:
-            host.on_wait(self.path)  # So that a start that never ends can say why.
         try:
-            mailbox, greeting = session.request("connect", self.path, self.spec, create)
+            mailbox, greeting = session.request(
+                "connect", self.path, self.spec, create, check=self._watch(host)
+            )
         except LogGone:
             if create:  # It met a start on behalf of some proxy to a removed log.
                 raise EOFError from None
@@ -174,8 +180,8 @@ class Link:
         session.shed(min(system.descriptor_limit() // 4, _MAX_MAILBOXES))
         return mailbox
 
-    def _await_reply(self, mailbox: Mailbox, host: Host | None) -> bytes:
-        """Wait for as long as the server's supervisor lets it live."""
+    def _watch(self, host: Host | None, peer: int | None = None) -> Callable[[], None]:
+        """What to do now and then while waiting, for as long as the server is let live."""
         last_cycle: list[str] = []
 
         def check() -> None:
@@ -185,14 +191,14 @@ class Link:
                 cycle = self._find_cycle(host, waits_for) if host else []
             except (*LOST, UnknownChild):
                 return  # A supervisor died, and the mailbox is about to show it.
-            if pid != mailbox.peer:
+            if peer not in (None, pid):  # It died, but some other process holds its pipe open.
                 raise EOFError
             # Seen twice, as it is pieced together from several moments. One member gives way.
             if cycle and cycle == last_cycle and cycle[0] == min(cycle):
                 raise Deadlock(f"servers wait for each other: {' -> '.join([*cycle, cycle[0]])}")
             last_cycle = cycle
 
-        return self.session.await_message(mailbox, check)
+        return check
 
     def _find_cycle(self, host: Host, waits_for: str | None) -> list[str]:
         """The servers that wait for each other in a ring through this one, if they do."""

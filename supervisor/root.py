@@ -41,14 +41,15 @@ class Root(Desk):
     def run(self) -> None:
         monitor = self.monitor
         while not monitor.has_ended:
-            if self.turn():
+            ticked = self.turn()
+            if monitor.ending or not self._holders:
+                self._end(monitor.failure or ENDING, forget=not self._holders)
+            while self._leavers and not monitor.ending:
+                self._leavers.pop().close()
+            if ticked:
                 journal.trim(monitor.settings.directory)
                 for door in self._leavers:  # They wait for the end, and need a sign of life.
                     self._tell(door, ENDING)
-            if monitor.ending or not self._holders:
-                self._end(monitor.failure or ENDING, forget=not self._holders)
-            else:
-                self._leavers.clear()
         # If the folder was deleted, a socket in its place belongs to another tree.
         with suppress(OSError):
             if os.path.samestat(os.fstat(self._lock), os.stat(self._folder / "lock")):

@@ -35,7 +35,7 @@ class Retry:
         if monotonic() - self._first_loss >= policy.resend_window(timeout, delivered):
             return False
         # A call that was never read hurries, to get ahead of one that may be killing the server.
-        hold.pause(min(policy.backoff(self._losses), timeout / 4 if delivered else 0.01))
+        hold.pause(min(policy.backoff(self._losses), timeout / 20 if delivered else 0.01))
         return True
 
     def error(self, cause: str = "", maybe_applied: bool = True) -> Unanswered:
@@ -134,6 +134,7 @@ class Session:
         create: bool = False,
         token: str = "",
         resent: bool = False,
+        check: Callable[[], object] | None = None,
     ) -> tuple[Mailbox, Any]:
         """One attempt: walk a new pipe down to the child's supervisor, and ask there."""
         root = self._hold()
@@ -142,10 +143,10 @@ class Session:
         self._bring_back(here, pid)
         for parent in parents:
             here = join(here, parent)
-            pid = self._exchange(root, pipe, Request("descend", parent, self.added.get(here)))
+            pid = self._exchange(pipe, Request("descend", parent, self.added.get(here)), root.knock)
             self._bring_back(here, pid)
         request = Request(verb, name, spec or self.added.get(path), create, token, resent)
-        return pipe, self._exchange(root, pipe, request)
+        return pipe, self._exchange(pipe, request, check or root.knock)
 
     def await_message(self, pipe: Mailbox, check: Callable[[], object]) -> bytes:
         """Wait as long as it takes, but call `check` now and then, which may raise."""
@@ -175,11 +176,11 @@ class Session:
         self.mailboxes.pop(mailbox, None)
         mailbox.close()
 
-    def _exchange(self, root: Hold, pipe: Mailbox, request: Request) -> Any:
+    def _exchange(self, pipe: Mailbox, request: Request, check: Callable[[], object]) -> Any:
         message = codec.dumps(request)
         codec.check_size(message, "the child's spec")
         pipe.send(message)
-        answer = codec.loads(self.await_message(pipe, root.knock))
+        answer = codec.loads(self.await_message(pipe, check))
         if isinstance(answer, SupervisorError):
             raise answer
         return answer
@@ -189,7 +190,7 @@ class Session:
         while True:
             root = self._hold(fresh)
             with suppress(*LOST):
-                self._exchange(root, root.knock(), Request("boot"))
+                self._exchange(root.knock(), Request("boot"), root.knock)
                 return self._bring_back("", root.pid)
             retry = retry or Retry("the request to start the tree")
             if not retry.wait(self.settings.timeout):

@@ -101,7 +101,7 @@ class Snapshots:
             self._code = crc32(ascii([records.FORMAT, self._arguments]).encode())
             for cls in self._cls.__mro__[: self._cls.__mro__.index(Server)]:
                 for member in vars(cls).values():
-                    for part in _parts(getattr(member, "__code__", member)):
+                    for part in _parts(getattr(member, "__code__", None)):
                         self._code = crc32(part, self._code)
         return self._code
 

@@ -172,6 +172,6 @@ class Worker:
         """In a fork of the server: hold neither its log's lock nor its callers."""
         if context.host is self.host:
             context.host = None
-            os.close(self.log.fd)
+            self.log.close()
             for mailbox in self._door, *self._mailboxes.values():
                 mailbox.close()

@@ -32,24 +32,28 @@ class Storm(threading.Thread):
         self.over = threading.Event()
         self._victims, self._interval, self._random = victims, interval, random.Random(seed)
 
-    def strike(self) -> None:
-        tree, child = self._random.choice(self._victims)
-        if child == "" and self._random.random() > 0.1:  # A tree: mostly, one of its children.
-            pid = self._random.choice(
-                [c.pid for c in tree.which_children() if c.pid] or [tree.pid()]
-            )
-        else:
-            pid = tree.pid(child)
-        system.kill(pid)
-        self.kills += 1
+    def strike(self, pause: float) -> None:
+        """The pause comes after the aim, or a victim that was awaited would never get to work."""
+        with suppress(NotRunning, UnknownChild, psutil.NoSuchProcess):  # It is down for now.
+            victim = psutil.Process(self._aim())
+            if not self.over.wait(pause):
+                victim.kill()
+                self.kills += 1
 
     def run(self) -> None:
         try:
-            while not self.over.wait(self._random.uniform(0, 2 * self._interval)):
-                with suppress(NotRunning, UnknownChild):  # Stopped by the test, for now.
-                    self.strike()
+            while not self.over.wait(self._interval / 10):
+                self.strike(self._random.uniform(0, 1.8 * self._interval))
         except Exception as error:
             self.error = error
+
+    def _aim(self) -> int:
+        tree, child = self._random.choice(self._victims)
+        if child == "" and self._random.random() > 0.1:  # A tree: mostly, one of its children.
+            return self._random.choice(
+                [c.pid for c in tree.which_children() if c.pid] or [tree.pid()]
+            )
+        return tree.pid(child)
 
 
 class Faults:
@@ -119,7 +123,7 @@ class Faults:
             [self._resolve(t) for t in targets], self.seed if seed is None else seed, interval
         )
         self.story.append(f"storm on {', '.join(map(repr, targets))} with seed {storm.seed}")
-        storm.strike()
+        storm.strike(0)
         storm.start()
         try:
             yield storm
@@ -129,6 +133,8 @@ class Faults:
             self.story.append(f"the storm ended after {storm.kills} kills")
         if storm.error:
             raise storm.error
+        if not storm.kills:
+            raise AssertionError("the storm never fired: its targets were not running")
 
     def assert_replays(self, target: object) -> None:
         """Fail unless the server's attributes equal those that a replay of its log gives.
