@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench soak pictures
 
 demo: .venv/.product
 	@$(BIN)/scorecards demo
@@ -13,6 +13,15 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+soak: .venv/.product
+	$(BIN)/python -m benchmarks.soak
+
+pictures: .venv/.tui
+	$(BIN)/python docs/pictures.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -277,7 +277,7 @@ def remove(player: str | None, table: str | None) -> None:
     if player is None and table is None:
         raise click.UsageError("name a player to remove, or a whole table with --table")
     keeper = open_keeper()
-    table = table or cards_at(keeper, None)[0].table
+    table = shared.table_named(keeper, table)
     trash = keeper.remove(table, player)
     say(f"Table {table}: removed {player or 'every card'}. It is kept in {trash}")
 

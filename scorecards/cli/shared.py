@@ -74,21 +74,25 @@ joker_option = click.option(
 )
 
 
+def table_named(keeper: Scorekeeper, table: str | None) -> str:
+    """The table that `--table` gave, or else the newest."""
+    if table is not None:
+        return table
+    if tables := keeper.tables():
+        return tables[-1]
+    raise UnknownCard("there is no table yet; start one with: scorecards new GAME PLAYER...")
+
+
 def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
-    """The cards at the table named, or at the newest. There is at least one."""
-    if table is None:
-        if not (tables := keeper.tables()):
-            raise UnknownCard(
-                "there is no table yet; start one with: scorecards new GAME PLAYER..."
-            )
-        table = tables[-1]
+    """There is at least one."""
+    table = table_named(keeper, table)
     if cards := keeper.cards(table):
         return cards
     raise UnknownCard(f"there is no table {table!r}{suggestion(table, keeper.tables())}")
 
 
 def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
-    return keeper.card(player, table=table or cards_at(keeper, None)[0].table)
+    return keeper.card(player, table=table_named(keeper, table))
 
 
 def check_players(players: Sequence[str]) -> None:

@@ -97,7 +97,7 @@ class BoxGame:
                 return box
             if box := self._spellings.get(squeeze(name).translate(_NUMBERS)):
                 return box
-            nearest = suggestion(name.casefold(), self.boxes)
+            nearest = suggestion(name, self.boxes)
         problem = "needs a box" if name is None else f"has no box {shown(name)}"
         raise InvalidScore(
             f"{self.name} {problem}{nearest or '; its boxes are ' + ', '.join(self.boxes)}"

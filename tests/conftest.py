@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def no_process_is_left_behind(process_census, tmp_path, monkeypatch):
+    process_census.directories.add(tmp_path)
+    monkeypatch.setenv("SCORECARDS_DIR", str(tmp_path / "cards"))
+
+
+@pytest.fixture
+def program(tmp_path):
+    """Starts a script as a program of its own, with pipes to its input and output."""
+    started = []
+
+    def start(source, *args, **options):
+        script = tmp_path / f"program{len(started)}.py"
+        script.write_text(textwrap.dedent(source), encoding="utf-8")
+        process = subprocess.Popen(
+            [sys.executable, "-u", script, *map(str, args)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            **options,
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def run(program):
+    """Runs a script to a clean end, and returns what it printed."""
+
+    def run_to_end(source, *args, **options):
+        process = program(source, *args, **options)
+        output, _ = process.communicate(timeout=90)
+        assert process.returncode == 0, output
+        return output.strip()
+
+    return run_to_end

@@ -1,0 +1,59 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+from supervisor import codec
+from supervisor.proxy import link_of
+from supervisor.testing.processes import wait_until
+
+__all__ = [
+    "child",
+    "in_threads",
+    "is_alive",
+    "log_lines",
+    "raw_call",
+    "raw_mailbox",
+    "restarted",
+    "wait_until",
+]
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def child(tree, path):
+    return next((info for info in tree.which_children() if info.path == path), None)
+
+
+def restarted(tree, path, old_pid):
+    """The child's new PID, once it runs again. Listing children starts none of them."""
+
+    def new_pid():
+        info = child(tree, path)
+        return info and info.status == "running" and info.pid != old_pid and info.pid
+
+    return wait_until(new_pid)
+
+
+def in_threads(count, function):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(function, range(count)))
+
+
+def log_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def raw_mailbox(proxy):
+    """A mailbox to the proxy's server, for a test to misbehave on."""
+    link = link_of(proxy)
+    return link.session.request("connect", link.path, link.spec)[0]
+
+
+def raw_call(method, *args):
+    return codec.dumps(("raw", None, (), method, args, {}))

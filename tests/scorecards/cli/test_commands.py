@@ -1,0 +1,239 @@
+import os
+import re
+from importlib.metadata import version
+
+import pytest
+from click.testing import CliRunner
+from rich.cells import cell_len
+
+from scorecards import Card, Scorekeeper
+from scorecards.cli import scorecards
+from scorecards.cli.scoring import is_points, split_entry
+from scorecards.games import GAMES
+from tests.helpers import in_threads
+
+
+def totals(cli, options=""):
+    return {card["player"]: card["total"] for card in cli.json(f"show {options}")["cards"]}
+
+
+def test_keeping_score_through_an_evening(cli):
+    assert re.match(r"Table \d{4}-\d\d-\d\d: Yahtzee for Åsa, Bo", cli("new Yahtzee Åsa Bo"))
+    assert "Cy joins" in cli("join Cy")
+    assert "Åsa scores 25 in full house. Total 25." in cli('register åsa "full house" 2-2-2-4-4')
+    cli("register bo 3 of a kind 2 2 2 5 6")
+    cli("register ÅSA aces 3")
+    cli("register cy yahtzee 66666")
+    assert "and a Yahtzee bonus of 100" in cli("register cy sixes 30")
+    assert re.search(r"Upper bonus +3/63 +0/63 +30/63\n.*Cy leads with 180", cli("show"), re.S)
+    assert "took back 30 in sixes and its bonus of 100 from Cy" in cli("undo")
+    assert "took back 25 in full house" in cli("undo åsa full house")
+    assert totals(cli) == {"Åsa": 3, "Bo": 17, "Cy": 50}
+    assert [row["action"] for row in cli.json("history åsa")] == ["scored", "scored", "undone"]
+    assert len(re.findall("scored|undone", cli("history"))) == 7
+
+    cli("new greed Bo --table 'Late night'")
+    assert "Table Late night: Bo scores 250" in cli("register bo 5 1 3 4 1")
+    cli("register bo 350")
+    first, second = (row["table"] for row in cli.json("tables"))
+    assert (second, totals(cli)) == ("Late night", {"Bo": 600})
+    assert f"Table {first}: removed Cy" in cli(f"remove Cy --table {first}")
+    cli("remove --table 'late night'")
+    assert re.search(rf"{first} +Yahtzee +open +Bo 17, Åsa 3", cli("tables"))
+
+
+def test_a_finished_game_has_a_winner_and_high_scores(cli):
+    with Scorekeeper() as keeper:
+        for player, dice in ("Ann", "33555"), ("Bo", "12346"):
+            card = keeper.new_card(player, "yatzy")
+            for box in GAMES["yatzy"].boxes:
+                card.register(box, dice=dice)
+    assert "Ann won with 104." in cli("show")
+    assert re.search(r"1 +Ann +104 +default .* typed", cli("highscores"))
+    assert [(row["player"], row["total"]) for row in cli.json("highscores yatzy -n 1")] == [
+        ("Ann", 104)
+    ]
+
+
+def test_house_rules_reach_those_who_join(cli):
+    cli("new yahtzee Ann --no-bonus --joker free"), cli("join Bo")
+    with Scorekeeper() as keeper:
+        assert [(card.upper_bonus, card.joker) for card in keeper.cards()] == [(False, "free")] * 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "box", "numbers", "points"),
+    [
+        ("full house 22244", "full house", "22244", False),
+        ("4 of a kind 4 4 4 4 1", "4 of a kind", "4 4 4 4 1", False),
+        ("2 pairs 22", "2 pairs", "22", True),
+        ("1s 3", "1s", "3", True),
+        ("chance 2224", "chance", "2224", False),
+        ("2, 2, 2, 4, 4", None, "2, 2, 2, 4, 4", False),
+        ("11150", None, "11150", True),
+        ("11155", None, "11155", False),
+        ("0", None, "0", True),
+        ("-50", None, "-50", True),
+    ],
+)
+def test_an_entry_splits_into_box_and_numbers(typed, box, numbers, points):
+    assert split_entry(typed.split()) == (box, numbers)
+    assert is_points(numbers) == points
+
+
+def test_score_starts_nothing(cli):
+    assert cli("score greed 5 1 3 4 1") == "250\n"
+    assert cli("score yatzy two pairs 33555") == "16\n"
+    assert re.search(r"Full house +21\n", cli("score yatzy 33555"))
+    assert cli.json("score yahtzee 12334")["small_straight"] == 30
+    assert not os.path.exists(os.environ["SCORECARDS_DIR"])
+
+
+def test_a_refusal_is_one_line_and_changes_nothing(cli, tmp_path):
+    assert "no table yet" in cli.refusal("show")
+    cli("new yatzy Ann --table t"), cli("register ann ones 3")
+    (tmp_path / "file").touch()
+    for line, cause in {
+        "register ann ones 2": "already taken, with 3",
+        "register ann twos 7": "it takes 0, 2, 4",
+        "register ann twos -2": "whole number from 0",
+        "register ann twos 2 2 2 2": "5 dice, not 4",
+        "register ann chanse 20": "did you mean 'chance'",
+        "register ann twos": "give dice or points",
+        "register ann twos 2 --tabel t": "--table",
+        "register anne twos 2": "did you mean 'Ann'",
+        "register ann": "Missing argument",
+        "new yatzi Bo": "did you mean 'yatzy'",
+        "new yatzy Bo bo": "named twice",
+        "new yatzy Bo ''": "empty",
+        "new yatzy Bo --table T": "already a table",
+        "join Bo ANN": "already at table",
+        "show --table u": "no table 'u'",
+        "show --table ''": "empty",
+        "register ann twos 2 --table ''": "empty",
+        "remove ann --table ''": "empty",
+        "undo ann twos": "no score in twos",
+        "remove": "name a player",
+        "highscores greed": "no high scores",
+        "shwo": "No such command",
+        f"show --dir {tmp_path}/file/x": "cannot use",
+        "play": "needs a terminal",
+    }.items():
+        assert cause in cli.refusal(line), line
+    assert [
+        (t["table"], t["standings"][0]["total"], len(t["standings"])) for t in cli.json("tables")
+    ] == [("t", 3, 1)]
+
+
+def test_names_print_as_typed_and_line_up(cli):
+    cli("new yatzy '[bold]Bo' 山田太郎 :dog: --table '[/x]'")
+    cli("register '[bold]bo' ones 3")
+    sheet = cli("show")
+    assert len({cell_len(line) for line in sheet.splitlines()[1:-2]}) == 1
+    for output in sheet, cli("tables"):
+        assert all(name in output for name in ("[bold]Bo", "山田太郎", ":dog:", "[/x]"))
+    assert "[bold]Bo" in cli("history")
+
+
+def test_colour_is_for_terminals_and_yields_to_no_color(cli):
+    cli("new yatzy Ann")
+    assert "\x1b" not in cli("show")
+    assert "\x1b[36m" in cli("show", FORCE_COLOR="1", TERM="xterm")
+    assert "\x1b[36m" not in cli("show", FORCE_COLOR="1", TERM="xterm", NO_COLOR="1")
+
+
+def test_dir_may_come_before_or_after_the_command(cli, tmp_path):
+    cli(f"--dir {tmp_path}/x new greed Ann")
+    assert totals(cli, f"--dir {tmp_path}/x") == {"Ann": 0}
+    assert cli.json("tables") == []
+
+
+def test_commands_from_several_terminals_at_once(cli):
+    in_threads(4, lambda n: cli(f"new greed Ann P{n}"))
+    assert [len(table["standings"]) for table in cli.json("tables")] == [2] * 4
+    in_threads(4, lambda _: [cli("register ann 50") for _ in range(3)])
+    assert totals(cli)["Ann"] == 600
+
+
+def test_tree(cli, faults):
+    assert "Nothing is running" in cli("tree")
+    with Scorekeeper() as keeper:
+        card = keeper.new_card("Ann", "greed")
+        faults.kill(card)
+        assert re.search(
+            rf"ann@default +{card.pid} +running +1 +[\d.]+ MiB +killed by SIGKILL", cli("tree")
+        )
+        assert cli.json("tree")["supervisor"]["pid"] == keeper.supervisor_pid
+
+
+def test_check_and_repair(cli):
+    with Scorekeeper() as keeper:
+        card = keeper.new_card("Ann", "greed")
+        for points in 50, 100, 200:
+            card.register(points=points)
+        keeper.new_card("Bo", "greed")
+    assert "2, all sound" in cli("check")
+    log = card.log_path
+    log.write_text(damaged := log.read_text().replace('"points":100', '"points":900\x1b[2J'))
+    checked = cli.run("check")
+    assert checked.returncode == 1 and "ann.jsonl, line 4" in checked.stdout
+    shown = cli.run("show")
+    assert shown.returncode == 1 and "Bo" in shown.stdout and "line 4" in shown.stderr
+    for answer in "n\n", "":
+        declined = cli.run("repair", input=answer)
+        assert declined.returncode == 1 and "Lines dropped: 2" in declined.stdout
+        assert "\x1b" not in declined.stdout and log.read_text() == damaged
+    cli("repair", input="y\n")
+    assert [copy.read_text() for copy in log.parent.glob("ann.damaged-*")] == [damaged]
+    assert totals(cli) == {"Ann": 50, "Bo": 0}
+    assert cli.json("check") == {"logs": 2, "damaged": []}
+
+
+def test_version_help_and_completion(cli):
+    assert cli("--version") == f"scorecards {version('scorecards')}\n"
+    assert "scorecards new yahtzee" in cli("--help")
+    assert "_SCORECARDS_COMPLETE" in cli("completion bash")
+    cli("new yatzy Åsa Bo")
+    for words, offer in (
+        ("new yat", "yatzy"),
+        ("register å", "Åsa"),
+        ("register bo fu", "full_house"),
+    ):
+        place = str(len(words.split()))
+        env = {"_SCORECARDS_COMPLETE": "bash_complete", "COMP_CWORD": place}
+        assert cli("", COMP_WORDS=f"scorecards {words}", **env) == f"plain,{offer}\n"
+
+
+@pytest.mark.parametrize("command", ["play", "watch"])
+def test_without_textual_the_screens_say_how_to_get_it(monkeypatch, command):
+    monkeypatch.setitem(__import__("sys").modules, "textual", None)
+    result = CliRunner().invoke(scorecards, [command])
+    assert result.exit_code == 1 and "scorecards[tui]" in result.output
+
+
+@pytest.mark.parametrize("kills", [0, 12, 150])
+def test_the_demo_kills_and_checks(cli, kills):
+    output = cli(f"demo --seed 1 --kills {kills} --seconds 0")
+    rows = re.findall(r"(\d+) → (\d+) +[\d.]+ ms +\d+ → \d+  ok", output)
+    assert len(rows) == kills and all(old != new for old, new in rows)
+    assert f"{kills} kills, and all 8 totals match" in output and "\x1b" not in output
+    assert not kills or all(
+        kind in output for kind in ("between calls", "during a call", "all cards")
+    )
+
+
+def test_a_seed_repeats_the_demo(cli):
+    sheets = [cli(f"demo --seed {n} --kills 2 --seconds 0").partition("Yatzy at")[2] for n in "112"]
+    assert sheets[0] == sheets[1] != sheets[2]
+
+
+def test_the_demo_fails_if_a_score_is_doubled(monkeypatch):
+    register = Card.register
+
+    def stutter(card, *args, **kwargs):
+        for _ in range(1 + (card.game == "greed")):
+            register(card, *args, **kwargs)
+
+    monkeypatch.setattr(Card, "register", stutter)
+    result = CliRunner().invoke(scorecards, ["demo", "--seed=1", "--kills=0", "--seconds=0"])
+    assert result.exit_code == 1 and "differ from the tally" in result.output

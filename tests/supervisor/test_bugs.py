@@ -1,0 +1,162 @@
+"""Promise 9: a bug is loud and leaves no trace, and a caller's mistake restarts nothing."""
+
+import threading
+
+import pytest
+
+from supervisor import journal
+from supervisor.errors import RemoteError, StartError, TooLarge, UnknownChild
+from supervisor.server import Refusal
+from supervisor.tree import Child, Supervisor
+from tests.helpers import child, restarted, wait_until
+from tests.servers import Counter, Locked, Picky, Unloadable, Wordy, wait_for_ever
+
+PAST_THE_LIMIT = 65 << 20
+
+
+def test_a_bug_reaches_the_caller_with_its_traceback_and_restarts_the_server(tree, a):
+    a.add()
+    pid = tree.pid("a")
+    with pytest.raises(KeyError, match="oops") as caught:
+        a.throw(KeyError, "oops")
+    assert 'servers.py", line' in str(caught.value.__cause__)
+    assert restarted(tree, "a", pid) and a.value() == 1
+    assert child(tree, "a").last_exit.startswith("KeyError: 'oops'\nTraceback")
+    assert child(tree, "a").restarts == 1
+
+
+@pytest.mark.parametrize(
+    ("thrown", "caught", "message"),
+    [
+        ((Picky, 7, "home"), Picky, "^code 7 at home$"),
+        ((Wordy, "cake"), Wordy, "^no cake today$"),
+        ((Locked,), Locked, "^holds a lock$"),
+        ((FileNotFoundError, 2, "Gone", "x"), FileNotFoundError, "Gone: 'x'"),
+        ((EOFError, "not the pipe's"), EOFError, "not the pipe's"),
+        ((SystemExit, 0), RemoteError, "SystemExit"),
+        ((KeyboardInterrupt,), RemoteError, "KeyboardInterrupt"),
+    ],
+)
+def test_any_exception_arrives(a, thrown, caught, message):
+    with pytest.raises(caught, match=message):
+        a.throw(*thrown)
+    assert a.add() == 1
+
+
+def test_an_exception_that_the_caller_cannot_load_arrives_as_text(a):
+    def throw():
+        raise ValueError(Unloadable())
+
+    with pytest.raises(RemoteError, match="ValueError"):
+        a.call(throw)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda a: a.add_then_throw(ValueError), ValueError, "after emitting"),
+        (lambda a: a.add_then_throw(Refusal), Refusal, "after emitting"),
+        (lambda a: a.add_and_return(set), TypeError, "reply must be JSON"),
+        (lambda a: a.emit_this({"added": {1}}), TypeError, "event must be JSON"),
+        (lambda a: a.emit_this({"added": float("nan")}), TypeError, "event must be JSON"),
+        (lambda a: a.emit_this({}), KeyError, "added"),
+        (lambda a: a.swallow_bad_apply(), TypeError, "unsupported operand"),
+        (lambda a: a.add_and_return(lambda: "x" * PAST_THE_LIMIT), TooLarge, "64 MiB"),
+    ],
+)
+def test_a_call_that_emits_and_fails_leaves_no_trace(a, log, faults, call, error, message):
+    a.add()
+    before = log.read_bytes()
+    with pytest.raises(error, match=message):
+        call(a)
+    assert (a.value(), log.read_bytes()) == (1, before)
+    faults.assert_replays(a)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda a: a.add(0), Refusal, "add something"),
+        (lambda a: a.add_then_throw(Refusal), Refusal, "after emitting"),
+        (lambda a: a.add(1, 2), TypeError, r"add\(amount=1\): too many"),
+        (lambda a: a.add(amont=1), TypeError, "amont"),
+        (lambda a: a.valeu(), AttributeError, "did you mean 'value'"),
+        (lambda a: a.apply({"added": 1}), AttributeError, "no method 'apply'"),
+        (lambda a: a.emit({"added": 1}), AttributeError, "no method 'emit'"),
+        (lambda a: a.on_stop(), AttributeError, "no method 'on_stop'"),
+        (lambda a: a.restore({}), AttributeError, "no method 'restore'"),
+        (lambda a: a.echo(threading.Lock()), TypeError, "arguments of echo.. cannot be pickled"),
+        (lambda a: a.echo(Unloadable()), TypeError, "cannot unpickle the arguments"),
+        (
+            lambda a: a.call(lambda: threading.Lock()),
+            TypeError,
+            "reply of call.. cannot be pickled",
+        ),
+        (lambda a: a.call(Unloadable), TypeError, "reply of call.. cannot be unpickled"),
+        (lambda a: a.echo(b"x" * PAST_THE_LIMIT), TooLarge, "64 MiB.*did not take effect"),
+        (lambda a: a.make(PAST_THE_LIMIT), TooLarge, "64 MiB"),
+    ],
+)
+def test_a_refusal_or_a_callers_mistake_restarts_nothing(tree, a, call, error, message):
+    pid = tree.pid("a")
+    with pytest.raises(error, match=message):
+        call(a)
+    assert (a.value(), tree.pid("a")) == (0, pid)
+
+
+def test_emit_from_another_thread_raises(a):
+    assert a.emit_from_thread() == ["emit() must be called on the thread that runs the call"]
+    assert a.value() == 0
+
+
+@pytest.mark.parametrize("hook", ["__init__", "on_start"])
+def test_emit_outside_a_call_raises(supervised, hook):
+    eager = type("Eager", (Counter,), {hook: lambda self: self.emit({"added": 1})})
+    with pytest.raises(StartError, match="belongs in a call"):
+        supervised(Supervisor([Child("a", eager)]))
+
+
+def test_an_apply_that_raises_in_replay_names_the_record(tree, a, log, supervised):
+    class Changed(Counter):
+        def apply(self, event):
+            self.count += event["renamed"]
+
+    a.add()
+    tree.close()
+    before = log.read_bytes()
+    with pytest.raises(StartError, match="record 1 of .*a.jsonl: KeyError: 'renamed'"):
+        supervised(Supervisor([Child("a", Changed)]), tree.directory)
+    assert log.read_bytes() == before
+
+
+def test_a_misspelt_child_is_answered_with_the_nearest(supervised):
+    nested = Supervisor([Child("account", Counter), Child("job", wait_for_ever)], name="bank")
+    tree = supervised(Supervisor([nested]))
+    for wrong in "bank/acount", "account":
+        with pytest.raises(UnknownChild, match="did you mean 'bank/account'"):
+            tree.proxy(wrong)
+    with pytest.raises(UnknownChild, match="has no children"):
+        tree.pid("bank/account/x")
+    with pytest.raises(TypeError, match="only a server"):
+        tree.proxy("bank/job")
+
+
+def test_the_supervisors_log_tells_who_died_of_what_and_what_was_done(tree, a, faults):
+    a.call(print, "hello from a")
+    pid = faults.kill(a)
+    with pytest.raises(ZeroDivisionError):
+        a.call(divmod, 1, 0)
+    a.value()
+    story = journal.tail(tree.directory, 100)
+    assert "hello from a\n" in story
+    assert f"a (pid {pid}) ended: killed by SIGKILL; restarting it" in story
+    assert "ended: ZeroDivisionError" in story and "Traceback" in story
+
+
+def test_the_supervisors_log_is_bounded(tree, a):
+    for _ in range(3):
+        a.call(print, "x" * 3 * journal.LIMIT)
+    files = [tree.directory / "supervisor.log", tree.directory / "supervisor.log.1"]
+    wait_until(lambda: files[1].exists() and all(f.stat().st_size <= journal.LIMIT for f in files))
+    a.call(print, "still here")
+    assert journal.tail(tree.directory).endswith("still here")

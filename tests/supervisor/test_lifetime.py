@@ -1,0 +1,290 @@
+"""Promises 3 to 6 and 12: what comes back, what ends, and who gets in."""
+
+import os
+import shutil
+import signal
+import stat
+import threading
+
+import psutil
+import pytest
+
+from supervisor.errors import NotRunning, StartError
+from supervisor.tree import Child, Supervisor, running_pid
+from tests.helpers import child, in_threads, is_alive, restarted, wait_until
+from tests.servers import Counter, Rogue
+
+OPEN = """
+import os, sys
+from supervisor.tree import Child, Supervisor
+from tests.servers import Rogue
+spec = Supervisor([Child("a", Rogue), Child("b", Rogue)])
+"""
+HOLD = f"""{OPEN}
+tree = spec.start(sys.argv[1])
+print(tree.pid(), tree.pid("a"), tree.pid("b"))
+for line in sys.stdin:
+    try:
+        print(eval(line))
+    except Exception as error:
+        print(type(error).__name__)
+"""
+
+
+def pids(program):
+    return [int(word) for word in program.stdout.readline().split()]
+
+
+def ask(program, expression):
+    print(expression, file=program.stdin, flush=True)
+    return program.stdout.readline().strip()
+
+
+def test_a_killed_child_comes_back_unasked_and_alone(tree, a, faults):
+    a.add(3)
+    sibling = tree.pid("b")
+    new = restarted(tree, "a", faults.kill(a))
+    assert psutil.Process(new).ppid() == tree.pid()
+    assert (a.value(), tree.pid("b")) == (3, sibling)
+
+
+def test_no_number_of_kills_exhausts_a_child(tree, a):
+    seen = set()
+    for count in range(1, 101):
+        seen.add(pid := tree.pid("a"))
+        os.kill(pid, signal.SIGKILL)
+        assert a.add() == count
+    assert len(seen) == child(tree, "a").restarts == 100
+
+
+def test_a_pid_is_never_that_of_a_process_just_killed(tree, a):
+    for path in ["a"] * 5 + [""] * 3:
+        os.kill(pid := tree.pid(path), signal.SIGKILL)
+        assert tree.pid(path) != pid
+
+
+def test_children_die_with_their_supervisor_even_frozen_ones(tree, a, faults):
+    a.add()
+    family = [faults.freeze(a), tree.pid("b")]
+    os.kill(root := tree.pid(), signal.SIGKILL)
+    wait_until(lambda: not any(map(is_alive, family)), 10)
+    assert a.add() == 2
+    assert tree.pid() != root
+
+
+def test_a_frozen_supervisor_is_replaced_by_a_caller(supervised, spec, faults):
+    tree = supervised(spec, timeout=0.5)
+    a = tree.proxy("a")
+    a.add()
+    faults.freeze(a)
+    root = faults.freeze(tree)
+    assert a.add() == 2
+    assert not is_alive(root)
+
+
+def test_a_frozen_supervisor_is_replaced_by_a_newcomer(tree, spec, supervised, faults):
+    root = faults.freeze(tree)
+    assert supervised(spec, tree.directory, timeout=0.5).pid() == tree.pid() != root
+
+
+def test_closing_ends_even_a_frozen_tree(supervised, spec, faults):
+    tree = supervised(spec, timeout=0.5)
+    root = faults.freeze(tree)
+    tree.close()
+    assert not psutil.pid_exists(root)
+
+
+def test_the_last_close_returns_once_all_has_ended(spec, tmp_path):
+    first, second = spec.start(tmp_path), spec.start(tmp_path)
+    family = [first.pid(), first.pid("a"), first.pid("b")]
+    a = first.proxy("a")
+    first.close()
+    assert second.proxy("a").add() == 1
+    assert second.pid() == running_pid(tmp_path) == family[0]
+    with pytest.raises(NotRunning, match="closed.*did not take effect"):
+        a.add()
+    second.close()
+    second.close()
+    assert not any(map(is_alive, family))
+    assert running_pid(tmp_path) is None
+
+
+def test_programs_that_come_and_go_do_not_disturb_one_that_stays(tree, spec):
+    root = tree.pid()
+    for _ in range(1000):
+        spec.start(tree.directory).close()
+    assert tree.pid() == root
+
+
+@pytest.mark.parametrize("end", ["exits", "is killed"])
+def test_the_tree_ends_with_its_owner(program, tmp_path, end):
+    owner = program(HOLD, tmp_path / "state")
+    family = pids(owner)
+    os.kill(family[1], signal.SIGSTOP)
+    owner.stdin.close() if end == "exits" else owner.kill()
+    wait_until(lambda: not any(map(is_alive, family)))
+
+
+def test_the_tree_outlives_its_launcher_while_another_program_has_it(program, spec, tmp_path):
+    owner = program(HOLD, tmp_path / "state")
+    root, *_ = pids(owner)
+    with spec.start(tmp_path / "state") as tree:
+        owner.kill()
+        assert owner.stdout.read() == ""  # The tree does not keep the launcher's output open.
+        assert (tree.proxy("a").add(), tree.pid()) == (1, root)
+    assert not is_alive(root)
+
+
+def test_programs_that_race_to_open_a_directory_share_one_tree(program, tmp_path):
+    source = HOLD.replace("tree = ", "print(); input(); tree = ")
+    racers = [program(source, tmp_path / "state") for _ in range(5)]
+    for racer in racers:
+        racer.stdout.readline()
+    for racer in racers:
+        print(file=racer.stdin, flush=True)
+    assert len({tuple(pids(racer)) for racer in racers}) == 1
+    assert [ask(racer, "tree.proxy('a').add()") for racer in racers] == list("12345")
+
+
+def test_programs_that_arrive_as_a_tree_ends_start_another(spec, tmp_path):
+    def visit(_):
+        for _ in range(8):
+            with spec.start(tmp_path) as tree:
+                tree.proxy("a").add()
+
+    in_threads(3, visit)
+    with spec.start(tmp_path) as tree:
+        assert tree.proxy("a").value() == 24
+
+
+def test_a_tree_outlives_the_thread_that_started_it(supervised, spec):
+    trees = []
+    thread = threading.Thread(target=lambda: trees.append((t := supervised(spec), t.pid("a"))))
+    thread.start()
+    thread.join()
+    tree, pid = trees[0]
+    assert (tree.proxy("a").add(), tree.pid("a")) == (1, pid)
+
+
+def test_a_server_that_uses_its_tree_does_not_keep_it_alive(tree, a):
+    assert a.relay("b", "add") == 1
+    root = tree.pid()
+    tree.close()
+    assert not psutil.pid_exists(root)
+
+
+def test_stop_ends_the_tree_for_every_program(tree, program):
+    other = program(HOLD, tree.directory)
+    family = pids(other)
+    tree.stop()
+    assert not any(map(is_alive, family))
+    assert ask(other, "tree.proxy('a').add()") == "NotRunning"
+    assert running_pid(tree.directory) is None
+
+
+def test_restart_loads_new_code_and_other_programs_carry_on(tmp_path, monkeypatch, program):
+    module = tmp_path / "versioned.py"
+    source = (
+        "from tests.servers import Rogue as Base\nclass Rogue(Base):\n def version(self): return "
+    )
+    module.write_text(source + "1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    cls = __import__("versioned").Rogue
+    spec = Supervisor([Child("a", cls), Child("b", cls)])
+    with spec.start(tmp_path / "state", preload=["versioned"]) as tree:
+        other = program(HOLD, tree.directory)
+        family = pids(other)
+        assert ask(other, "(a := tree.proxy('a')).add()") == "1"
+        module.write_text(source + "2")
+        tree.restart()
+        assert not any(map(is_alive, family))
+        assert ask(other, "a.add(), a.version()") == "(2, 2)"
+
+
+def test_a_different_tree_cannot_join_and_is_told_why(supervised):
+    tree = supervised(Supervisor([Child("a", Counter), Child("f", Rogue)]))
+    other = Supervisor([Child("a", Rogue), Child("c", Counter, args=(1, "x"))])
+    with pytest.raises(StartError) as caught:
+        other.start(tree.directory)
+    assert str(caught.value).partition(": ")[2].split("; ") == [
+        "'a' is Counter() there and Rogue() here",
+        "'f' is Rogue() there and absent here",
+        "'c' is absent there and Counter(1, 'x') here",
+    ]
+
+
+def test_a_log_has_one_writer_even_if_every_other_file_is_deleted(tree, a, spec):
+    a.add()
+    a.call(lambda path: open(path).close(), tree.directory / "a.jsonl")  # Would drop a lockf.
+    shutil.rmtree(tree.directory / ".supervisor")
+    (tree.directory / "supervisor.log").unlink()
+    with pytest.raises(StartError, match="locked by another writer"):
+        spec.start(tree.directory).close()
+    assert a.add() == 2
+
+
+@pytest.mark.parametrize("end", ["child killed", "root killed", "both killed", "closed"])
+def test_a_childs_own_processes_end_with_it(tree, a, end):
+    family = a.spawn()
+    victims = {"child killed": ["a"], "root killed": [""], "both killed": ["a", ""]}.get(end, [])
+    for pid in [tree.pid(path) for path in victims]:
+        os.kill(pid, signal.SIGKILL)
+    if end == "closed":
+        tree.close()
+    wait_until(lambda: not any(map(is_alive, family)), 10)
+
+
+def test_files_are_private_and_nothing_listens_on_the_network(tmp_path):
+    before = os.umask(0)
+    try:
+        tree = Supervisor([Supervisor([Child("a", Counter)], name="n")]).start(tmp_path / "x" / "y")
+    finally:
+        os.umask(before)
+    with tree:
+        tree.proxy("n/a").add()
+        modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
+        assert {"a.jsonl", "socket", "supervisor.log", "x"} <= set(modes)
+        assert set(modes.values()) == {0o600, 0o700}
+        for path in "", "n", "n/a":
+            assert psutil.Process(tree.pid(path)).net_connections("inet") == []
+
+
+def test_a_run_folder_of_another_user_is_refused(spec, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: os.getuid() + 1)
+    with pytest.raises(StartError, match="belongs to another user"):
+        spec.start(tmp_path)
+
+
+def test_a_directory_may_be_deep_and_the_program_may_leave_it(spec, tmp_path, monkeypatch, faults):
+    monkeypatch.chdir(tmp_path)
+    with spec.start("/".join(["a deep folder" * 5] * 6)) as tree:
+        a = tree.proxy("a")
+        a.add()
+        monkeypatch.chdir("/")
+        faults.kill(tree)
+        assert a.add() == 2
+
+
+def test_a_child_holds_no_descriptor_of_its_siblings(supervised):
+    tree = supervised(Supervisor([Child(f"c{n}", Counter) for n in range(20)]))
+    assert len({psutil.Process(info.pid).num_fds() for info in tree.which_children()}) == 1
+
+
+def test_ctrl_c_and_odd_signal_settings_of_the_launcher_do_not_reach_the_tree(run, tmp_path):
+    source = f"""{OPEN}
+import signal
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+signal.signal(signal.SIGINT, lambda *_: None)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGTERM])
+with spec.start("state") as tree:
+    a, root = tree.proxy("a"), tree.pid()
+    a.add()
+    os.killpg(0, signal.SIGINT)
+    os.kill(tree.pid("a"), signal.SIGKILL)
+    tree.pid("a")
+    print(a.add(), tree.pid() == root, tree.which_children()[0].last_exit)
+"""
+    assert run(source, start_new_session=True) == "2 True killed by SIGKILL"

@@ -1,0 +1,195 @@
+"""Promises 1 and 2: an answered call is on disk, and takes effect once."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from supervisor import records
+from supervisor.errors import DiskError
+from tests.conftest import ROOT
+from tests.helpers import in_threads, log_lines, raw_call, raw_mailbox, wait_until
+from tests.servers import note, notes
+
+
+def test_a_call_counts_once_wherever_its_server_dies(a, log, faults, crash_point):
+    a.add(5)
+    with faults.crash_at(a, crash_point):
+        assert a.add_twice() == 7
+    assert a.value() == 7
+    assert [len(line["events"]) for line in log_lines(log)[1:]] == [1, 2]
+
+
+def test_a_resent_call_gets_its_own_reply_though_others_came_between(tree, a, faults):
+    others = [tree.proxy("a") for _ in range(4)]
+    for _ in range(10):
+        with faults.crash_at(a, "after_sync"):
+            before = a.value()
+            replies = in_threads(4, lambda n: others[n].add())
+        assert sorted(replies) == [before + 1, before + 2, before + 3, before + 4]
+
+
+def test_a_storm_on_the_whole_tree_loses_and_doubles_nothing(tree, faults):
+    servers = [tree.proxy("a"), tree.proxy("b")]
+
+    def caller(number):
+        replies = []
+        while storm.kills < 80:
+            replies.append(servers[number % 2].add())
+        return replies
+
+    with faults.storm(tree, seed=1) as storm:
+        replies = in_threads(6, caller)
+    for number, server in enumerate(servers):
+        heard = sorted(reply for own in replies[number::2] for reply in own)
+        assert heard == list(range(1, server.value() + 1))
+
+
+def test_a_call_in_flight_outlives_its_supervisor(tree, a, faults, diary):
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(a.add_when, diary)
+        wait_until(lambda: notes(diary))
+        faults.kill(tree)
+        note(diary, "go")
+        assert call.result() == 1
+    assert a.value() == 1
+
+
+@pytest.mark.parametrize("interruption", [KeyboardInterrupt, TimeoutError])
+def test_a_reply_never_reaches_the_call_after_an_interrupted_one(a, diary, interruption):
+    def interrupt(*_):
+        raise interruption
+
+    def signal_once_begun():
+        wait_until(lambda: notes(diary))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    previous = signal.signal(signal.SIGUSR1, interrupt)
+    try:
+        with ThreadPoolExecutor(1) as thread, pytest.raises(interruption):
+            thread.submit(signal_once_begun)
+            a.add_when(diary)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    note(diary, "go")
+    assert a.echo("mine") == "mine"
+    assert a.value() == 1
+
+
+def test_the_caller_gets_the_same_value_live_as_from_the_log(a, faults):
+    assert a.add_and_return(lambda: (1, {2: 3})) == [1, {"2": 3}]
+    with faults.crash_at(a, "mid_reply"):
+        assert a.add_and_return(lambda: (1, {2: 3})) == [1, {"2": 3}]
+
+
+def test_a_power_cut_takes_no_answered_call(a, faults):
+    for count in range(1, 4):
+        assert a.add() == count
+        assert faults.power_cut(a) == 0
+    assert a.value() == 3
+
+
+@pytest.mark.parametrize("keep", [0, 0.3, 0.95])
+def test_a_power_cut_that_drops_or_tears_an_unsynced_record_takes_only_that(
+    tree, a, log, faults, keep
+):
+    a.add()
+    with open(log, "ab") as file:
+        file.write(records.encode(2, 0.0, "unanswered", ['{"added":100}'], "101"))
+    assert faults.power_cut(a, keep=keep) > 0
+    assert a.add() == 2
+
+
+def test_power_cuts_among_busy_callers_take_no_answered_call(tree, a, faults):
+    done = threading.Event()
+
+    def caller(_):
+        return [a.add() for _ in iter(done.is_set, True)]
+
+    with ThreadPoolExecutor(1) as thread:
+        callers = thread.submit(in_threads, 4, caller)
+        try:
+            for keep in [0, 0.5, 0.9] * 15:
+                mark = a.value()
+                wait_until(lambda mark=mark: a.value() > mark)
+                faults.power_cut(a, keep=keep)
+        finally:
+            done.set()
+    assert sorted(n for own in callers.result() for n in own) == list(range(1, a.value() + 1))
+
+
+def test_a_failed_sync_cuts_the_log_back_and_says_that_it_may_have_counted(tree, a, log, faults):
+    a.add()
+    before, pid = log.read_bytes(), tree.pid("a")
+    with faults.sync_fails(a), pytest.raises(DiskError, match="Input/output.*may have") as caught:
+        a.add()
+    assert caught.value.maybe_applied
+    assert (a.value(), log.read_bytes()) == (1, before)
+    assert tree.pid("a") != pid
+
+
+def test_the_kernel_sees_write_then_sync_then_reply(tmp_path):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    script = f"""
+import os
+from supervisor.tree import Child, Supervisor
+from tests.servers import Rogue
+with Supervisor([Child("a", Rogue)]).start({str(tmp_path / "state")!r}) as tree:
+    tree.proxy("a").store("MARK")
+    os.kill(tree.pid("a"), 9)
+    print(tree.pid("a"))
+    tree.proxy("a").echo("MARK")
+"""
+    trace = ["strace", "-ff", "-y", "-s200", "-o", tmp_path / "trace"]
+    subprocess.run(
+        [*trace, sys.executable, "-c", script], cwd=ROOT, check=True, capture_output=True
+    )
+    steps = {
+        "sync folder": r"fsync\(\d+<.*/state>",
+        "write": r"write\(\d+<.*/a\.jsonl>.*MARK",
+        "sync": r"fdatasync\(\d+<.*/a\.jsonl>",
+        "reply": r"sendto\(.*MARK",
+    }
+    stories = [
+        [step for line in lines for step, pattern in steps.items() if re.match(pattern, line)]
+        for lines in map(notes, tmp_path.glob("trace.*"))
+        if any(line.startswith("flock") for line in lines)
+    ]
+    assert sorted(stories) == [["sync", "reply"], ["sync", "sync folder", "write", "sync", "reply"]]
+
+
+def test_a_transfer_with_kills_on_both_sides_doubles_no_deposit(tree, a, faults, crash_point):
+    b = tree.proxy("b")
+    with faults.crash_at(a, crash_point), faults.crash_at(b, crash_point):
+        assert a.transfer("b", 5) == -10
+    assert (a.value(), b.value()) == (-10, 10)
+
+
+def test_transfers_in_a_storm_keep_the_sum(tree, a, faults):
+    b = tree.proxy("b")
+
+    def caller(_):
+        made = 0
+        while storm.kills < 80:
+            made += bool(a.transfer("b", 1))
+        return made
+
+    with faults.storm(a, b, seed=2) as storm:
+        made = sum(in_threads(3, caller))
+    assert (a.value(), b.value()) == (-2 * made, 2 * made)
+
+
+def test_a_call_that_is_still_queued_when_its_caller_hangs_up_does_not_run(tree, a, faults):
+    """Or it could run after its caller's successor had sent it again."""
+    mailbox = raw_mailbox(a)
+    faults.freeze(a)
+    mailbox.send(raw_call("add"))
+    mailbox.close()
+    faults.thaw()
+    assert a.value() == 0

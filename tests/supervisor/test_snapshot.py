@@ -1,0 +1,84 @@
+import pytest
+
+from supervisor import journal
+from supervisor.errors import StartError
+from supervisor.tree import Child, Supervisor
+from tests.servers import Saver
+
+EVENTS = 400
+
+
+@pytest.fixture
+def spec():
+    return Supervisor([Child("a", Saver)])
+
+
+@pytest.fixture
+def snapshot(a, log):
+    for _ in range(EVENTS):
+        a.add()
+    a.value()  # A snapshot is saved after the reply; this waits for it.
+    return log.with_suffix(".snapshot")
+
+
+def test_a_snapshot_skips_most_of_the_log(snapshot, tree, a, faults):
+    for target in a, tree:
+        faults.kill(target)
+        assert a.value() == len(a.past()) == EVENTS
+        assert a.replayed() < EVENTS / 3
+    faults.assert_replays(a)
+
+
+def test_calls_count_once_across_snapshots(snapshot, a, faults, crash_point):
+    with faults.crash_at(a, crash_point):  # So large that the restart snapshots right after it.
+        a.store("x" * 20_000)
+    assert a.value() == EVENTS + 1
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda _: b"", lambda data: data[:-9], lambda data: data.replace(b'nt":', b'nt":1')]
+)
+def test_a_damaged_snapshot_is_ignored(snapshot, a, faults, spoil):
+    snapshot.write_bytes(spoil(snapshot.read_bytes()))
+    faults.kill(a)
+    assert a.value() == a.replayed() == EVENTS
+
+
+def test_a_snapshot_past_the_end_of_its_log_is_ignored(snapshot, a, log, faults):
+    log.write_bytes(b"".join(log.read_bytes().splitlines(True)[:201]))
+    faults.kill(a)
+    assert a.value() == 200
+
+
+def test_damage_under_a_snapshot_is_found_when_a_tree_opens_the_log(snapshot, tree, a, log, faults):
+    log.write_bytes(log.read_bytes().replace(b'"added":1', b'"added":7', 1))
+    faults.kill(tree)
+    with pytest.raises(StartError, match="line 2"):
+        a.value()
+
+
+def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
+    class Doubler(Saver):
+        def apply(self, event):
+            self.count += 2 * event["added"]
+
+    tree.close()
+    tree = supervised(Supervisor([Child("a", Doubler)]), tree.directory)
+    assert tree.proxy("a").value() == 2 * EVENTS
+
+
+@pytest.mark.parametrize(
+    ("flaw", "said"),
+    [
+        ({"snapshot": lambda self: {1: self.count}}, "JSON would change it"),
+        ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
+        ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
+    ],
+)
+def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
+    tree = supervised(Supervisor([Child("a", type("Flawed", (Saver,), flaw))]))
+    a = tree.proxy("a")
+    a.store("x" * 20_000), a.value()
+    faults.kill(a)
+    assert a.value() == 1
+    assert said in journal.tail(tree.directory)
