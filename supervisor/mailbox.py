@@ -20,6 +20,7 @@ ENDING, RESTARTING = "ending", "restarting"  # What the root may tell a program 
 # caller's own signal handler raises must get through.
 LOST = (EOFError, ConnectionError)
 
+_SMALL, _LARGE = 448, 1 << 16  # To read at once. Python allocates a small buffer much faster.
 _LENGTH = Struct("!I")
 _NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
 
@@ -63,7 +64,7 @@ class Mailbox:
         if self._inbox and (message := self._unframe()) is not None:
             return message
         try:
-            data = self.socket.recv(1 << 18 if self._inbox else 448)  # Small buffers come cheap.
+            data = self.socket.recv(_LARGE if self._inbox else _SMALL)
         except BlockingIOError:
             return None
         if not data:
@@ -72,7 +73,7 @@ class Mailbox:
             return data[4:]
         self._inbox += data
         message = self._unframe()
-        return self.receive() if message is None and len(data) == 448 else message
+        return self.receive() if message is None and len(data) == _SMALL else message
 
     def wait(self, seconds: float) -> bytes | None:
         """Finish sending, then receive. None means that nothing moved for this long."""

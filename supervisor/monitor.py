@@ -199,7 +199,7 @@ class Monitor:
         what = "could not start" if cause == "failed_to_start" else "ended"
         journal.note(f"{child.path} (pid {pid}) {what}: {headline}; {outcome}{newline}{detail}")
         if action == "restart":
-            if cause != "failed_to_start" and not child.on_trial and child.spec.kind == "server":
+            if cause == "crashed" and child.streak > 1 and not child.on_trial:
                 child.waiters.clear()  # They ask again, and so can count how long this goes on.
             self._restart(child, others, now + delay)
         elif action == "give_up":

@@ -35,7 +35,7 @@ class Retry:
         if monotonic() - self._first_loss >= policy.resend_window(timeout, delivered):
             return False
         # A call that was never read hurries, to get ahead of one that may be killing the server.
-        hold.pause(min(policy.backoff(self._losses), timeout / 20 if delivered else 0.01))
+        hold.pause(min(policy.backoff(self._losses - 1), timeout / 20 if delivered else 0.01))
         return True
 
     def error(self, cause: str = "", maybe_applied: bool = True) -> Unanswered:

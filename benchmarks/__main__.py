@@ -1,0 +1,95 @@
+"""Runs every workload, prints the tables of docs/performance.md and draws its plot."""
+
+import platform
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from benchmarks import workloads
+from benchmarks.timing import Timing, one_core
+
+T = TypeVar("T")
+
+TARGETS = [
+    ("read, scorecards", "read, by hand", 0.8),
+    ("write, scorecards", "write, by hand", 1.3),
+    ("kill, after 10 events", "kill, by hand", 1.5),
+    ("kill, among 1,000 live cards", "kill, alone", 3),
+    ("kill, after 30,000 events", "kill, after 10 events", 2),
+    ("new interpreter, scorecards", "new interpreter, by hand", 4),
+    ("open and score, 100,000 stored", "open and score, 1,000 stored", 2),
+    ("`scorecards register`, 100,000 stored", "`scorecards register`, 1,000 stored", 2),
+]
+PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
+
+
+def in_new_folder(workload: Callable[..., T], *args: object) -> T:
+    print(f"measuring {workload.__name__}", *args, file=sys.stderr)
+    # Beside the checkout, since /tmp may be in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
+        return workload(Path(folder), *args)
+
+
+def plot(timings: dict[str, Timing]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 2.4), layout="constrained")
+    panels = [
+        ("read", "A read", 1e6),
+        ("write", "A synced write", 1e6),
+        ("kill", "SIGKILL to answer", 1e3),
+    ]
+    for place, (kind, title, scale) in enumerate(panels, 1):
+        bars = {
+            n.partition(", ")[2]: t.median * scale for n, t in timings.items() if n.startswith(kind)
+        }
+        bars.pop("alone", None)
+        colours = ["#999999" if n in ("by hand", "managers", "Pykka") else "#0072b2" for n in bars]
+        axes = figure.add_subplot(1, 3, place)
+        axes.bar_label(
+            axes.barh(list(bars), list(bars.values()), color=colours), fmt="%.3g", padding=3
+        )
+        axes.set_title(f"{title}, median {'µs' if scale == 1e6 else 'ms'}", fontsize=10)
+        axes.invert_yaxis()
+        axes.margins(x=0.2)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig("docs/performance.png", dpi=110)
+
+
+def main(parts: list[str]) -> None:
+    timings: dict[str, Timing] = {}
+    memory = None
+    with one_core():
+        for part in parts:
+            if part == "crowd":
+                found, memory = in_new_folder(workloads.crowd)
+                timings |= found
+            elif part != "throughput":
+                timings |= in_new_folder(getattr(workloads, part))
+    print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
+    print("\n| Work | Against | Target | Measured |\n|---|---|--:|--:|")
+    for ours, theirs, target in TARGETS:
+        if ours in timings:
+            ratio = timings[ours].median / timings[theirs].median
+            print(
+                f"| {ours} | {theirs} | {target}× | {ratio:.2f}×{' (missed)' * (ratio > target)} |"
+            )
+    if memory:
+        print(f"| memory (PSS) a card, among 1,000 | | 3.5 MiB | {memory / 2**20:.2f} MiB |")
+    print("\n| Work | Median | p99 |\n|---|--:|--:|")
+    for name, timing in timings.items():
+        print(f"| {name} | {timing} |")
+    if "throughput" in parts:
+        print("\n| Callers | Writes a second, one card | A card each |\n|--:|--:|--:|")
+        for callers in 1, 8, 64:
+            rates = [in_new_folder(workloads.throughput, callers, cards) for cards in (1, callers)]
+            print(f"| {callers} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+    if parts == PARTS:
+        plot(timings)
+
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"unknown part {unknown.pop()!r}; there are {', '.join(PARTS)}")
+main(sys.argv[1:] or PARTS)
