@@ -15,8 +15,11 @@ Mark = Literal["stopped", "deleted"]
 
 
 class Entry:
-    def __init__(self, path: str, spec: Spec, *, listed: bool, create: bool, order: int) -> None:
+    def __init__(
+        self, path: str, spec: Spec, directory: Path, *, listed: bool, create: bool, order: int
+    ) -> None:
         self.path, self.spec, self.listed, self.order = path, spec, listed, order
+        self.log = str(spec.log_file(directory, path))  # Worked out once, not in each restart.
         self.create = create  # Its log may be created. Never so in a restart.
         self.on_trial = False  # Its first start: a failure is final, and raised to the starter.
         self.verified = False  # Its last process read the log and found it sound.

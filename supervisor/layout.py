@@ -25,9 +25,9 @@ def log_file(directory: Path, *names: str) -> Path:
     return Path(directory, "/".join(map(file_name, names)) + LOG_SUFFIX)
 
 
-def beside(log: Path, kind: str) -> Path:
+def beside(log: str | Path, kind: str) -> Path:
     """A log's companion file, such as its "snapshot" or its "torn" records."""
-    return log.with_suffix(f".{kind}")
+    return Path(log).with_suffix(f".{kind}")
 
 
 def journal_file(directory: Path) -> Path:

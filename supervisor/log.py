@@ -11,6 +11,7 @@ from supervisor import layout, records, system
 from supervisor.errors import DiskError, LogDamaged, LogGone, SupervisorError
 from supervisor.records import Cursor, Record
 
+_BLOCK = 1 << 13
 _LOCK_WAIT = 2.0  # A predecessor killed with its supervisor may take a moment to die.
 
 
@@ -24,19 +25,20 @@ class LogUnsafe(BaseException):
 class Log:
     """An open and locked log. Call `replay` to its end before the first `append`."""
 
-    def __init__(self, path: Path, create: bool) -> None:
+    def __init__(self, path: str, create: bool) -> None:
         self.path = path
-        if create and not path.exists():
-            _create(path)
+        if create and not os.path.exists(path):
+            _create(Path(path))
         try:
             self.fd = os.open(path, os.O_RDWR | os.O_APPEND)
         except FileNotFoundError:
             raise LogGone(f"the log {path} is gone") from None
         _lock(self.fd, path)
         self.inode = os.fstat(self.fd).st_ino
-        self.cursor = self.beginning()
+        self.cursor = Cursor(path)
+        self.cursor.read_header(self._lines(0))
+        self._header = vars(self.cursor).copy()
         self.synced_seq = self.synced_size = 0
-        self._name = os.fspath(path)
         self._name_is_synced = False
 
     def close(self) -> None:
@@ -45,7 +47,7 @@ class Log:
     def beginning(self) -> Cursor:
         """A cursor just past the header."""
         cursor = Cursor(self.path)
-        cursor.read_header(self._lines(0))
+        vars(cursor).update(self._header)
         return cursor
 
     def read(self, cursor: Cursor) -> Iterator[Record]:
@@ -68,7 +70,7 @@ class Log:
             raise LogUnsafe(f"{self.path} was edited")
         try:
             if not self._name_is_synced:  # The file may be new, or put here by an editor.
-                system.sync_folder(self.path.parent)
+                system.sync_folder(os.path.dirname(self.path))
                 self._name_is_synced = True
             if cursor.torn or cursor.unterminated:
                 self._mend_tail()
@@ -94,7 +96,7 @@ class Log:
 
     def check_path(self) -> None:
         try:
-            if os.stat(self._name).st_ino == self.inode:
+            if os.stat(self.path).st_ino == self.inode:
                 return
         except FileNotFoundError:
             pass
@@ -109,11 +111,11 @@ class Log:
 
     def newest_first(self) -> Iterator[bytes]:
         """The line of each record, unchecked, from the last back to the first."""
-        end, rest, left, block = self.cursor.size, b"", self.cursor.seq, 1 << 13
+        end, rest, left = self.cursor.size, b"", self.cursor.seq
         if os.lseek(self.fd, 0, os.SEEK_END) != end + len(self.cursor.torn):
             raise LogUnsafe(f"{self.path} was edited")
         while left and end:
-            start = max(0, end - max(block, len(rest)))
+            start = max(0, end - max(_BLOCK, len(rest)))
             rest, *lines = (os.pread(self.fd, end - start, start) + rest).split(b"\n")
             end = start
             for line in reversed(lines):
@@ -131,9 +133,14 @@ class Log:
         return records.to_record(fields)
 
     def _lines(self, offset: int) -> Iterator[bytes]:
-        with open(self.fd, "rb", closefd=False) as file:
-            file.seek(offset)
-            yield from file
+        rest = b""
+        while block := os.pread(self.fd, max(_BLOCK, len(rest)), offset):
+            offset += len(block)
+            *lines, rest = (rest + block).split(b"\n")
+            for line in lines:
+                yield line + b"\n"
+        if rest:
+            yield rest
 
     def _mend_tail(self) -> None:
         cursor = self.cursor
@@ -147,6 +154,8 @@ class Log:
             cursor.advance(b"\n")
             cursor.lines -= 1
             cursor.unterminated = False
+            if cursor.seq == 0:
+                self._header = vars(cursor).copy()
 
 
 def _create(path: Path) -> None:
@@ -167,7 +176,7 @@ def _create(path: Path) -> None:
     system.sync_folder(path.parent.parent)
 
 
-def _lock(fd: int, path: Path) -> None:
+def _lock(fd: int, path: str) -> None:
     # `flock`, because a server that merely read its own log would drop a `lockf`.
     for _ in range(int(_LOCK_WAIT / 0.002)):
         try:

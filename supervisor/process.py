@@ -54,6 +54,7 @@ class Process:
         self._lifeline, lifeline = mailbox.pair()
         self._pulse = nursery.pulses.take()
         self._process = ForkProcess(target=self._main, args=(body, door, lifeline), name=name)
+        stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
             self._process.start()
@@ -62,6 +63,7 @@ class Process:
             raise
         finally:
             gc.unfreeze()
+            sys.stdin = stdin
             door.close()
             lifeline.close()
         self.pid = self._process.pid or 0
@@ -139,6 +141,7 @@ class Process:
         """The child's side."""
         code = 1
         try:
+            sys.stdin = sys.__stdin__
             loop.leave_behind()
             os.setpgid(0, 0)
             system.tie_to_parent(lifeline.fd, self._lifeline.fd)

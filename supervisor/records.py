@@ -70,7 +70,7 @@ def to_record(fields: dict[str, Any]) -> Record:
 class Cursor:
     """A place in a log, all of which has been checked up to here."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
         self.path = path
         self.log_id = ""
         self.seq = -1

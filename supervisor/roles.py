@@ -49,7 +49,7 @@ class Roles:
 
     def _serve(self, child: Entry, cls: Any, args: Any, door: Mailbox, pulse: Pulse) -> None:
         worker = self._worker_class(child.path, child.spec, self._settings, door, pulse)
-        worker.start(cls, args, child.create, child.verified)
+        worker.start(cls, args, child.log, child.create, child.verified)
         report_ready(door)
         worker.serve()
 

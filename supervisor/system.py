@@ -96,7 +96,7 @@ def is_readable(fd: int, milliseconds: int | None = 0) -> bool:
     return bool(poll.poll(milliseconds))
 
 
-def sync_folder(folder: Path) -> None:
+def sync_folder(folder: str | Path) -> None:
     fd = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(fd)

@@ -45,6 +45,6 @@ def script_dice(card: Card, *rolls: DiceInput) -> None:
     layout.beside(card.log_path, "script").write_text(json.dumps(script))
 
 
-def _read_script(log: Path) -> dict[str, list[int]]:
+def _read_script(log: str) -> dict[str, list[int]]:
     script = layout.beside(log, "script")
     return dict(json.loads(script.read_text())) if script.exists() else {}
