@@ -1,9 +1,9 @@
 """The server that a card's process runs. `Card` has read the input; `state` has the rules."""
 
-from random import SystemRandom
+import os
 from typing import Any
 
-from scorecards.dice import FACES, Dice
+from scorecards.dice import Dice
 from scorecards.errors import CardExists
 from scorecards.sheet import Event, Sheet
 from scorecards.state import new_state
@@ -73,5 +73,6 @@ class CardServer(Server):
         self.state.load(state[1])
 
     def _throw(self, count: int) -> Dice:
-        # From the OS: forked processes would share a generator's state.
-        return tuple(SystemRandom().choice(FACES) for _ in range(count))
+        # From the OS: forked processes would share a generator's state. Of 2**128 values, 4 are
+        # left over, which no number of games could show.
+        return tuple(int.from_bytes(os.urandom(16)) % 6 + 1 for _ in range(count))

@@ -66,6 +66,7 @@ class Marks:
 
     def get(self, path: str) -> str | None:
         with suppress(OSError):
+            self._folder.stat()  # Most trees have none, and then no name need be worked out.
             return str(self._link(path).readlink())
         return None
 
@@ -83,4 +84,4 @@ class Marks:
                 link.unlink()
 
     def _link(self, path: str) -> Path:
-        return self._folder / layout.digest(path)
+        return self._folder / layout.file_name(path)

@@ -1,5 +1,6 @@
 """A program's hold on one root supervisor: find it or launch it, reach it, let it go."""
 
+import multiprocessing.connection  # noqa: F401  Now, so that no import runs under the lock below.
 import os
 import socket
 import subprocess

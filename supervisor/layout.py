@@ -1,7 +1,6 @@
 """Where a tree keeps its files."""
 
 import re
-from hashlib import blake2b
 from pathlib import Path
 from unicodedata import normalize
 
@@ -10,6 +9,8 @@ _UNSAFE = re.compile(r"[^a-z0-9_]+")
 
 
 def digest(text: str) -> str:
+    from hashlib import blake2b  # It loads OpenSSL, which most trees can do without.
+
     return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from supervisor import codec
 from supervisor.mailbox import LOST, Mailbox
 
-_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT)
 
 
 class Loop:

@@ -9,7 +9,6 @@ import array
 import os
 import select
 import socket
-from multiprocessing.connection import Pipe
 from struct import Struct
 
 from supervisor.codec import MAX_MESSAGE
@@ -122,6 +121,15 @@ class Mailbox:
 
 
 def pair() -> tuple[Mailbox, Mailbox]:
+    """Both ends of a caller's pipe."""
+    from multiprocessing.connection import Pipe  # Not for a supervisor: it makes each fork dearer.
+
     one, other = Pipe()
     with one, other:
         return Mailbox(os.dup(one.fileno())), Mailbox(os.dup(other.fileno()))
+
+
+def door() -> tuple[Mailbox, Mailbox]:
+    """Both ends of a door."""
+    one, other = socket.socketpair()
+    return Mailbox(one.detach()), Mailbox(other.detach())

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,8 +51,8 @@ class Process:
         self._nursery = nursery
         self._seen, self._stalled = POSTED, 0
         self._answered, self.idle_ticks = 0, 0
-        self.door, door = mailbox.pair()
-        self._lifeline, lifeline = mailbox.pair()
+        self.door, door = mailbox.door()
+        self._lifeline, lifeline = socket.socketpair()
         self._pulse = nursery.pulses.take()
         self._process = ForkProcess(target=self._main, args=(body, door, lifeline), name=name)
         stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
@@ -137,16 +138,16 @@ class Process:
         from_outside = -code in (signal.SIGKILL, signal.SIGTERM)
         return Exit(f"killed by {_signal_name(-code)}", killed=from_outside)
 
-    def _main(self, body: Body, door: Mailbox, lifeline: Mailbox) -> None:
+    def _main(self, body: Body, door: Mailbox, lifeline: socket.socket) -> None:
         """The child's side."""
         code = 1
         try:
             sys.stdin = sys.__stdin__
             loop.leave_behind()
             os.setpgid(0, 0)
-            system.tie_to_parent(lifeline.fd, self._lifeline.fd)
+            system.tie_to_parent(lifeline.fileno(), self._lifeline.fileno())
             # A copy of a sibling's pipe would keep its peer from ever seeing it close.
-            keep = {door.fd, lifeline.fd, *self._nursery.descriptors}
+            keep = {door.fd, lifeline.fileno(), *self._nursery.descriptors}
             if parent := multiprocessing.parent_process():
                 keep.add(parent.sentinel)
             system.close_all_but(keep)

@@ -116,19 +116,18 @@ class Cursor:
         self.advance(line)
 
     def _check_header(self, line: bytes) -> None:
-        # The version is read before the checksum, which a later format may compute differently.
-        try:
-            version = json.loads(line)["format"]
+        sealed = unseal(line)
+        try:  # A later format may compute its checksum differently.
+            version = (sealed or json.loads(line))["format"]
         except (ValueError, LookupError, TypeError, RecursionError):
             raise self._damage("this is not a log's header") from None
         if isinstance(version, int) and version > FORMAT:
             raise LogTooNew(
                 f"{self.path} is in log format {version}; this version reads up to format {FORMAT}"
             )
-        fields = unseal(line)
-        if fields is None or not isinstance(fields.get("id"), str):
+        if sealed is None or not isinstance(sealed.get("id"), str):
             raise self._damage("the header's checksum is wrong")
-        self.log_id = fields["id"]
+        self.log_id = sealed["id"]
 
     def _check_record(self, fields: dict[str, Any]) -> Record:
         if fields.get("seq") != self.seq + 1:
