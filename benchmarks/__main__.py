@@ -1,5 +1,6 @@
 """Runs every workload, prints the tables of docs/performance.md and draws its plot."""
 
+import compileall
 import platform
 import sys
 import tempfile
@@ -61,6 +62,8 @@ def plot(timings: dict[str, Timing]) -> None:
 def main(parts: list[str]) -> None:
     timings: dict[str, Timing] = {}
     memory = None
+    for package in "supervisor", "scorecards":  # As pip does when it installs them.
+        compileall.compile_dir(package, quiet=1)
     with one_core():
         for part in parts:
             if part == "crowd":

@@ -16,6 +16,7 @@ DiceInput = str | Iterable[int]
 FACES = range(1, 7)
 MAX_POINTS = 1_000_000
 _MAX_TEXT = 200
+_INT, _FACES = frozenset([int]), frozenset(FACES)
 
 _SPELLINGS = str.maketrans("⚀⚁⚂⚃⚄⚅‐‑–—−、", "123456-----,")
 _DICE_TEXT = re.compile(r"[\[(]?\s*(\d([\s,;/+-]*\d)*)?[\s,;]*[\])]?")
@@ -23,7 +24,9 @@ _DICE_TEXT = re.compile(r"[\[(]?\s*(\d([\s,;/+-]*\d)*)?[\s,;]*[\])]?")
 
 def read_dice(given: object, count: range = range(5, 6)) -> Dice:
     """Faces from a list, a tuple, or text such as "22256", "2-2-2-5-6" or "2, 2, 2, 5, 6"."""
-    dice = tuple(map(_read_face, _items(given)))
+    dice = tuple(_items(given))
+    if not (_INT.issuperset(map(type, dice)) and _FACES.issuperset(dice)):
+        dice = tuple(map(_read_face, dice))
     if len(dice) not in count:
         wanted = f"{count[0]} to {count[-1]}" if len(count) > 1 else count[0]
         found = "more" if len(dice) >= _MAX_TEXT else len(dice)
@@ -45,8 +48,8 @@ def spell(dice: Iterable[int]) -> str:
     return "-".join(map(str, dice))
 
 
-def _items(given: object) -> Iterable[object]:
-    if isinstance(given, list | tuple):
+def _items(given: object) -> Iterable[Any]:
+    if isinstance(given, (list, tuple)):
         return given[:_MAX_TEXT]
     if isinstance(given, str):
         text = unicodedata.normalize("NFKC", given[:_MAX_TEXT]).translate(_SPELLINGS).strip()

@@ -10,6 +10,7 @@ from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame, Scor
 from scorecards.sheet import Event, Sheet
 
 ROLLS = 3
+_SIGN = {"scored": 1, "undone": -1}
 
 
 class Tally:
@@ -22,7 +23,7 @@ class Tally:
         self.total = 0
 
     def apply(self, event: Event) -> None:
-        self.total += {"scored": 1, "undone": -1}[event["type"]] * event["points"]
+        self.total += _SIGN[event["type"]] * event["points"]
 
     def score(self, box: None, points: int | None, dice: Dice | None) -> Event:
         if dice is not None:

@@ -116,13 +116,10 @@ class Host:
             return _encode_reply(name, seq, reply)
         if self._apply_error:  # The method caught it, but the state may be half changed.
             raise self._apply_error
-        try:
-            text = to_json(reply)
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"{name}() emits, so its reply must be JSON: {error}") from None
+        text, reply = _through_json(name, reply)
         line = records.encode(seq + 1, time.time(), call_id, self.events, text)
         codec.check_size(line, "the call's record")
-        message = _encode_reply(name, seq + 1, from_json(text))  # As a resent call would get it.
+        message = _encode_reply(name, seq + 1, reply)
         try:
             self.log.append(line)
         except DiskError as error:
@@ -204,6 +201,16 @@ class Host:
             raise Declined(AttributeError(message))
         self._methods[name] = getattr(self.server, name)
         return self._methods[name]
+
+
+def _through_json(name: str, reply: Any) -> tuple[str, Any]:
+    """A reply as it is logged, and as a resent call would get it back."""
+    if type(reply) is int:
+        return str(reply), reply
+    try:
+        return (text := to_json(reply)), from_json(text)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name}() emits, so its reply must be JSON: {error}") from None
 
 
 def _encode_reply(name: str, seq: int, value: Any) -> bytes:

@@ -72,7 +72,14 @@ class Monitor:
     def add(self, spec: Spec, *, listed: bool, create: bool, trial: bool = False) -> Entry:
         """Enter a child. Unless it is on trial, it may have been stopped under a predecessor."""
         path = join(self.path, spec.name)
-        child = Entry(path, spec, self.settings.directory, listed=listed, create=create, order=next(self._order))
+        child = Entry(
+            path,
+            spec,
+            self.settings.directory,
+            listed=listed,
+            create=create,
+            order=next(self._order),
+        )
         self.children[spec.name] = child
         child.on_trial = trial
         mark = None if trial else self.marks.get(path)

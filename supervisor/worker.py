@@ -38,7 +38,9 @@ class Worker:
         self._quick: dict[str, bool] = {}
         self._waiting_for: str | None = None
 
-    def start(self, cls: type[Server], args: tuple[Any, ...], log: str, create: bool, verified: bool) -> None:
+    def start(
+        self, cls: type[Server], args: tuple[Any, ...], log: str, create: bool, verified: bool
+    ) -> None:
         self.log = self.log_class(log, create)
         snapshots = Snapshots(self.log, cls, self.spec.plain_args)
         self.host = context.host = self.host_class(
