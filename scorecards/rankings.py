@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from heapq import nsmallest
 from typing import TYPE_CHECKING, NamedTuple
 
 from scorecards.sheet import moment
@@ -61,5 +62,5 @@ def high_scores(cards: Iterable[Summary], game: str, limit: int) -> list[HighSco
     ]
     return [
         HighScore(card.player, card.total, card.table, moment(at), card.rolled)
-        for _, at, card in sorted(eligible)[:limit]
+        for _, at, card in nsmallest(limit, eligible)
     ]

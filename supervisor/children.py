@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from supervisor import layout, system
-from supervisor.process import Exit, Process
+from supervisor.fork import Exit, Process
 from supervisor.spec import ChildInfo, Spec, Status
 
 # What follows a stop. "sleep" forgets a child, but lets the next call to it bring it back.

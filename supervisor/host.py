@@ -209,7 +209,7 @@ def _through_json(name: str, reply: Any) -> tuple[str, Any]:
         return str(reply), reply
     try:
         return (text := to_json(reply)), from_json(text)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"{name}() emits, so its reply must be JSON: {error}") from None
 
 

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from supervisor import layout, records, system
 from supervisor.errors import DiskError, LogDamaged, LogGone, SupervisorError
@@ -28,7 +27,7 @@ class Log:
     def __init__(self, path: str, create: bool) -> None:
         self.path = path
         if create and not os.path.exists(path):
-            _create(Path(path))
+            _create(path)
         try:
             self.fd = os.open(path, os.O_RDWR | os.O_APPEND)
         except FileNotFoundError:
@@ -103,8 +102,7 @@ class Log:
         raise LogUnsafe(f"{self.path} was replaced or removed")
 
     def write(self, data: bytes) -> None:
-        while data:
-            data = data[os.write(self.fd, data) :]
+        _write_all(self.fd, data)
 
     def flush_to_disk(self) -> None:
         system.sync(self.fd)
@@ -158,22 +156,27 @@ class Log:
                 self._header = vars(cursor).copy()
 
 
-def _create(path: Path) -> None:
+def _create(path: str) -> None:
     """Make a log appear with its header or not at all, so that an empty one is always damage."""
     log_id = os.urandom(16).hex()
-    draft = layout.beside(path, log_id)
-    system.make_folder(path.parent)
+    folder, draft = os.path.dirname(path), f"{path}.{log_id}"
+    system.make_folder(folder)
+    fd = system.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
-        with open(draft, "xb", opener=system.private) as file:
-            file.write(records.encode_header(log_id, time.time()))
-            file.flush()
-            system.sync(file.fileno())
+        _write_all(fd, records.encode_header(log_id, time.time()))
+        system.sync(fd)
         with suppress(FileExistsError):
             os.link(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        os.close(fd)
+        os.unlink(draft)
     # Whoever made the folder may have died before syncing it.
-    system.sync_folder(path.parent.parent)
+    system.sync_folder(os.path.dirname(folder))
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(fd, data) :]
 
 
 def _lock(fd: int, path: str) -> None:

@@ -2,7 +2,8 @@
 
 import signal
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from operator import attrgetter
 from time import monotonic
@@ -10,10 +11,10 @@ from time import monotonic
 from supervisor import journal, policy, system
 from supervisor.children import Entry, Fate, Marks
 from supervisor.errors import GaveUp, StartError, SupervisorError
+from supervisor.fork import Body, Exit, Nursery, Process
 from supervisor.loop import Loop
 from supervisor.mailbox import STOP
 from supervisor.policy import TICK
-from supervisor.process import Body, Exit, Nursery, Process
 from supervisor.spec import Settings, Spec, join
 
 _TRIAL_DEATHS = 10  # A first start that is killed this often is taken to be its own killer.
@@ -42,6 +43,8 @@ class Monitor:
         self._nursery, self._body_of = nursery, body_of
         self._live: dict[int, Entry] = {}  # By PID.
         self._unsettled: set[Entry] = set()  # Those with a start or a stop ahead of them.
+        self._silent: set[Entry] = set()  # Those whose door has closed: the likely dead.
+        self._may_have_dead = False
         self._restart_times: deque[float] = deque()
         self._order = count()
         self._next_tick = monotonic() + TICK
@@ -60,7 +63,8 @@ class Monitor:
             return False
         caught = self.loop.turn(max(0.0, min(self._wake_at, self._next_tick) - monotonic()))
         if signal.SIGCHLD in caught:
-            self._reap()
+            self._reap(self._silent)
+            self._may_have_dead = True
         if caught - {signal.SIGCHLD}:
             self.end()
         if monotonic() < self._next_tick:
@@ -74,13 +78,13 @@ class Monitor:
         path = join(self.path, spec.name)
         child = Entry(
             path,
-            spec,
+            spec.interned(),
             self.settings.directory,
             listed=listed,
             create=create,
             order=next(self._order),
         )
-        self.children[spec.name] = child
+        self.children[child.spec.name] = child
         child.on_trial = trial
         mark = None if trial else self.marks.get(path)
         if mark is None:
@@ -137,12 +141,13 @@ class Monitor:
         except OSError as error:
             return self._on_death(child, Exit(f"no process could be made: {error}"), False, False)
         self._live[process.pid] = child
-        self.loop.watch(process.door.fd, lambda: self._listen(child, process))
+        self.loop.watch(process.door.fd, partial(self._listen, child, process))
         child.notify()
 
     def _listen(self, child: Entry, process: Process) -> None:
         if not process.read_reports():
             self.loop.unwatch(process.door.fd)
+            self._silent.add(child)
         if process.ready and child.status == "starting":
             child.status, child.verified = "running", True
             child.create = child.on_trial = False
@@ -165,9 +170,8 @@ class Monitor:
             process.post(STOP)
         process.signal(signal.SIGCONT)
 
-    def _reap(self) -> None:
-        # A look at each, since starting a `multiprocessing.Process` may have reaped any of them.
-        for child in [c for c in self._live.values() if c.process and c.process.has_ended()]:
+    def _reap(self, children: Iterable[Entry]) -> None:
+        for child in [c for c in children if c.process and c.process.has_ended()]:
             self._bury(child)
 
     def _bury(self, child: Entry) -> None:
@@ -175,6 +179,7 @@ class Monitor:
         assert process is not None
         self._listen(child, process)
         self.loop.unwatch(process.door.fd)
+        self._silent.discard(child)
         answered = process.has_answered
         del self._live[process.pid]
         exit, child.process = process.bury(), None
@@ -265,8 +270,14 @@ class Monitor:
         del self.children[child.spec.name]
 
     def _tick(self) -> None:
-        for child in self._live.values():
-            self._check_progress(child)
+        if self._may_have_dead:  # A dead child's door stays open if its own fork has a copy.
+            self._may_have_dead = False
+            self._reap(self._live.values())
+        for child in self._unsettled.union(
+            map(self._live.__getitem__, self._nursery.pulses.busy())
+        ):
+            if child.process:
+                self._check_progress(child, child.process)
         limit = min(
             self.settings.max_live or len(self._live),
             system.descriptor_limit() // _DESCRIPTORS_PER_CHILD,
@@ -274,15 +285,14 @@ class Monitor:
         if len(self._live) > limit:
             self._put_to_sleep(len(self._live) - limit)
 
-    def _check_progress(self, child: Entry) -> None:
-        process, spec = child.process, child.spec
-        assert process is not None
+    def _check_progress(self, child: Entry, process: Process) -> None:
+        spec = child.spec
         limit = spec.timeout or self.settings.timeout
         if spec.kind == "supervisor":
             limit = policy.patience(limit)
         elif not process.ready:
             limit = policy.start_limit(limit)
-        if process.tick() * TICK >= limit and (
+        if process.count_stall() * TICK >= limit and (
             spec.kind == "supervisor" or child.status != "stopping"
         ):
             blocked = f", waiting for {process.waiting_for!r}" if process.waiting_for else ""
@@ -296,14 +306,14 @@ class Monitor:
 
     def _put_to_sleep(self, excess: int) -> None:
         excess -= sum(child.leaving for child in self._unsettled)
-        idle = [
-            (-child.process.idle_ticks, child.order, child)
+        rested = [
+            (-child.process.count_rest() * TICK, child.order, child)
             for child in self._live.values()
             if child.spec.on_demand and child.process and not child.leaving
-            if child.process.idle_ticks * TICK >= policy.IDLE
         ]
-        for *_, child in sorted(idle)[: max(0, excess)]:
-            self.stop(child, "sleep")
+        for seconds, _, child in sorted(rested)[: max(0, excess)]:
+            if -seconds >= policy.IDLE:
+                self.stop(child, "sleep")
 
     def _budget_story(self, child: Entry) -> str:
         return (

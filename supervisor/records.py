@@ -14,7 +14,7 @@ _SEAL = b',"crc":"%08x"}'
 _SEAL_SIZE = len(_SEAL % 0)
 _BOM = b"\xef\xbb\xbf"
 
-to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _scan = json.JSONDecoder().raw_decode
 
 

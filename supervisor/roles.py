@@ -9,9 +9,9 @@ from setproctitle import setproctitle
 from supervisor import codec, context, system
 from supervisor.children import Entry
 from supervisor.desk import Desk
+from supervisor.fork import Body, Nursery, report_ready
 from supervisor.mailbox import STOP, Mailbox
 from supervisor.monitor import Monitor
-from supervisor.process import Body, Nursery, report_ready
 from supervisor.pulse import Pulse
 from supervisor.spec import Settings, Spec
 from supervisor.worker import Worker

@@ -12,9 +12,9 @@ from setproctitle import setproctitle
 from supervisor import codec, journal, layout, system
 from supervisor.desk import Desk
 from supervisor.errors import NotRunning, StartError
+from supervisor.fork import Nursery
 from supervisor.mailbox import ENDING, LOST, RESTARTING, Mailbox
 from supervisor.monitor import Monitor
-from supervisor.process import Nursery
 from supervisor.roles import Roles
 from supervisor.spec import PROTOCOL, Request, Settings, Spec
 

@@ -67,5 +67,5 @@ class Server:
 def encode_event(event: Any) -> str:
     try:
         return to_json(event)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"an event must be JSON: {error}") from None

@@ -1,7 +1,8 @@
 """What a supervisor is told: plain data, in which users' code is opaque bytes."""
 
+import sys
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from supervisor import layout
 
@@ -34,6 +35,10 @@ class Spec(NamedTuple):
 
     def log_file(self, directory: Path, path: str) -> Path:
         return layout.log_file(directory, *(self.log or path.split("/")))
+
+    def interned(self) -> "Spec":
+        """The same, sharing its text with other specs. A supervisor may hold thousands."""
+        return Spec._make(map(_intern, self))
 
     def outline(self, path: str = "") -> dict[str, str]:
         """Each descendant's path, with what two programs must agree on to share it."""
@@ -76,6 +81,12 @@ class ChildInfo(NamedTuple):
     restarts: int
     last_exit: str | None  # A signal, an exit code, or an exception and its traceback.
     downtime: float | None  # Seconds from the last death until the child was ready again.
+
+
+def _intern(field: Any) -> Any:
+    if type(field) is tuple:
+        return tuple(map(_intern, field))
+    return sys.intern(field) if type(field) is str else field
 
 
 def join(parent: str, name: str) -> str:

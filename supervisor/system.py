@@ -16,8 +16,7 @@ if sys.platform == "linux":
     _FLOCK, _FLOCK_FIELDS = struct.Struct("hhqqi4x"), ("type", "whence", "start", "len", "pid")
     _PEER_PID = (socket.SOL_SOCKET, socket.SO_PEERCRED)
 
-    def sync(fd: int) -> None:
-        os.fdatasync(fd)
+    sync = os.fdatasync
 
     @contextmanager
     def socket_address(folder: Path) -> Iterator[str]:
@@ -104,12 +103,12 @@ def sync_folder(folder: str | Path) -> None:
         os.close(fd)
 
 
-def make_folder(folder: Path) -> None:
-    """Create a folder and its missing parents, each private and on disk."""
-    if not folder.is_dir():
-        make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        sync_folder(folder.parent)
+def make_folder(folder: str | Path) -> None:
+    """Create an absolute folder and its missing parents, each private and on disk."""
+    if not os.path.isdir(folder):
+        make_folder(parent := os.path.dirname(folder))
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        sync_folder(parent)
 
 
 def private(path: str | Path, flags: int) -> int:

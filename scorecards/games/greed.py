@@ -4,14 +4,14 @@ from scorecards.dice import Dice
 from scorecards.games.game import TallyGame
 
 _TRIPLE = {1: 1000, 2: 200, 3: 300, 4: 400, 5: 500, 6: 600}
-_SINGLE = {1: 100, 2: 0, 3: 0, 4: 0, 5: 50, 6: 0}
+_SINGLE = {1: 100, 5: 50}
 
 
 def _throw(dice: Dice) -> int:
-    points = 0
-    for face in set(dice):
-        triples, singles = divmod(dice.count(face), 3)
-        points += triples * _TRIPLE[face] + singles * _SINGLE[face]
+    points = _SINGLE[1] * dice.count(1) + _SINGLE[5] * dice.count(5)
+    for face in dice[:3]:  # Of five dice, a triple has one among the first three.
+        if dice.count(face) >= 3:
+            return points + _TRIPLE[face] - 3 * _SINGLE.get(face, 0)
     return points
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 
 from scorecards import Card, Scorekeeper
 from scorecards.dice import Dice, DiceInput, read_dice, spell

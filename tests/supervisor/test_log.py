@@ -21,9 +21,9 @@ def test_a_log_cut_at_any_byte_keeps_its_whole_records_and_goes_on(tree, a, log,
         cut.write_bytes(whole[:size])
         if size < ends[0]:
             with pytest.raises(LogDamaged, match="line 1"):
-                Log(cut, create=True)
+                Log(str(cut), create=True)
             continue
-        writer = Log(cut, create=False)
+        writer = Log(str(cut), create=False)
         kept = len(list(writer.replay(writer.beginning())))
         assert kept == sum(end <= size for end in ends[1:])
         writer.append(records.encode(kept + 1, 0.0, "next", ["0"], "0"))

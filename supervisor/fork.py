@@ -41,6 +41,20 @@ class Nursery:
         self.pulses = Pulses()
 
 
+class _Fork(ForkProcess):
+    """All are equal, so that the set of children which `multiprocessing` keeps holds just one.
+
+    Each `start` polls that whole set. Among a thousand children that takes milliseconds, and
+    dirties megabytes that the supervisor would otherwise share with them.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Fork)
+
+    def __hash__(self) -> int:
+        return 0
+
+
 class Process:
     """The supervisor's side. The child reports up through its door; `read_reports` listens."""
 
@@ -50,11 +64,11 @@ class Process:
         self._exit: Exit | None = None
         self._nursery = nursery
         self._seen, self._stalled = POSTED, 0
-        self._answered, self.idle_ticks = 0, 0
+        self._answered, self._rested = 0, 0
         self.door, door = mailbox.door()
         self._lifeline, lifeline = socket.socketpair()
         self._pulse = nursery.pulses.take()
-        self._process = ForkProcess(target=self._main, args=(body, door, lifeline), name=name)
+        self._process = _Fork(target=self._main, args=(body, door, lifeline), name=name)
         stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
@@ -67,7 +81,7 @@ class Process:
             sys.stdin = stdin
             door.close()
             lifeline.close()
-        self.pid = self._process.pid or 0
+        self.pid = self._pulse.pid = self._process.pid or 0
 
     @property
     def has_answered(self) -> bool:
@@ -107,13 +121,19 @@ class Process:
             return False
         return True
 
-    def tick(self) -> int:
-        """For how many ticks the child has had work and shown no progress."""
-        state, answered = self._pulse.words
+    def count_stall(self) -> int:
+        """Called each tick that the child has work: for how many it has shown no progress."""
+        state = self._pulse.words[0]
         self._stalled = self._stalled + 1 if state != IDLE and state == self._seen else 0
-        self.idle_ticks = self.idle_ticks + 1 if state == IDLE and answered == self._answered else 0
-        self._seen, self._answered = state, answered
+        self._seen = state
         return self._stalled
+
+    def count_rest(self) -> int:
+        """Called each tick that processes are too many: for how many this one has had no call."""
+        state, answered = self._pulse.words
+        self._rested = self._rested + 1 if state == IDLE and answered == self._answered else 0
+        self._answered = answered
+        return self._rested
 
     def signal(self, number: int) -> None:
         if not self.has_ended():
