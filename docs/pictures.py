@@ -1,0 +1,60 @@
+"""Draws the README's pictures of the two screens, from real cards. Run by `make pictures`."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from textual.app import App
+from textual.pilot import Pilot
+
+from scorecards import Scorekeeper
+from scorecards.screens.play import Play
+from scorecards.screens.watch import Watch
+from scorecards.testing.keeper import KeeperForTests, script_dice
+
+TURNS = {
+    "Åsa": {"fours": "44424", "full house": "22255", "sixes": "66613", "chance": "35566"},
+    "Bo": {"large straight": "23456", "ones": "11125", "fives": "55525", "yahtzee": "33333"},
+}
+
+
+async def picture(app: App[None], name: str, act: Callable[[Pilot[None]], Awaitable[None]]) -> None:
+    async with app.run_test(size=(80, 24)) as pilot:
+        await act(pilot)
+        await pilot.pause(0.3)
+        svg = app.export_screenshot(title=f"scorecards {name}")
+    without_web_fonts = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    Path(__file__).with_name(f"{name}.svg").write_text(without_web_fonts, encoding="utf-8")
+
+
+async def hold_three(pilot: Pilot[None]) -> None:
+    await pilot.press("space", "1", "2", "space", "4")
+
+
+async def kill_three(pilot: Pilot[None]) -> None:
+    for keys in ["down", "k"], ["down", "k"], ["up", "k"]:
+        await pilot.pause(1)
+        await pilot.press(*keys)
+
+
+def set_the_table(keeper: Scorekeeper) -> None:
+    champion = keeper.new_card("Cy", "yahtzee", table="last week")
+    for box, points in zip(
+        champion.sheet().open, [3, 6, 9, 12, 15, 18, 22, 0, 25, 30, 40, 21, 0], strict=True
+    ):
+        champion.register(box, points)
+    for player, turns in TURNS.items():
+        card = keeper.new_card(player, "yahtzee", table="cabin")
+        script_dice(card, *turns.values(), "33162", "33535")
+        for box in turns:
+            card.roll()
+            card.register(box)
+
+
+with tempfile.TemporaryDirectory() as directory, KeeperForTests(directory) as keeper:
+    set_the_table(keeper)
+    asyncio.run(picture(Play(keeper, keeper.cards("cabin")), "play", hold_three))
+    keeper.restart()
+    asyncio.run(picture(Watch(keeper), "watch", kill_three))
