@@ -25,8 +25,9 @@ async def picture(app: App[None], name: str, act: Callable[[Pilot[None]], Awaita
         await act(pilot)
         await pilot.pause(0.3)
         svg = app.export_screenshot(title=f"scorecards {name}")
-    without_web_fonts = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
-    Path(__file__).with_name(f"{name}.svg").write_text(without_web_fonts, encoding="utf-8")
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # They load from the web.
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    Path(__file__).with_name(f"{name}.svg").write_text(svg, encoding="utf-8")
 
 
 async def hold_three(pilot: Pilot[None]) -> None:

@@ -47,12 +47,6 @@ class Lookout:
     def look(self) -> dict[str, Row]:
         """Each process, by its path in the tree."""
         began = time.monotonic()
-        pid = self._keeper.supervisor_pid  # Launches the next one, if it was killed.
-        if pid != self._root.pid:
-            restarts, took = (self._root.restarts or 0) + 1, time.monotonic() - began
-            self._root = self._root._replace(
-                pid=pid, restarts=restarts, downtime=took, last_exit="died"
-            )
         if began - self._listed_at > 1:
             self._list_cards()
             self._listed_at = time.monotonic()
@@ -61,6 +55,12 @@ class Lookout:
             with suppress(ScorecardError, SupervisorError):  # Its row shows why.
                 totals[path] = card.total()
         children = {child.path: child for child in self._keeper.tree.which_children()}
+        pid = self._keeper.supervisor_pid  # Any call above may have launched it.
+        if pid != self._root.pid:
+            restarts, took = (self._root.restarts or 0) + 1, time.monotonic() - began
+            self._root = self._root._replace(
+                pid=pid, restarts=restarts, downtime=took, last_exit="died"
+            )
         rows = {_ROOT: self._root}
         for path in self._cards | children:
             if child := children.get(path):

@@ -12,7 +12,7 @@ import pytest
 from supervisor.errors import NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
 from tests.helpers import child, in_threads, is_alive, restarted, wait_until
-from tests.servers import Counter, Rogue
+from tests.servers import Counter, Rogue, wait_for_ever
 
 OPEN = """
 import os, sys
@@ -63,9 +63,9 @@ def test_a_pid_is_never_that_of_a_process_just_killed(tree, a):
         assert tree.pid(path) != pid
 
 
-def test_children_die_with_their_supervisor_even_frozen_ones(tree, a, faults):
+def test_children_die_with_their_supervisor_even_frozen_or_busy_ones(tree, a, faults):
     a.add()
-    family = [faults.freeze(a), tree.pid("b")]
+    family = [faults.freeze(a), tree.pid("b"), tree.start_child(Child("f", wait_for_ever))]
     os.kill(root := tree.pid(), signal.SIGKILL)
     wait_until(lambda: not any(map(is_alive, family)), 10)
     assert a.add() == 2

@@ -133,6 +133,23 @@ def test_a_failed_sync_cuts_the_log_back_and_says_that_it_may_have_counted(tree,
     assert tree.pid("a") != pid
 
 
+def test_a_record_is_written_then_synced_then_answered(tmp_path):
+    seen = []  # In the server, this is a copy that both functions share.
+
+    class Spied(Counter):
+        def watch(self):
+            sys.setprofile(lambda _, event, what: event == "c_call" and seen.append(what.__name__))
+
+        def steps(self):
+            return [name for name in seen if name in ("write", "fsync", "fdatasync", "send")]
+
+    with Supervisor([Child("a", Spied)]).start(tmp_path) as tree:
+        a = tree.proxy("a")
+        a.watch(), a.add(), a.add()
+        one_call = ["write", "fdatasync", "send"]
+        assert a.steps() == ["send", "fsync", *one_call, *one_call]
+
+
 def test_the_kernel_sees_write_then_sync_then_reply(tmp_path):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
