@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import Any, get_args
 
 from supervisor.errors import suggestion
-from supervisor.server import Server
+from supervisor.fingerprint import spell
+from supervisor.server import DEFERRED, Server, is_deferred
 from supervisor.spec import Restart, Spec
 
 
@@ -40,6 +41,7 @@ class Child:
             )
         if not isinstance(args, tuple | list):
             raise TypeError(f"{name!r}: args must be a tuple, such as ({args!r},)")
+        _check_not_deferred(name, target)
         check_choice("restart", restart, Restart)
         check_seconds("shutdown", shutdown, zero=True)
         if timeout is not None:
@@ -60,10 +62,10 @@ class Child:
 
     def to_spec(self) -> Spec:
         return Spec(
-            self.name,
+            "".join(self.name),  # Exactly a str: the root could not import a subclass.
             "server" if self.is_server else "function",
             self._target_name,
-            _as_text(self.args),
+            spell(self.args, plain=True)[1:-1],
             self._pickle(),
             tuple(map(os.path.abspath, sys.path)),
             self.restart,
@@ -86,7 +88,8 @@ class Child:
             )
         except Exception as error:
             raise TypeError(
-                f"{self.name!r}: its target or args cannot be pickled: {error}"
+                f"{self.name!r}: its target or args cannot be pickled: {error}. Code from a script "
+                "takes along the globals that it names; code in a module is imported instead"
             ) from None
 
 
@@ -116,23 +119,13 @@ def check_count(setting: str, value: object, least: int) -> None:
         raise ValueError(f"{setting} must be None or a whole number from {least}, not {value!r}")
 
 
-def _as_text(args: tuple[Any, ...]) -> str | None:
-    """The arguments in a form that every program spells alike, if they are plain data."""
-
-    def spell(value: object) -> str:
-        if value is None or type(value) in (bool, int, float, str, bytes):
-            return repr(value)
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(spell, value))}]"
-        if isinstance(value, set | frozenset):
-            return f"{{{', '.join(sorted(map(spell, value)))}}}"
-        if isinstance(value, dict):
-            return f"{{{', '.join(sorted(f'{spell(k)}: {spell(v)}' for k, v in value.items()))}}}"
-        return "..."
-
-    with suppress(RecursionError):
-        return ", ".join(map(spell, args))
-    return None
+def _check_not_deferred(name: str, target: Any) -> None:
+    hooks = ("apply", "on_start", "on_stop", "snapshot", "restore")
+    for function in (
+        [getattr(target, hook) for hook in hooks] if isinstance(target, type) else [target]
+    ):
+        if is_deferred(function):
+            raise TypeError(f"{name!r}: {function.__qualname__} {DEFERRED}")
 
 
 _importable: dict[str, bool] = {"__main__": False}

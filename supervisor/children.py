@@ -1,17 +1,15 @@
 """A supervisor's record of one child, which outlives the child's processes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from zlib import crc32
 
-from supervisor import layout, system
 from supervisor.fork import Exit, Process
 from supervisor.spec import ChildInfo, Spec, Status
 
 # What follows a stop. "sleep" forgets a child, but lets the next call to it bring it back.
 Fate = Literal["restart", "stop", "delete", "sleep"]
-Mark = Literal["stopped", "deleted"]
 
 
 class Entry:
@@ -22,6 +20,8 @@ class Entry:
         self.log = str(spec.log_file(directory, path))  # Worked out once, not in each restart.
         self.create = create  # Its log may be created. Never so in a restart.
         self.on_trial = False  # Its first start: a failure is final, and raised to the starter.
+        self.in_turn = listed  # It starts only after its elders: in a boot, or a group's restart.
+        self.claims_name = False  # Once it is ready, its name is its own in the marks.
         self.verified = False  # Its last process read the log and found it sound.
         self.token = ""  # Of the last request that started it.
         self.status: Status = "waiting"
@@ -44,6 +44,11 @@ class Entry:
         return self.fate is not None
 
     @property
+    def identity(self) -> str:
+        """Tells this child from another that had or has its name."""
+        return "listed" if self.listed else f"{crc32(ascii(self.spec.signature).encode()):08x}"
+
+    @property
     def reason(self) -> str:
         return self.last_exit.reason if self.last_exit else "it has not run"
 
@@ -56,32 +61,3 @@ class Entry:
         return ChildInfo(
             self.path, self.spec.kind, pid, self.status, self.restarts, last_exit, self.downtime
         )
-
-
-class Marks:
-    """Which children were stopped or deleted on purpose, kept where a next supervisor finds it."""
-
-    def __init__(self, directory: Path) -> None:
-        self._folder = layout.run_folder(directory) / "marks"
-
-    def get(self, path: str) -> str | None:
-        with suppress(OSError):
-            self._folder.stat()  # Most trees have none, and then no name need be worked out.
-            return str(self._link(path).readlink())
-        return None
-
-    def set(self, path: str, mark: Mark | None) -> None:
-        # A short symbolic link is written whole or not at all, and needs no free block.
-        with suppress(OSError):
-            self._link(path).unlink(missing_ok=True)
-            if mark:
-                system.make_folder(self._folder)
-                self._link(path).symlink_to(mark)
-
-    def clear(self) -> None:
-        with suppress(OSError):
-            for link in self._folder.iterdir():
-                link.unlink()
-
-    def _link(self, path: str) -> Path:
-        return self._folder / layout.file_name(path)

@@ -32,7 +32,7 @@ class Desk:
         """Greet a pipe at once, which shows that this supervisor lives, and await its request."""
         with suppress(*LOST):
             pipe.send(self._greeting)
-            self.monitor.loop.expect(pipe, lambda request: self._dispatch(pipe, request))
+            self.monitor.loop.expect(pipe, lambda message: self._dispatch(pipe, message))
 
     def turn(self) -> bool:
         ticked = self.monitor.turn()
@@ -40,11 +40,15 @@ class Desk:
             self._answer(self._await_boot.pop(), None)
         return ticked
 
-    def _dispatch(self, pipe: Mailbox, request: Request) -> None:
+    def _dispatch(self, pipe: Mailbox, message: bytes) -> None:
         try:
+            request: Request = codec.loads(message)
             getattr(self, f"do_{request.verb}")(pipe, request)
         except SupervisorError as error:
             self._answer(pipe, error)
+        except Exception as error:  # One program's bad request must not end everyone's tree.
+            journal.note(f"a request failed: {codec.format_traceback(error)}")
+            self._answer(pipe, SupervisorError(f"the request failed: {codec.describe(error)}"))
 
     def do_boot(self, pipe: Mailbox, request: Request) -> None:
         self._await_boot.append(pipe)
@@ -59,6 +63,8 @@ class Desk:
     def do_connect(self, pipe: Mailbox, request: Request) -> None:
         """Pass the pipe to a server, which greets it."""
         child = self._find(request)
+        if child.spec.kind != "server":
+            raise UnknownChild(f"{child.path!r} is now a {child.spec.kind}, and takes no calls")
         if (
             child.status == "waiting"
             and child.verified
@@ -81,9 +87,10 @@ class Desk:
     def do_nudge(self, pipe: Mailbox, request: Request) -> None:
         """A caller is waiting. Only so can a frozen server be known to have work."""
         child = self.monitor.children.get(request.name)
-        if child is None or child.process is None:
+        if child is None or child.process is None or child.spec.kind != "server":
             return self._answer(pipe, (None, None))
         child.process.post(NUDGE)
+        child.notify()  # Its door may have been full.
         self._answer(pipe, (child.process.pid, child.process.waiting_for))
 
     def do_start(self, pipe: Mailbox, request: Request) -> None:
@@ -105,13 +112,15 @@ class Desk:
         self._answer_pid(child, pipe, even_if_done=True)
 
     def do_terminate(self, pipe: Mailbox, request: Request) -> None:
+        if request.resent and not request.spec and request.name not in self.monitor.children:
+            return self._answer(pipe, None)  # It was temporary, and has freed its name.
         child = self._find(request)
         journal.note(f"{child.path}: stopping it, as asked")
         self.monitor.stop(child, "delete" if child.spec.restart == "temporary" else "stop")
         self._when_down(child, pipe)
 
     def do_delete(self, pipe: Mailbox, request: Request) -> None:
-        if not (request.resent and self.monitor.marks.get(self._path(request)) == "deleted"):
+        with suppress(*[UnknownChild] * request.resent):  # The first attempt may have done it.
             child = self._find(request)
             if child.status not in ("stopped", "failed"):
                 raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
@@ -162,11 +171,11 @@ class Desk:
 
     def _when_up(self, child: Entry, pipe: Mailbox, attempt: Callable[[], bool]) -> None:
         """Keep attempting until it works, or until the child is known not to come."""
-        hung = child.last_exit is not None and child.last_exit.hung
         if child.status == "failed" and child.due <= monotonic():
             self.monitor.start(child)  # In case it was mended.
-        if hung and child.failing_since is not None and child.due == 0 and not child.on_trial:
-            raise self._obstacle(child)  # Rather than sit through another hang.
+            # Say so now, rather than after it has hung once more.
+            if child.last_exit and child.last_exit.hung:
+                raise StartError(f"{child.path!r} cannot start: {child.reason}")
 
         def waiter() -> bool:
             if child.status not in ("stopped", "failed"):

@@ -52,6 +52,12 @@ class Deadlock(SupervisorError):
     """Servers call each other in a cycle."""
 
 
+class Diverged(SupervisorError):
+    """A call that was run again made another inner call than the one that had taken effect."""
+
+    maybe_applied = True
+
+
 class TooLarge(SupervisorError, Refusal):
     """A request, a reply or a record is past the size limit."""
 

@@ -12,7 +12,7 @@ from multiprocessing.context import ForkProcess
 from typing import NamedTuple
 
 from supervisor import codec, loop, mailbox, system
-from supervisor.errors import LogGone, SupervisorError
+from supervisor.errors import GaveUp, LogGone, SupervisorError
 from supervisor.log import LogUnsafe
 from supervisor.mailbox import LOST, NUDGE, Mailbox
 from supervisor.pulse import IDLE, POSTED, Pulse, Pulses
@@ -24,6 +24,7 @@ class Exit(NamedTuple):
     reason: str  # One line, and then any traceback.
     clean: bool = False
     killed: bool = False  # From outside, which is never a failure to start.
+    gave_up: bool = False
     hung: bool = False
     log_gone: bool = False
 
@@ -82,6 +83,9 @@ class Process:
             door.close()
             lifeline.close()
         self.pid = self._pulse.pid = self._process.pid or 0
+        # Here too: if it is frozen before its first line and orphaned, the kernel hangs it up.
+        with suppress(OSError):
+            os.setpgid(self.pid, self.pid)
 
     @property
     def has_answered(self) -> bool:
@@ -196,7 +200,18 @@ def _report_crash(door: Mailbox, error: BaseException) -> None:
     else:
         reason = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
     with suppress(*LOST):
-        door.send(codec.dumps(("crashed", Exit(reason, log_gone=isinstance(error, LogGone)))))
+        door.send(
+            codec.dumps(
+                (
+                    "crashed",
+                    Exit(
+                        reason,
+                        gave_up=isinstance(error, GaveUp),
+                        log_gone=isinstance(error, LogGone),
+                    ),
+                )
+            )
+        )
 
 
 def _signal_name(number: int) -> str:

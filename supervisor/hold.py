@@ -7,9 +7,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 from supervisor import codec, context, journal, layout, mailbox, policy, system
@@ -22,12 +24,14 @@ _BOOT = (
     "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "import supervisor.root; supervisor.root.main(int(fd))"
 )
+T = TypeVar("T", Mailbox, FileIO)
+
 _GLANCE = 0.005
 _MAX_LAUNCHES = 50
 
 # A fork of this program must keep none of its pipes: it would hold the tree open, and keep
 # callers from seeing a server die. The lock keeps a fork from missing a pipe that is being made.
-_pipes: WeakSet[Mailbox] = WeakSet()
+_pipes: WeakSet[Mailbox | FileIO] = WeakSet()
 _making_pipes = threading.RLock()
 
 
@@ -42,6 +46,13 @@ os.register_at_fork(
 )
 
 
+def not_inherited(make: Callable[[Path], T], directory: Path) -> T:
+    """Open something that a fork of this program will close."""
+    with _making_pipes:
+        _pipes.add(opened := make(directory))
+    return opened
+
+
 def _pair() -> tuple[Mailbox, Mailbox]:
     with _making_pipes:
         ends = mailbox.pair()
@@ -52,7 +63,7 @@ def _pair() -> tuple[Mailbox, Mailbox]:
 def keep_alive() -> None:
     """Waiting for another process is progress, for a server that is in a call."""
     host = context.host
-    if host is not None and host.started and host.thread == threading.get_ident():
+    if host is not None and host.started and host.may_wait and host.thread == threading.get_ident():
         host.beat()
 
 
@@ -68,7 +79,8 @@ class Hold:
         self.pid: int
         self.settings: Settings
         self.outline: dict[str, str]
-        self.pid, self.settings, self.outline = codec.loads(about)
+        self.keeps_alive: bool  # False for a process of the tree itself.
+        self.pid, self.settings, self.outline, self.keeps_alive = codec.loads(about)
         self.launched = launched
         self.farewell: object = None  # Why the root ends, if it said.
         self._door = door
@@ -89,6 +101,7 @@ class Hold:
                 return near
             break
         self._kill()
+        self._is_over = True
         raise EOFError
 
     def is_over(self) -> bool:
@@ -127,21 +140,19 @@ class Hold:
             system.kill(self.pid)
 
 
-def take(spec: Spec, settings: Settings, *, fresh: bool, launch_after: float = 0.0) -> Hold:
+def take(spec: Spec, settings: Settings, fresh: bool, launch_after: float) -> Hold:
     """Join the directory's tree, or launch it. `launch_after` gives another launcher time."""
     _prepare(settings.directory, fresh)
     launches = 0
     while True:
-        if (holder := system.lock_holder(layout.lock_file(settings.directory))) is not None:
-            hold = _join(holder, settings)
-        elif launch_after > 0:
-            hold = None
+        hold = join(settings)
+        if hold is None and launch_after > 0:
             launch_after -= _GLANCE
             pause(_GLANCE)
-        elif (launches := launches + 1) <= _MAX_LAUNCHES:
+        elif hold is None:
+            if (launches := launches + 1) > _MAX_LAUNCHES:
+                raise StartError(f"each supervisor launched for {settings.directory} was killed")
             hold = _launch(spec, settings, fresh)
-        else:
-            raise StartError(f"each supervisor launched for {settings.directory} was killed")
         if hold is None:
             continue
         if different := differences(hold.outline, spec.outline()):
@@ -166,14 +177,15 @@ def _prepare(directory: Path, fresh: bool) -> None:
         folder.chmod(0o700)
 
 
-def _join(holder: int, settings: Settings) -> Hold | None:
-    """A hold on the root with this PID, or None once it is gone. A frozen one is killed."""
-    lock, patience = layout.lock_file(settings.directory), policy.patience(settings.timeout)
-    silent = 0.0
-    while system.lock_holder(lock) == holder:
-        with suppress(
-            *LOST, FileNotFoundError, BlockingIOError
-        ):  # It may not listen yet, or no longer.
+def join(settings: Settings) -> Hold | None:
+    """A hold on the running root, or None once there is none. A frozen one is killed."""
+    lock = layout.lock_file(settings.directory)
+    holder, silent = None, 0.0
+    while (found := system.lock_holder(lock)) is not None:
+        if found != holder:
+            holder, silent = found, 0.0
+        patience = policy.patience(_timeout_in(lock) or settings.timeout)
+        with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
             door = _connect(settings.directory)
             if (message := _wait(door, patience)) is None:
                 silent += patience
@@ -190,10 +202,15 @@ def _join(holder: int, settings: Settings) -> Hold | None:
     return None
 
 
+def _timeout_in(lock: Path) -> float | None:
+    """The root's own timeout, so that an impatient program kills nothing."""
+    with suppress(OSError, ValueError):
+        return float(lock.read_text())
+    return None
+
+
 def _connect(directory: Path) -> Mailbox:
-    with _making_pipes:
-        door = Mailbox(socket.socket(socket.AF_UNIX).detach())
-        _pipes.add(door)
+    door = not_inherited(lambda _: Mailbox(socket.socket(socket.AF_UNIX).detach()), directory)
     with system.socket_address(layout.run_folder(directory)) as address:
         door.socket.connect(address)
     return door

@@ -1,21 +1,29 @@
 """A server object joined to its log: replay, and one call from arguments to record."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 from threading import get_ident
 from typing import Any
 
 from supervisor import codec, journal, layout, records
-from supervisor.errors import Deadlock, DiskError, suggestion
+from supervisor.errors import Deadlock, DiskError, Diverged
+from supervisor.fingerprint import spell
 from supervisor.log import Log
 from supervisor.records import Cursor, Record, from_json, to_json
-from supervisor.server import Server, encode_event
+from supervisor.server import Server, check_method, encode_event
 from supervisor.snapshot import Snapshots
 
 # A call's id, the log's sequence number when it was first sent (None unless it is sent again),
 # the servers that wait for it, and what to run.
 Call = tuple[str, int | None, tuple[str, ...], str, tuple[Any, ...], dict[str, Any]]
+
+_CONTAINERS = (list, dict, set, deque, bytearray)
+_DIVERGED = (
+    "the caller died and ran again, and now gives {}() on {!r} other arguments than in record {}: "
+    "a method must make the same inner calls each time"
+)
 
 
 class Declined(Exception):
@@ -41,8 +49,11 @@ class Host:
         self.on_wait = on_wait  # Told which server this one waits for.
         self.thread = get_ident()
         self.started = False
+        self.may_wait = True  # Whether waiting counts as progress just now.
+        self.reached_others = False  # Whether the current call may have changed another server.
         self.events: list[str] = []  # Those of the current call.
         self._cls, self._args = cls, args
+        self._defaults = _mutable_class_attributes(cls)
         self._server: Server | None = None
         self._methods: dict[str, Callable[..., Any]] = {}
         self._call: Call | None = None
@@ -77,7 +88,13 @@ class Host:
     def blank(self) -> Server:
         hosted, self._server = self._server, None
         try:
-            return self._cls(*self._args)
+            # State kept in a class's `items = []` must start afresh too, in this same process.
+            for owner, name, pristine in self._defaults:
+                setattr(owner, name, _copy(pristine))
+            server = self._cls(*self._args)
+            for _, name, _ in self._defaults:
+                vars(server).setdefault(name, getattr(self._cls, name))
+            return server
         finally:
             self._server = hosted
 
@@ -101,14 +118,15 @@ class Host:
         """The reply to a call, run now or before. What it emits is appended, not yet synced."""
         seq = self.log.cursor.seq
         call_id, since, _, name, args, kwargs = call
-        if since is not None and (record := self._find(call_id, since)):
+        self.reached_others = False
+        if since is not None and (record := self._find(call_id, since, name)):
             return _encode_reply(name, seq, record.reply)
         method = self._methods.get(name) or self.look_up(name)
         self._call, self._inner_calls = call, None
         try:
             reply = method(*args, **kwargs)
-        except TypeError:
-            _check_arguments(method, name, args, kwargs)
+        except TypeError as error:
+            _check_arguments(error, method, name, args, kwargs)
             raise
         finally:
             self._call = None
@@ -154,19 +172,24 @@ class Host:
             for event in reversed(record.events):
                 yield record.time, event
 
-    def nest(self, me: str, target: str, method: str) -> tuple[str, bool, tuple[str, ...]] | None:
-        """For a call made from inside a call: its id, whether it may be a repeat, who waits."""
+    def waiting_chain(self, me: str, target: str) -> tuple[str, ...]:
+        """The servers that would wait for a call from here to the target."""
         if self._applying:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
         chain = (*self._call[2], me) if self._call else (me,)
         if target in chain:
             raise Deadlock(f"a cycle of calls: {' -> '.join(_short(s) for s in (*chain, target))}")
-        if self._call is None:
+        return chain
+
+    def inner_id(self, what: str, arguments: object) -> tuple[str, bool] | None:
+        """The id that this step gets each time the call is run, and whether it was run before."""
+        if self._call is None or get_ident() != self.thread:
             return None
-        self._inner_calls = counts = self._inner_calls or Counter()
-        counts[key := f"{target} {method}"] += 1
         outer, since = self._call[:2]
-        return layout.digest(f"{outer} {key} {counts[key]}"), since is not None, chain
+        self._inner_calls = counts = self._inner_calls or Counter()
+        counts[what] += 1
+        place = layout.digest(f"{outer} {what} {counts[what]}")
+        return f"{place}.{layout.digest(spell(arguments))[:12]}", since is not None
 
     def _restore(self, verified: bool) -> tuple[Server, Cursor] | None:
         if (saved := self.snapshots.load(verified)) is None:
@@ -180,27 +203,44 @@ class Host:
             return None
         return server, saved[1]
 
-    def _find(self, call_id: str, since: int) -> Record | None:
-        mark = f'"call":"{call_id}"'.encode()
-        for _, line in zip(
-            range(since, self.log.cursor.seq), self.log.newest_first(), strict=False
-        ):
+    def _find(self, call_id: str, since: int, name: str) -> Record | None:
+        # An inner call's id is its place in the outer call, a dot, and a digest of its arguments.
+        place = call_id.partition(".")[0]
+        mark = f'"call":"{place}'.encode()
+        for line in islice(self.log.newest_first(), max(0, self.log.cursor.seq - since)):
             self.beat()
-            if mark in line and (record := self.log.decode(line)).call == call_id:
-                return record
+            if mark in line and (record := self.log.decode(line)).call.partition(".")[0] == place:
+                if record.call == call_id:
+                    return record
+                raise Declined(Diverged(_DIVERGED.format(name, self.path, record.seq)))
         return None
 
     def look_up(self, name: str) -> Callable[..., Any]:
-        def is_public(name: str) -> bool:
-            hidden = name.startswith("_") or hasattr(Server, name)
-            return not hidden and callable(getattr(self._cls, name, None))
-
-        if not is_public(name):
-            nearest = suggestion(name, filter(is_public, dir(self._cls)))
-            message = f"{self._cls.__name__} has no method {name!r} that a proxy may call{nearest}"
-            raise Declined(AttributeError(message))
+        try:
+            check_method(self._cls, name)
+        except AttributeError as error:
+            raise Declined(error) from None
         self._methods[name] = getattr(self.server, name)
         return self._methods[name]
+
+
+def _mutable_class_attributes(cls: type[Server]) -> list[tuple[type, str, Any]]:
+    return [
+        (owner, name, _copy(value))
+        for owner in cls.__mro__
+        if owner not in Server.__mro__
+        for name, value in vars(owner).items()
+        if isinstance(value, _CONTAINERS) and not name.startswith("__")
+    ]
+
+
+def _copy(value: Any) -> Any:
+    from copy import copy, deepcopy
+
+    try:
+        return deepcopy(value)
+    except TypeError:  # It holds such a thing as a lock.
+        return copy(value)
 
 
 def _through_json(name: str, reply: Any) -> tuple[str, Any]:
@@ -227,11 +267,19 @@ def _short(address: str) -> str:
 
 
 def _check_arguments(
-    method: Callable[..., Any], name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    raised: TypeError,
+    method: Callable[..., Any],
+    name: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> None:
     """Tell the caller's mistake from the server's, once a call has raised `TypeError`."""
     import inspect
+    from traceback import walk_tb
 
+    body = getattr(inspect.unwrap(method), "__code__", None)
+    if any(frame.f_code is body for frame, _ in walk_tb(raised.__traceback__)):
+        return
     signature = inspect.signature(method)
     try:
         signature.bind(*args, **kwargs)

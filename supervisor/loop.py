@@ -5,7 +5,6 @@ import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from supervisor import codec
 from supervisor.mailbox import LOST, Mailbox
@@ -21,14 +20,16 @@ class Loop:
         self._bell.setblocking(False)
         signal.set_wakeup_fd(self._bell.fileno(), warn_on_full_buffer=False)
         for number in _SIGNALS:
-            signal.signal(number, lambda *_: None)
-        self.watch(self._alarm.fileno(), lambda: self._signals.update(self._alarm.recv(4096)))
+            signal.signal(number, lambda caught, _: self._signals.add(caught))
+        # The bell only wakes: a child shares it for its first moments, and may ring it too.
+        self.watch(self._alarm.fileno(), lambda: self._alarm.recv(4096))
 
     def turn(self, seconds: float) -> set[int]:
         """Wait up to this long, run the callbacks that are due, and return the signals caught."""
         for key, _ in self._selector.select(seconds):
             key.data()
-        caught, self._signals = self._signals, set()
+        caught = self._signals.copy()
+        self._signals -= caught
         return caught
 
     def watch(self, fd: int, callback: Callable[[], object], *, writing: bool = False) -> None:
@@ -40,7 +41,7 @@ class Loop:
         with suppress(KeyError):
             self._selector.unregister(fd)
 
-    def expect(self, pipe: Mailbox, callback: Callable[[Any], object]) -> None:
+    def expect(self, pipe: Mailbox, callback: Callable[[bytes], object]) -> None:
         """Pass the pipe's next message to the callback, if one ever comes."""
 
         def read() -> None:
@@ -50,7 +51,7 @@ class Loop:
             except LOST:
                 return self.unwatch(pipe.fd)
             self.unwatch(pipe.fd)
-            callback(codec.loads(message))
+            callback(message)
 
         self.watch(pipe.fd, read)
 

@@ -42,7 +42,9 @@ class Mailbox:
     def close(self) -> None:
         self.socket.close()
 
-    __del__ = close
+    def __del__(self) -> None:
+        if hasattr(self, "socket"):  # Ctrl-C may have come before there was one.
+            self.close()
 
     def send(self, message: bytes) -> bool:
         """Start sending. False means that the rest awaits `flush`."""

@@ -9,11 +9,12 @@ from operator import attrgetter
 from time import monotonic
 
 from supervisor import journal, policy, system
-from supervisor.children import Entry, Fate, Marks
+from supervisor.children import Entry, Fate
 from supervisor.errors import GaveUp, StartError, SupervisorError
 from supervisor.fork import Body, Exit, Nursery, Process
 from supervisor.loop import Loop
 from supervisor.mailbox import STOP
+from supervisor.marks import Marks
 from supervisor.policy import TICK
 from supervisor.spec import Settings, Spec, join
 
@@ -74,7 +75,7 @@ class Monitor:
         return True
 
     def add(self, spec: Spec, *, listed: bool, create: bool, trial: bool = False) -> Entry:
-        """Enter a child. Unless it is on trial, it may have been stopped under a predecessor."""
+        """Enter a child. It may have been stopped or deleted under an earlier supervisor."""
         path = join(self.path, spec.name)
         child = Entry(
             path,
@@ -86,25 +87,27 @@ class Monitor:
         )
         self.children[child.spec.name] = child
         child.on_trial = trial
-        mark = None if trial else self.marks.get(path)
-        if mark is None:
-            self.start(child)
-        elif mark == "deleted":
+        mark = self.marks.get(path, child.identity)
+        is_new = create and not listed  # Asked for by name just now, and not brought back.
+        if mark == "stopped" and not (is_new and trial):
+            child.status = "stopped"
+        elif mark == "deleted" and not is_new:
             self._forget(child)
         else:
-            child.status = "stopped"
+            child.claims_name = is_new and (mark is not None or not spec.on_demand)
+            self.start(child)
         return child
 
     def start(self, child: Entry) -> None:
-        if child.on_trial or child.status == "stopped":
-            self.marks.set(child.path, None)
+        if child.status == "stopped":
+            self.marks.set(child.path, child.identity, "wanted")
         child.status, child.due = "waiting", 0.0
         self._unsettled.add(child)
 
     def stop(self, child: Entry, fate: Fate) -> None:
         # Nobody keeps the spec of a temporary child added at run time, so it needs no mark.
         if fate in ("stop", "delete") and (child.listed or child.spec.restart != "temporary"):
-            self.marks.set(child.path, "stopped" if fate == "stop" else "deleted")
+            self.marks.set(child.path, child.identity, "stopped" if fate == "stop" else "deleted")
         if child.process:
             child.fate = fate
             self._unsettled.add(child)
@@ -118,7 +121,7 @@ class Monitor:
                 self.stop(child, child.fate or "restart")
 
     def _advance(self) -> None:
-        in_order = self.booting or self.ending or self.spec.strategy != "one_for_one"
+        in_order = self.ending or self.spec.strategy != "one_for_one"
         unsettled = sorted(self._unsettled, key=attrgetter("order"))
         to_stop, to_start = policy.next_moves(unsettled, in_order)
         for child in to_stop:
@@ -131,7 +134,7 @@ class Monitor:
                 self._fork(child)
             if len(to_start) > 1 or not child.process:
                 self._wake_at = child.due
-        if self.booting and not self.ending and not any(child.listed for child in unsettled):
+        if self.booting and not self.ending and not any(child.in_turn for child in unsettled):
             self.booting, self._wake_at = False, 0.0
 
     def _fork(self, child: Entry) -> None:
@@ -150,7 +153,9 @@ class Monitor:
             self._silent.add(child)
         if process.ready and child.status == "starting":
             child.status, child.verified = "running", True
-            child.create = child.on_trial = False
+            if child.claims_name and child.spec.restart != "temporary":
+                self.marks.set(child.path, child.identity, "wanted")
+            child.create = child.on_trial = child.in_turn = child.claims_name = False
             child.failing_since = None
             if child.died_at is not None:
                 child.downtime, child.died_at = monotonic() - child.died_at, None
@@ -166,8 +171,10 @@ class Monitor:
             process.kill("it was still starting")
         elif kind == "function":
             process.signal(signal.SIGTERM)
-        else:
-            process.post(STOP)
+        elif not process.post(STOP):
+            child.status = (
+                "running" if process.ready else "starting"
+            )  # Its door is full: ask again.
         process.signal(signal.SIGCONT)
 
     def _reap(self, children: Iterable[Entry]) -> None:
@@ -199,7 +206,8 @@ class Monitor:
         at_once = not answered and (not was_ready or now - child.began < policy.AT_ONCE)
         child.streak = child.streak + 1 if at_once else 0
         cause: policy.Cause = "finished" if exit.clean else "crashed"
-        if not was_ready and (not exit.killed or (child.on_trial and child.streak > _TRIAL_DEATHS)):
+        blameless = exit.killed or exit.gave_up
+        if not was_ready and (not blameless or (child.on_trial and child.streak > _TRIAL_DEATHS)):
             cause, child.verified = "failed_to_start", False
             child.failing_since = child.failing_since or now
         action = self._decide(child, cause, exit, now)
@@ -211,12 +219,14 @@ class Monitor:
         what = "could not start" if cause == "failed_to_start" else "ended"
         journal.note(f"{child.path} (pid {pid}) {what}: {headline}; {outcome}{newline}{detail}")
         if action == "restart":
-            if cause == "crashed" and child.streak > 1 and not child.on_trial:
-                child.waiters.clear()  # They ask again, and so can count how long this goes on.
             self._restart(child, others, now + delay)
+            if cause != "failed_to_start" and child.streak > 1 and not child.on_trial:
+                for held_up in self._unsettled if child.in_turn else [child]:
+                    held_up.waiters.clear()  # They ask again, and so can count how long this takes.
         elif action == "give_up":
             child.status = "waiting"
-            self.end(GaveUp(self._budget_story(child)))
+            is_start = cause == "failed_to_start" and self.path and self.booting
+            self.end((StartError if is_start else GaveUp)(self._budget_story(child)))
         elif cause == "failed_to_start":
             self._fail(child, now, keep=action == "fail")
         else:
@@ -241,13 +251,17 @@ class Monitor:
         self._restart_times.append(monotonic())
         self.start(child)
         child.due = due
+        is_group = self.spec.strategy != "one_for_one"
         for member in child, *others:
             member.restarts += 1
+            member.in_turn = is_group or (member.on_trial and member.listed)
+        if is_group and not child.on_trial:
+            self.booting = False  # A member that keeps dying must not keep the starter waiting.
         for other in others:
             self.stop(other, "restart" if other.spec.restart != "temporary" else "delete")
 
     def _fail(self, child: Entry, now: float, keep: bool) -> None:
-        child.status, child.due = "failed", now + policy.RETRY_FAILED
+        child.status, child.due, child.in_turn = "failed", now + policy.RETRY_FAILED, False
         self._unsettled.discard(child)
         child.notify()
         if not keep:
@@ -260,7 +274,7 @@ class Monitor:
         child.fate = None
         child.status = "waiting" if fate == "restart" else "stopped"
         if fate != "restart":
-            child.streak, child.failing_since, child.died_at = 0, None, None
+            child.streak, child.failing_since, child.died_at, child.in_turn = 0, None, None, False
             self._unsettled.discard(child)
         if fate in ("delete", "sleep"):
             self._forget(child)
@@ -299,10 +313,20 @@ class Monitor:
             process.kill(f"it made no progress for {limit:g} s{blocked}")
         if child.status == "stopping":
             child.stop_ticks += 1
+            if self._is_down(process.waiting_for):
+                process.kill(f"it could not stop while it waited for {process.waiting_for!r}")
             if child.stop_ticks * TICK > spec.shutdown:
                 process.kill(f"it did not stop within {spec.shutdown:g} s")
-        if child.waiters:
-            child.notify()  # Its door may have been full.
+        child.notify()  # Its door may have been full.
+
+    def _is_down(self, path: str | None) -> bool:
+        """Whether the path is at or under a child that cannot start before others have stopped."""
+        return path is not None and any(
+            f"{path}/".startswith(f"{child.path}/")
+            and not child.process
+            and (child.in_turn or self.ending)
+            for child in self._unsettled
+        )
 
     def _put_to_sleep(self, excess: int) -> None:
         excess -= sum(child.leaving for child in self._unsettled)

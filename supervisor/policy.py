@@ -63,6 +63,7 @@ def resend_window(timeout: float, delivered: bool) -> float:
 class Member(Protocol):
     status: Status
     listed: bool
+    in_turn: bool
 
     @property
     def leaving(self) -> bool: ...
@@ -81,15 +82,14 @@ def bystanders(strategy: Strategy, children: Iterable[T], dead: T) -> list[T]:
     return siblings[at + 1 :] if strategy == "rest_for_one" else siblings[:at] + siblings[at + 1 :]
 
 
-def next_moves(children: Sequence[M], in_order: bool) -> tuple[list[M], list[M]]:
+def next_moves(children: Sequence[M], stop_in_order: bool) -> tuple[list[M], list[M]]:
     """Which of these children, given oldest first, to stop now and which to start now."""
     leaving = [child for child in children if child.leaving]
     coming = [child for child in children if child.status in ("waiting", "starting")]
-    if in_order and leaving:
-        leaving, coming = [child for child in leaving if not child.listed] or leaving[-1:], []
-    elif in_order:
-        coming = coming[:1]
+    next_up = None if leaving else next((child for child in coming if child.in_turn), None)
+    if stop_in_order:
+        leaving = [child for child in leaving if not child.listed] or leaving[-1:]
     return (
         [child for child in leaving if child.status != "stopping"],
-        [child for child in coming if child.status == "waiting"],
+        [c for c in coming if c.status == "waiting" and (c is next_up or not c.in_turn)],
     )

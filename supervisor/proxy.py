@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from errno import EMFILE
 from functools import partial
 from pathlib import Path
 from threading import get_ident
@@ -13,6 +14,7 @@ from supervisor import codec, context, records, system
 from supervisor.errors import Deadlock, LogGone, SupervisorError, UnknownChild
 from supervisor.mailbox import LOST, Mailbox
 from supervisor.policy import TICK
+from supervisor.server import Server, check_method
 from supervisor.session import Retry, Session
 from supervisor.spec import Spec
 
@@ -25,14 +27,22 @@ _MAX_MAILBOXES = 4096
 class Proxy:
     """Stands for a server: each public method of the server is one of this object."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    _link: Link
+    _cls: type[Server] | None
+
+    def __init__(self, link: Link, cls: type[Server] | None = None) -> None:
+        vars(self).update(_link=link, _cls=cls)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if self._cls is not None:  # Or reading an attribute would quietly give a method.
+            check_method(self._cls, name)
         method = vars(self)[name] = partial(self._link.call, name)
         return method
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"cannot set {name!r}: a proxy only calls its server's methods")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Proxy, (self._link,)
@@ -68,10 +78,7 @@ class Link:
         host = context.host
         if host is not None and host.thread == get_ident():
             return self._call_from(host, method, args, kwargs)
-        session = self.session
-        return self._send(
-            f"{session.caller}{next(session.numbers)}", None, (), method, args, kwargs
-        )
+        return self._send(self.session.new_id(), None, (), method, args, kwargs)
 
     def pid(self) -> int:
         """The process that serves the log now, started if need be."""
@@ -93,18 +100,25 @@ class Link:
     def _call_from(self, host: Host, method: str, args: Any, kwargs: Any) -> Any:
         """A call by a server. It takes its id from the outer call, so it is not doubled with it."""
         assert context.tree is not None
-        me = f"{context.tree[1].directory}\0{host.path}"
-        nested = host.nest(me, f"{self.session.settings.directory}\0{self.path}", method)
-        call_id, repeat, chain = nested or (
-            f"{self.session.caller}{next(self.session.numbers)}",
+        home, there = context.tree[1].directory, self.session.settings.directory
+        target = f"{there}\0{self.path}"
+        chain = host.waiting_chain(f"{home}\0{host.path}", target)
+        call_id, repeat = host.inner_id(f"{target} {method}", (args, kwargs)) or (
+            self.session.new_id(),
             False,
-            (me,),
         )
         host.on_wait(None)
+        host.may_wait = home == there  # A ring of waits through two trees cannot be seen.
+        reached = True
         try:
             # Whatever the first attempt knew of the log died with its process.
             return self._send(call_id, 0 if repeat else None, chain, method, args, kwargs, host)
+        except SupervisorError as error:
+            reached = bool(error.maybe_applied)
+            raise
         finally:
+            host.reached_others |= reached
+            host.may_wait = True
             host.on_wait(None)
 
     def _send(
@@ -148,7 +162,7 @@ class Link:
             if not retry.wait(self._timeout, delivered):
                 raise retry.error(self._last_exit(), maybe_applied=since is not None)
         self._idle.append(mailbox)
-        if self.session.ended:  # Closed meanwhile, by another thread.
+        if self.session.tenancy.ended:  # Closed meanwhile, by another thread.
             self.session.shed(0)
         try:
             seq, value = codec.loads(reply)
@@ -191,6 +205,10 @@ class Link:
                 cycle = self._find_cycle(host, waits_for) if host else []
             except (*LOST, UnknownChild):
                 return  # A supervisor died, and the mailbox is about to show it.
+            except OSError as error:
+                if error.errno != EMFILE:
+                    raise
+                return  # No descriptor is free for a nudge, but the call may be doing well.
             if peer not in (None, pid):  # It died, but some other process holds its pipe open.
                 raise EOFError
             # Seen twice, as it is pieced together from several moments. One member gives way.

@@ -1,6 +1,8 @@
 """What a newly forked child does: serve, run a function, or supervise."""
 
+import signal
 import sys
+import threading
 from functools import partial
 from typing import Any
 
@@ -41,9 +43,7 @@ class Roles:
         sys.path += [folder for folder in child.spec.sys_path if folder not in sys.path]
         target, args = codec.loads(child.spec.code)
         if child.spec.kind == "function":
-            pulse.rest()
-            report_ready(door)
-            target(*args)
+            _run_function(target, args, door, pulse)
         else:
             self._serve(child, target, args, door, pulse)
 
@@ -59,10 +59,10 @@ class Roles:
         desk = Desk(monitor)
 
         def answer_door() -> None:
-            signal, pipe = door.collect()
+            what, pipe = door.collect()
             if pipe is not None:
                 desk.welcome(pipe)
-            elif signal == STOP:
+            elif what == STOP:
                 monitor.end()
 
         monitor.loop.watch(door.fd, answer_door)
@@ -74,3 +74,24 @@ class Roles:
                 report_ready(door)
         if monitor.failure:
             raise monitor.failure
+
+
+class _Terminated(SystemExit):
+    """SIGTERM in a function, so that its `finally` and `with` blocks run."""
+
+
+def _run_function(target: Any, args: Any, door: Mailbox, pulse: Pulse) -> None:
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise _Terminated(128 + signal.SIGTERM)
+
+    try:
+        signal.signal(signal.SIGTERM, terminate)
+        pulse.rest()
+        report_ready(door)
+        target(*args)
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+    except _Terminated:
+        signal.raise_signal(signal.SIGTERM)

@@ -9,14 +9,17 @@ from importlib import import_module
 
 from setproctitle import setproctitle
 
-from supervisor import codec, journal, layout, system
+from supervisor import codec, journal, layout, members, system
 from supervisor.desk import Desk
 from supervisor.errors import NotRunning, StartError
 from supervisor.fork import Nursery
 from supervisor.mailbox import ENDING, LOST, RESTARTING, Mailbox
+from supervisor.marks import Marks
 from supervisor.monitor import Monitor
 from supervisor.roles import Roles
 from supervisor.spec import PROTOCOL, Request, Settings, Spec
+
+_REASONS: dict[object, str] = {ENDING: "it was closed or terminated", RESTARTING: "it restarts"}
 
 
 class Root(Desk):
@@ -25,8 +28,7 @@ class Root(Desk):
     def __init__(self, monitor: Monitor, lock: int) -> None:
         super().__init__(monitor)
         self._folder, self._lock = layout.run_folder(monitor.settings.directory), lock
-        about = codec.dumps((os.getpid(), monitor.settings, monitor.spec.outline()))
-        self._welcome = codec.dumps((PROTOCOL, about))
+        self._about = os.getpid(), monitor.settings, monitor.spec.outline()
         self._holders: set[Mailbox] = set()
         self._leavers: list[Mailbox] = []
         self._farewell: object = None
@@ -39,15 +41,15 @@ class Root(Desk):
         monitor.loop.watch(self._listener.fileno(), self._accept)
 
     def run(self) -> None:
-        monitor = self.monitor
+        monitor, directory = self.monitor, self.monitor.settings.directory
         while not monitor.has_ended:
             ticked = self.turn()
-            if monitor.ending or not self._holders:
-                self._end(monitor.failure or ENDING, forget=not self._holders)
+            if monitor.ending or not (self._holders or members.any_left(directory)):
+                self._end(monitor.failure or ENDING)
             while self._leavers and not monitor.ending:
                 self._leavers.pop().close()
             if ticked:
-                journal.trim(monitor.settings.directory)
+                journal.trim(directory)
                 for door in self._leavers:  # They wait for the end, and need a sign of life.
                     self._tell(door, ENDING)
         # If the folder was deleted, a socket in its place belongs to another tree.
@@ -58,17 +60,17 @@ class Root(Desk):
     def admit(self, door: Mailbox, holds: bool) -> None:
         if holds and self._farewell is not None:
             return self._tell(door, ENDING)
-        self._tell(door, self._welcome)
+        self._tell(door, (PROTOCOL, codec.dumps((*self._about, holds))))
         self.monitor.loop.watch(door.fd, lambda: self._answer_door(door))
         if holds:
             self._holders.add(door)
 
     def do_stop(self, pipe: Mailbox, request: Request) -> None:
-        self._end(NotRunning("the tree was stopped"), forget=True)
+        self._end(NotRunning("the tree was stopped"))
         self._answer(pipe, None)
 
     def do_replace(self, pipe: Mailbox, request: Request) -> None:
-        self._end(RESTARTING, forget=False)
+        self._end(RESTARTING)
         self._answer(pipe, None)
 
     def _accept(self) -> None:
@@ -90,19 +92,20 @@ class Root(Desk):
             if pipe is not None:
                 self.welcome(pipe)
 
-    def _end(self, farewell: object, forget: bool) -> None:
+    def _end(self, farewell: object) -> None:
+        if isinstance(farewell, NotRunning) and not isinstance(self._farewell, NotRunning):
+            members.dismiss(self.monitor.settings.directory, farewell)
+            self._farewell = None  # It overrules a restart.
         if self._farewell is None:
             self._farewell = farewell
-            journal.note(f"the tree ends: {self.monitor.failure or 'it was closed or stopped'}")
+            journal.note(f"the tree ends: {_REASONS.get(farewell, farewell)}")
             for door in *self._holders, *self._leavers:
                 self._tell(door, farewell)
             self.monitor.end()
-            if forget:
-                self.monitor.marks.clear()
 
     def _tell(self, door: Mailbox, news: object) -> None:
         with suppress(*LOST):
-            if door.send(news if isinstance(news, bytes) else codec.dumps(news)):
+            if door.send(codec.dumps(news)):
                 return
             door.drain(0.1)
 
@@ -143,4 +146,8 @@ def _take_over(spec: Spec, settings: Settings, fresh: bool, door: Mailbox) -> Ro
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return None  # Another launcher won, and ours will join that tree.
+    with suppress(OSError):
+        os.pwrite(lock, f"{settings.timeout:<30}\n".encode(), 0)
+    if not members.any_left(settings.directory):  # What was stopped was stopped in another tree.
+        Marks(settings.directory).clear()
     return Root(roles.monitor("", spec, fresh), lock)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from supervisor import context
-from supervisor.errors import Refusal
+from supervisor.errors import Refusal, suggestion
 from supervisor.records import from_json, to_json
 
 if TYPE_CHECKING:
@@ -69,3 +69,29 @@ def encode_event(event: Any) -> str:
         return to_json(event)
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"an event must be JSON: {error}") from None
+
+
+DEFERRED = "is async or a generator, so calling it would run nothing"
+
+
+def is_deferred(function: Any) -> bool:
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return bool(
+        flags & 0x2A0
+    )  # CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR; `inspect` is large.
+
+
+def check_method(cls: type[Server], name: str) -> None:
+    """Raise unless a proxy may call this."""
+
+    def is_public(name: str) -> bool:
+        hidden = name.startswith("_") or hasattr(Server, name)
+        return not hidden and callable(getattr(cls, name, None))
+
+    if not is_public(name):
+        nearest = suggestion(name, filter(is_public, dir(cls)))
+        raise AttributeError(
+            f"{cls.__name__} has no method {name!r} that a proxy may call{nearest}"
+        )
+    if is_deferred(getattr(cls, name)):
+        raise AttributeError(f"{cls.__name__}.{name} {DEFERRED}")

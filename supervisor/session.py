@@ -1,10 +1,8 @@
-"""A program's use of one directory's tree, through any number of root supervisors."""
+"""A program's requests to the supervisors of one tree."""
 
 import os
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
 from functools import cache
 from itertools import count
 from time import monotonic
@@ -13,11 +11,12 @@ from weakref import WeakValueDictionary, finalize
 
 from supervisor import codec, context, hold, policy, system
 from supervisor.errors import NotRunning, SupervisorError, Unanswered
-from supervisor.hold import Hold
-from supervisor.mailbox import LOST, RESTARTING, Mailbox
+from supervisor.mailbox import LOST, Mailbox
 from supervisor.policy import TICK
 from supervisor.spec import Request, Settings, Spec, join
+from supervisor.tenancy import Tenancy
 
+_ORDERS = ("start", "restart", "terminate", "delete")
 _CHECK_EVERY = 4  # Ticks between two looks at the other side, while waiting.
 
 _sessions: "WeakValueDictionary[str, Session]" = WeakValueDictionary()
@@ -27,12 +26,15 @@ class Retry:
     """Paces the attempts at one request, and ends them by time: a storm of kills is no limit."""
 
     def __init__(self, what: str) -> None:
-        self._what, self._first_loss, self._losses = what, monotonic(), 0
+        self._what, self._last_loss, self._lost_time, self._losses = what, monotonic(), 0.0, 0
 
     def wait(self, timeout: float, delivered: bool = False) -> bool:
         """Pause before the next attempt. False means that there should be none."""
-        self._losses += 1
-        if monotonic() - self._first_loss >= policy.resend_window(timeout, delivered):
+        window = policy.resend_window(timeout, delivered)
+        # An attempt that lasted longer than a hang was waiting its turn, and is not to blame.
+        self._lost_time += min(monotonic() - self._last_loss, window / 2)
+        self._last_loss, self._losses = monotonic(), self._losses + 1
+        if self._lost_time >= window:
             return False
         # A call that was never read hurries, to get ahead of one that may be killing the server.
         hold.pause(min(policy.backoff(self._losses - 1), timeout / 20 if delivered else 0.01))
@@ -48,24 +50,24 @@ class Session:
     """Safe to share between threads. A fork or an unpickled copy reconnects when it is used."""
 
     def __init__(self, spec: Spec, settings: Settings, token: str = "") -> None:
-        self.spec, self.settings = spec, settings
+        self.tenancy = Tenancy(spec, settings)
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
         self._token = token or os.urandom(8).hex()
-        self.ended: SupervisorError | None = None
-        self._holds: list[Hold] = []  # One at most, in a list that the finalizer shares.
         self._reset()
         _sessions[self._token] = self
-        finalize(self, _release, self._holds)
+        finalize(self, self.tenancy.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.spec, self.settings, self._token, dict(self.added))
+        return _unpickle, (self.tenancy.spec, self.settings, self._token, dict(self.added))
 
     def _reset(self) -> None:
-        self.caller = os.urandom(8).hex() + "-"  # With `numbers`, it makes call ids.
-        self.numbers = count()
+        self.new_id = map(f"{os.urandom(8).hex()}-{{}}".format, count()).__next__
         self.mailboxes: dict[Mailbox, list[Mailbox]] = {}  # Each, with the list it idles in.
-        self._lock = threading.RLock()
         self._supervisors: dict[str, int] = {}  # The PID that each was last seen with.
+
+    @property
+    def settings(self) -> Settings:
+        return self.tenancy.settings
 
     def open(self) -> None:
         """Start or join the tree, and wait until its listed children are ready."""
@@ -76,53 +78,42 @@ class Session:
             raise
 
     def close(self) -> None:
-        with self._lock:
-            self.ended = NotRunning("this program has closed the tree")
-            self.shed(0)
-            _release(self._holds)
+        self.tenancy.close()
+        self.shed(0)
 
     def stop(self) -> None:
         with suppress(NotRunning):
             self.ask("stop")
         self.close()
 
-    def restart(self, spec: Spec) -> None:
-        with self._lock:
-            self.spec = spec
-            if self._holds:
-                self.ended = None
-            while not self._replace_root():
-                pass
-            self._boot(fresh=False)
-
-    def _replace_root(self) -> bool:
-        """End the root and launch the next. False means that another program got in between."""
-        with suppress(NotRunning):
-            self.ask("replace")
-        if not self._holds:
-            self.check_open()
-        self.ended = None
-        _release(self._holds)
-        self._holds.append(hold.take(self.spec, self.settings, fresh=False))
-        return self._holds[0].launched is not None
-
-    def check_open(self) -> None:
-        if self.ended:
-            raise copy(self.ended)
+    def restart(self, spec: Spec | None) -> None:
+        with self.tenancy.lock:
+            self.tenancy.spec = spec or self.tenancy.spec
+            while True:
+                with suppress(NotRunning):
+                    self.ask("replace")
+                if self.tenancy.relaunch():
+                    return self._boot(fresh=False)
 
     def root_pid(self) -> int:
-        while system.is_doomed(pid := self._hold().pid):
+        while system.is_doomed(pid := self.tenancy.root().pid):
             hold.pause(0.001)
         return pid
 
     def ask(self, verb: str, path: str = "", spec: Spec | None = None, create: bool = False) -> Any:
         """Put a request about a child to its supervisor, through any deaths on the way."""
-        token, retry = self.caller + str(next(self.numbers)), None
+        # An order given inside a call may have been carried out before that call was run again.
+        inner = (
+            context.host.inner_id(f"{verb} {path}", ())
+            if context.host and verb in _ORDERS
+            else None
+        )
+        (token, resent), retry = inner or (self.new_id(), False), None
         while True:
             try:
-                return self.request(verb, path, spec, create, token, retry is not None)[1]
+                return self.request(verb, path, spec, create, token, resent)[1]
             except LOST:
-                retry = retry or Retry(f"the request {verb!r} about {path!r}")
+                retry, resent = retry or Retry(f"the request {verb!r} about {path!r}"), True
             if not retry.wait(self.settings.timeout):
                 raise retry.error()
 
@@ -137,7 +128,7 @@ class Session:
         check: Callable[[], object] | None = None,
     ) -> tuple[Mailbox, Any]:
         """One attempt: walk a new pipe down to the child's supervisor, and ask there."""
-        root = self._hold()
+        root = self.tenancy.root()
         pipe, here, pid = root.knock(), "", root.pid
         *parents, name = path.split("/")
         self._bring_back(here, pid)
@@ -188,7 +179,7 @@ class Session:
     def _boot(self, fresh: bool) -> None:
         retry = None
         while True:
-            root = self._hold(fresh)
+            root = self.tenancy.root(fresh)
             with suppress(*LOST):
                 self._exchange(root.knock(), Request("boot"), root.knock)
                 return self._bring_back("", root.pid)
@@ -196,37 +187,19 @@ class Session:
             if not retry.wait(self.settings.timeout):
                 raise retry.error()
 
-    def _hold(self, fresh: bool = False) -> Hold:
-        """The hold on a root that is not known to be over, launching one if need be."""
-        while not self._lock.acquire(timeout=TICK):
-            hold.keep_alive()
-        try:
-            self.check_open()
-            if self._holds and not self._holds[0].is_over():
-                return self._holds[0]
-            farewell = self._holds[0].farewell if self._holds else None
-            if isinstance(farewell, SupervisorError):
-                self.ended = farewell
-                self._holds[0].release()
-                self.check_open()
-            _release(self._holds)
-            # Whoever restarts the tree wants their own code in it, so let them launch.
-            head_start = policy.patience(self.settings.timeout) * (farewell == RESTARTING)
-            root = hold.take(self.spec, self.settings, fresh=fresh, launch_after=head_start)
-            self._holds.append(root)
-            self.settings = root.settings
-            return root
-        finally:
-            self._lock.release()
-
     def _bring_back(self, parent: str, pid: int) -> None:
         """Tell a new supervisor of the added children that no proxy's call would wake."""
-        if self._supervisors.get(parent) != pid:
-            self._supervisors[parent] = pid
+        if self._supervisors.get(parent) == pid:
+            return
+        self._supervisors[parent] = pid  # First, as each request below comes through here.
+        try:
             for path, spec in self.added.copy().items():
                 if spec.kind != "server" and path.rpartition("/")[0] == parent:
                     with suppress(SupervisorError):
                         self.request("describe", path)
+        except BaseException:
+            self._supervisors.pop(parent, None)
+            raise
 
 
 @cache
@@ -244,17 +217,11 @@ def _unpickle(spec: Spec, settings: Settings, token: str, added: dict[str, Spec]
     return session
 
 
-def _release(holds: list[Hold]) -> None:
-    while holds:
-        holds.pop().release()
-
-
 def _after_fork() -> None:
     for session in _sessions.values():
         for idle in session.mailboxes.values():
             idle.clear()
-        while session._holds:
-            session._holds.pop().disown()
+        session.tenancy.after_fork()
         session._reset()
 
 

@@ -1,14 +1,13 @@
 """Snapshots: a cache of a server's state at one place in its log. Any doubt discards one."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType
 from typing import Any
 from zlib import crc32
 
 from supervisor import journal, layout, records, system
 from supervisor.codec import describe
+from supervisor.fingerprint import spell, spell_code
 from supervisor.log import Log
 from supervisor.records import Cursor
 from supervisor.server import Server
@@ -18,15 +17,17 @@ _PLACE = ("log_id", "seq", "lines", "size", "crc")
 
 
 class Snapshots:
-    def __init__(self, log: Log, cls: type[Server], arguments: str | None) -> None:
-        self._log, self._cls, self._arguments = log, cls, arguments
-        self._enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
+    def __init__(self, log: Log, cls: type[Server], args: tuple[Any, ...]) -> None:
+        self._log, self._args = log, args
+        # As they are before any event, and spelt out only when a snapshot is at stake.
+        self._classes = [dict(vars(own)) for own in cls.__mro__ if own not in Server.__mro__]
+        self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
         self._code: int | None = None
-        self.due: float = _INTERVAL if self._enabled else float("inf")  # A size of the log.
+        self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 
     def load(self, verified: bool) -> tuple[Any, Cursor] | None:
         """A state and its place. `verified` says that this tree has checked the log before."""
-        if self.due > os.fstat(self._log.fd).st_size and self._code is None:
+        if not self.enabled or os.fstat(self._log.fd).st_size < _INTERVAL:
             return None
         try:
             line = layout.beside(self._log.path, "snapshot").read_bytes()
@@ -47,12 +48,7 @@ class Snapshots:
         if cursor.torn or cursor.unterminated:
             return
         try:
-            state = server.snapshot()
-            text = records.to_json(state)
-            if records.from_json(text) != state:
-                raise TypeError(
-                    "JSON would change it: use lists and text keys, not tuples or numbers"
-                )
+            text = encode_state(server.snapshot())
             fields = {
                 "place": [getattr(cursor, name) for name in _PLACE],
                 "code": self._fingerprint(),
@@ -98,20 +94,14 @@ class Snapshots:
     def _fingerprint(self) -> int:
         """Changes with the class's code or arguments, which may give the events a new meaning."""
         if self._code is None:
-            self._code = crc32(ascii([records.FORMAT, self._arguments]).encode())
-            for cls in self._cls.__mro__[: self._cls.__mro__.index(Server)]:
-                for member in vars(cls).values():
-                    for part in _parts(getattr(member, "__code__", None)):
-                        self._code = crc32(part, self._code)
+            self._code = crc32(ascii([spell_code(self._classes), spell(self._args)]).encode())
         return self._code
 
 
-def _parts(value: object) -> Iterator[bytes]:
-    if isinstance(value, CodeType):
-        yield value.co_code
-        yield from _parts((value.co_names, value.co_consts))
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _parts(item)
-    elif isinstance(value, str | int | float):
-        yield ascii(value).encode()
+def encode_state(state: Any) -> str:
+    text = records.to_json(state)
+    if records.from_json(text) != state:
+        raise TypeError(
+            "JSON would change the snapshot: use lists and text keys, not tuples or ints"
+        )
+    return text

@@ -20,7 +20,7 @@ class Spec(NamedTuple):
     name: str
     kind: Kind
     target_name: str = "Supervisor"
-    plain_args: str | None = None  # The arguments as text, if they are plain data.
+    plain_args: str = ""  # The arguments as text, as far as they are plain data.
     code: bytes = b""  # The target and its arguments, unpickled in the child alone.
     sys_path: tuple[str, ...] = ()
     restart: Restart = "permanent"
@@ -32,6 +32,10 @@ class Spec(NamedTuple):
     strategy: Strategy = "one_for_one"
     max_restarts: int | None = None
     max_seconds: float = 5.0
+
+    @property
+    def signature(self) -> str:
+        return f"{self.target_name}({self.plain_args})"
 
     def log_file(self, directory: Path, path: str) -> Path:
         return layout.log_file(directory, *(self.log or path.split("/")))
@@ -45,7 +49,7 @@ class Spec(NamedTuple):
         lines = {}
         for child in self.children:
             below = join(path, child.name)
-            lines[below] = f"{child.target_name}({child.plain_args or ''})"
+            lines[below] = child.signature
             lines |= child.outline(below)
         return lines
 

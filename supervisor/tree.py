@@ -55,7 +55,7 @@ class Supervisor:
 
     def to_spec(self) -> Spec:
         return Spec(
-            self.name,
+            "".join(self.name),
             "supervisor",
             children=tuple(child.to_spec() for child in self.children),
             strategy=self.strategy,
@@ -81,6 +81,7 @@ class Supervisor:
         """
         if os.name != "posix":
             raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
+        import supervisor.proxy  # noqa: F401  Now: Ctrl-C or a fork during an import can wedge it.
         from supervisor.session import Session
 
         check_seconds("timeout", timeout)
@@ -131,7 +132,7 @@ class Tree:
             raise TypeError(f"{path!r} is a {spec.kind}; only a server has a proxy")
         if not listed:
             self._remember(path, spec)
-        return Proxy(Link(self._session, path))
+        return Proxy(Link(self._session, _check_path(path)), cls)
 
     @overload
     def on_demand(self, child: Child, cls: type[S], *, log_id: str | None = None) -> S: ...
@@ -150,7 +151,7 @@ class Tree:
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
         spec = child.to_spec()._replace(on_demand=True)
-        return Proxy(Link(self._session, child.name, spec, log_id))
+        return Proxy(Link(self._session, spec.name, spec, log_id), cls)
 
     def pid(self, child: object = "") -> int:
         """The PID of a child, given by path or proxy, once it is ready. By default, the root's."""
@@ -165,7 +166,11 @@ class Tree:
     def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
         _check_child(child)
-        path, spec = join(under, child.name), child.to_spec()
+        spec = child.to_spec()
+        path = join(_check_path(under), spec.name)
+        if path in self._session.added:  # A new supervisor must know that the name is taken.
+            with suppress(UnknownChild):
+                self._session.ask("describe", path)
         pid = int(self._session.ask("start", path, spec))
         self._remember(path, spec)
         return pid
@@ -201,7 +206,7 @@ class Tree:
 
     def restart(self) -> None:
         """Replace every process, so that this program's code is loaded. All proxies carry on."""
-        self._session.restart(self._source.to_spec() if self._source else self._session.spec)
+        self._session.restart(self._source.to_spec() if self._source else None)
 
     def close(self) -> None:
         """Let go of the tree. If no other program has it open, return once it has ended."""
@@ -242,4 +247,4 @@ def _check_child(child: object) -> None:
 def _check_path(path: object) -> str:
     if not isinstance(path, str):
         raise TypeError(f"a child's path must be text, not {path!r}")
-    return path
+    return "".join(path)

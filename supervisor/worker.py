@@ -6,9 +6,9 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from supervisor import codec, context
+from supervisor import codec, context, system
 from supervisor.codec import Failure
-from supervisor.errors import DiskError, Refusal
+from supervisor.errors import DiskError, Refusal, SupervisorError
 from supervisor.host import Call, Declined, Host
 from supervisor.log import Log, LogUnsafe
 from supervisor.mailbox import LOST, STOP, Mailbox
@@ -42,7 +42,7 @@ class Worker:
         self, cls: type[Server], args: tuple[Any, ...], log: str, create: bool, verified: bool
     ) -> None:
         self.log = self.log_class(log, create)
-        snapshots = Snapshots(self.log, cls, self.spec.plain_args)
+        snapshots = Snapshots(self.log, cls, args)
         self.host = context.host = self.host_class(
             self.path, cls, args, self.log, snapshots, self._pulse.beat, self._on_wait
         )
@@ -117,12 +117,14 @@ class Worker:
 
     def _fail(self, mailbox: Mailbox, error: BaseException) -> None:
         self._commit()  # Even a refusal tells of the state, which must be on disk first.
+        sent = error.error if isinstance(error, Declined) else error
+        if isinstance(sent, SupervisorError) and self.host.reached_others:
+            sent.maybe_applied = True  # What it said was true of the last step alone.
         if not isinstance(error, Refusal | Declined):
             self._pulse.words[1] += 1
             self._reply_and_drain(mailbox, Failure.of(error, codec.format_traceback(error)))
             raise error
-        refusal = error.error if isinstance(error, Declined) else error
-        self.reply(mailbox, codec.dumps((None, Failure.of(refusal))))
+        self.reply(mailbox, codec.dumps((None, Failure.of(sent))))
         if self.host.events:
             self.host.server.on_stop()
             self.host.start(verified=True)
@@ -144,17 +146,22 @@ class Worker:
                 return
             request = mailbox.receive()
         except LOST:
-            self._poll.unregister(mailbox.fd)
-            self._mailboxes.pop(mailbox.fd).close()
-            return
+            return self._drop(mailbox)
         if request is not None:
             self.handle(mailbox, request)
+
+    def _drop(self, mailbox: Mailbox) -> None:
+        self._poll.unregister(mailbox.fd)
+        self._mailboxes.pop(mailbox.fd).close()
 
     def _answer_door(self) -> bool:
         """Greet a new caller, if that is what came. False means stop."""
         signal, mailbox = self._door.collect()
         if mailbox is not None:
             self.log.check_path()
+            if len(self._mailboxes) > system.descriptor_limit() * 3 // 4:
+                self._commit()
+                self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
             self._mailboxes[mailbox.fd] = mailbox
             self._poll.register(mailbox.fd, select.POLLIN)
             timeout = self.spec.timeout or self.settings.timeout

@@ -1,4 +1,5 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -11,6 +12,7 @@ __all__ = [
     "child",
     "in_threads",
     "is_alive",
+    "let_pass",
     "log_lines",
     "raw_call",
     "raw_mailbox",
@@ -38,6 +40,12 @@ def restarted(tree, path, old_pid):
         return info and info.status == "running" and info.pid != old_pid and info.pid
 
     return wait_until(new_pid)
+
+
+def let_pass(seconds):
+    """For tests whose subject is a time limit, and in which that much time must go by."""
+    end = time.monotonic() + seconds
+    wait_until(lambda: time.monotonic() > end)
 
 
 def in_threads(count, function):

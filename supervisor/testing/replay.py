@@ -1,47 +1,68 @@
-"""Compares a live server with one built from its log alone."""
+"""Compares a live server with one that was built another way."""
 
 import difflib
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 METHOD = "<compare with replay>"
 
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, type)
+_CODE = (FunctionType, MethodType, ModuleType)
+
 
 def attributes(value: object) -> dict[str, Any]:
     state = object.__getstate__(value)  # Covers both __dict__ and __slots__.
-    parts = state if isinstance(state, tuple) else (state,)
-    return {name: item for part in parts if isinstance(part, dict) for name, item in part.items()}
+    parts: tuple[Any, ...] = state if isinstance(state, tuple) else (state,)
+    return {
+        name: item
+        for part in parts
+        for name, item in (part or {}).items()
+        if not isinstance(getattr(type(value), name, None), cached_property)
+    }
 
 
-def difference(live: object, replayed: object, ignore: set[str]) -> str:
+def difference(live: object, other: object, origin: str, ignore: set[str]) -> str:
     """A diff of two objects' attributes, however deep; empty if they are alike."""
-
-    def lines(server: object) -> list[str]:
-        state = sorted(item for item in attributes(server).items() if item[0] not in ignore)
-        return [line for name, value in state for line in _flatten(name, value, (id(server),))]
-
-    diff = difflib.unified_diff(lines(replayed), lines(live), "replayed", "live", n=0, lineterm="")
+    before, after = (list(_flatten(server, ignore)) for server in (other, live))
+    diff = difflib.unified_diff(before, after, origin, "live", n=0, lineterm="")
     return "\n".join(line for line in diff if not line.startswith("@@"))
 
 
-def _flatten(where: str, value: Any, above: tuple[int, ...]) -> Iterator[str]:
+def _flatten(server: object, ignore: set[str]) -> Iterator[str]:
     """One line for each leaf. Objects are opened up, since few define `==`."""
-    parts: list[tuple[str, Any]] = []
-    if id(value) in above or isinstance(value, type | FunctionType | MethodType | ModuleType):
-        return
-    if isinstance(value, Mapping):
-        parts = sorted(((f"[{key!r}]", item) for key, item in value.items()), key=lambda p: p[0])
-    elif isinstance(value, list | tuple | deque):
-        parts = [(f"[{index}]", item) for index, item in enumerate(value)]
-    elif isinstance(value, set | frozenset):
-        value = sorted(map(repr, value))
-    elif hasattr(value, "__dict__") or hasattr(value, "__slots__"):
-        parts = [(f".{name}", item) for name, item in sorted(attributes(value).items())]
-    for step, item in parts:
-        yield from _flatten(where + step, item, (*above, id(value)))
-    if not parts:
-        text = repr(value)
-        opaque = text.startswith("<") and " at 0x" in text
-        yield f"{where} = {type(value).__name__ if opaque else text}"
+    todo = sorted(
+        (item for item in attributes(server).items() if item[0] not in ignore), reverse=True
+    )
+    opened = {id(server): ("the server", server)}  # Holds each, so that no id is used twice.
+    while todo:
+        where, value = todo.pop()
+        if isinstance(value, _ATOMS):
+            yield f"{where} = {value!r}"
+        elif id(value) in opened:
+            yield f"{where} is {opened[id(value)][0]}"
+        elif parts := _open(value):
+            if not isinstance(value, tuple):  # Whether equal tuples are one object is chance.
+                opened[id(value)] = where, value
+            todo += [(where + step, item) for step, item in reversed(parts)]
+        else:
+            text = repr(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
+            yield f"{where} = {type(value).__name__ if ' at 0x' in text else text}"
+
+
+def _open(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, dict):
+        return [(f"[{key!r}]", item) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [(f"[{index}]", item) for index, item in enumerate(value)]
+    if isinstance(value, (set, frozenset, *_CODE)):
+        return []
+    if not any({"__reduce__", "__reduce_ex__"} & vars(c).keys() for c in type(value).__mro__[:-1]):
+        with suppress(TypeError):
+            return [(f".{name}", item) for name, item in sorted(attributes(value).items())]
+    with suppress(Exception):  # It says itself what it consists of, as a Path or a Random does.
+        _, *parts = value.__reduce_ex__(4)
+        return [(f"<{n}>", list(part) if n > 1 and part else part) for n, part in enumerate(parts)]
+    return []

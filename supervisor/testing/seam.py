@@ -9,6 +9,8 @@ from typing import Any
 from supervisor.host import Host
 from supervisor.log import Log
 from supervisor.mailbox import Mailbox
+from supervisor.records import from_json
+from supervisor.snapshot import encode_state
 from supervisor.testing import replay
 from supervisor.testing.switches import Switches
 from supervisor.worker import Worker
@@ -61,7 +63,12 @@ class InspectedHost(Host):
     def _compare(self) -> str:
         twin = self.blank()
         self.replay(twin, self.log.read(self.log.beginning()))
-        return replay.difference(self.server, twin, self._not_state)
+        difference = replay.difference(self.server, twin, "replayed", self._not_state)
+        if self.snapshots.enabled and self.log.cursor.seq and not difference:
+            twin = self.blank()
+            twin.restore(from_json(encode_state(self.server.snapshot())))
+            return replay.difference(self.server, twin, "restored from a snapshot", self._not_state)
+        return difference
 
 
 class FaultyWorker(Worker):

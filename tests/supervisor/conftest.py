@@ -15,8 +15,8 @@ def tree(supervised, spec):
 
 
 @pytest.fixture
-def a(tree):
-    return tree.proxy("a", Rogue)
+def a(tree, spec):
+    return tree.proxy("a", spec.children[0].target)
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """Promise 9: a bug is loud and leaves no trace, and a caller's mistake restarts nothing."""
 
+import functools
 import threading
 
 import pytest
 
 from supervisor import journal
-from supervisor.errors import RemoteError, StartError, TooLarge, UnknownChild
-from supervisor.server import Refusal
+from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge, UnknownChild
+from supervisor.server import Refusal, Server
 from supervisor.tree import Child, Supervisor
 from tests.helpers import child, restarted, wait_until
 from tests.servers import Counter, Locked, Picky, Unloadable, Wordy, wait_for_ever
@@ -97,8 +98,8 @@ def test_a_call_that_emits_and_fails_leaves_no_trace(a, log, faults, call, error
         (lambda a: a.make(PAST_THE_LIMIT), TooLarge, "64 MiB"),
     ],
 )
-def test_a_refusal_or_a_callers_mistake_restarts_nothing(tree, a, call, error, message):
-    pid = tree.pid("a")
+def test_a_refusal_or_a_callers_mistake_restarts_nothing(tree, call, error, message):
+    a, pid = tree.proxy("a"), tree.pid("a")
     with pytest.raises(error, match=message):
         call(a)
     assert (a.value(), tree.pid("a")) == (0, pid)
@@ -160,3 +161,68 @@ def test_the_supervisors_log_is_bounded(tree, a):
     wait_until(lambda: files[1].exists() and all(f.stat().st_size <= journal.LIMIT for f in files))
     a.call(print, "still here")
     assert journal.tail(tree.directory).endswith("still here")
+
+
+def test_state_in_a_class_attribute_is_undone_too(supervised, faults):
+    class Basket(Server):
+        items = []  # noqa: RUF012
+
+        def put(self, item):
+            self.emit(item)
+            if item == "bad":
+                raise Refusal
+            return self.items
+
+        def apply(self, event):
+            self.items.append(event)
+
+    basket = supervised(Supervisor([Child("a", Basket)])).proxy("a")
+    basket.put("first")
+    with pytest.raises(Refusal):
+        basket.put("bad")
+    faults.assert_replays(basket)
+    assert basket.put("last") == ["first", "last"]
+
+
+def test_async_code_is_refused_rather_than_skipped(supervised):
+    async def job(*_):
+        pass
+
+    for target in (
+        job,
+        type("S", (Counter,), {"apply": job}),
+        type("S", (Counter,), {"on_start": job}),
+    ):
+        with pytest.raises(TypeError, match="is async"):
+            Child("a", target)
+    a = supervised(Supervisor([Child("a", type("S", (Counter,), {"job": job}))])).proxy("a")
+    with pytest.raises(AttributeError, match="is async"):
+        a.job()
+
+
+def test_a_proxy_has_no_attributes_to_read_or_set(a):
+    assert not hasattr(a, "count")
+    with pytest.raises(AttributeError, match="only calls"):
+        a.count = 5
+
+
+def test_a_bug_under_a_decorator_is_not_blamed_on_the_caller(supervised):
+    def with_db(method):
+        return functools.wraps(method)(lambda self, *args: method(self, "db", *args))
+
+    class Decorated(Counter):
+        @with_db
+        def query(self, db, number):
+            return db + number
+
+    a = supervised(Supervisor([Child("a", Decorated)])).proxy("a")
+    with pytest.raises(TypeError, match="can only concatenate") as caught:
+        a.query(1)
+    assert "return db + number" in str(caught.value.__cause__)
+
+
+def test_a_request_that_the_supervisor_cannot_read_harms_nobody(tree):
+    root = tree.pid()
+    with pytest.raises(SupervisorError, match="the request failed: ValueError"):
+        tree._session.ask("start", "x", Unloadable())
+    assert tree.pid() == root

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
 import pytest
 
 from supervisor import codec
 from supervisor.errors import Deadlock, StartError, Unanswered
 from supervisor.tree import Child, Supervisor
-from tests.helpers import child, in_threads, raw_call, raw_mailbox, restarted, wait_until
+from tests.helpers import child, in_threads, let_pass, raw_call, raw_mailbox, restarted, wait_until
 from tests.servers import Counter, Diarist, Rogue, note, notes, raise_at_once
 
 BIG = 5_000_000
@@ -102,8 +103,7 @@ def test_a_pause_of_the_whole_tree_kills_nobody(supervised, spec, diary, faults)
     wait_until(lambda: notes(diary))
     faults.freeze(tree, "a")
     faults.freeze(tree)
-    until = time.monotonic() + 1.5
-    wait_until(lambda: time.monotonic() > until)
+    let_pass(1.5)
     faults.thaw()
     note(diary, "go")
     assert codec.loads(mailbox.wait(30))[1] == 1
@@ -239,3 +239,67 @@ def test_of_two_calls_that_wait_for_each_other_one_gives_way(tree, diary):
         second = threads.submit(tree.proxy("b").meet_then_call, diary, "a")
         assert "wait for each other: a -> b -> a" in str(first.exception())
         assert second.result() == 0
+
+
+def test_more_callers_than_fit_in_a_busy_servers_door_are_all_served(supervised, spec, diary):
+    tree = supervised(spec, timeout=60)
+    a, arrived = tree.proxy("a"), []
+
+    def caller(_):
+        arrived.append(True)
+        return a.value()
+
+    with ThreadPoolExecutor(2) as threads:
+        threads.submit(a.add_when, diary)
+        wait_until(lambda: notes(diary))
+        crowd = threads.submit(in_threads, 285, caller)
+        wait_until(lambda: len(arrived) == 285 and child(tree, "a"))
+        note(diary, "go")
+        assert crowd.result() == [1] * 285
+
+
+def test_a_server_short_of_descriptors_drops_its_oldest_mailboxes(tree):
+    psutil.Process(tree.pid("a")).rlimit(psutil.RLIMIT_NOFILE, (64, 64))
+    proxies = [tree.proxy("a") for _ in range(100)]
+    assert [proxy.add() for proxy in proxies * 2] == list(range(1, 201))
+
+
+def test_a_child_that_is_killed_at_every_start_holds_up_no_sibling(supervised, diary, faults):
+    class Doomed(Counter):
+        def on_start(self):
+            if notes(diary):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    tree = supervised(Supervisor([Child("a", Doomed), Child("b", Counter)]))
+    note(diary, "from now on")
+    faults.kill(tree)
+    assert tree.proxy("b").add() == 1
+
+
+def test_a_sound_call_that_waits_long_outlives_two_kills(supervised, diary, faults):
+    tree = supervised(Supervisor([Child("a", Rogue), Child("b", Rogue, timeout=60)]), timeout=0.3)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(tree.proxy("a").relay, "b", "add_when", diary)
+        wait_until(lambda: notes(diary))
+        faults.kill(tree, "a")
+        let_pass(1)
+        faults.kill(tree, "a")
+        note(diary, "go")
+        assert call.result() == 1
+
+
+def test_a_ring_of_calls_through_two_trees_ends(supervised, diary):
+    class Envoy(Rogue):
+        def visit(self, other):
+            note(diary, os.getpid())
+            wait_until(lambda: len(notes(diary)) >= 2)
+            return other.value()
+
+    spec = Supervisor([Child("a", Envoy)])
+    trees = [supervised(spec, timeout=0.5) for _ in range(2)]
+    a, b = (tree.proxy("a") for tree in trees)
+    with ThreadPoolExecutor(2) as threads:
+        for call in [threads.submit(a.visit, b), threads.submit(b.visit, a)]:
+            assert isinstance(call.exception(), Unanswered) or call.result() == 0
+    for tree in trees:
+        tree.stop()

@@ -288,3 +288,87 @@ with spec.start("state") as tree:
     print(a.add(), tree.pid() == root, tree.which_children()[0].last_exit)
 """
     assert run(source, start_new_session=True) == "2 True killed by SIGKILL"
+
+
+@pytest.mark.parametrize("end", ["close", "stop"])
+def test_a_program_that_slept_through_a_roots_death_still_counts(
+    tree, spec, supervised, faults, end
+):
+    idle = supervised(spec, tree.directory)
+    a = idle.proxy("a")
+    faults.kill(tree)
+    root = tree.pid()
+    getattr(tree, end)()
+    if end == "close":
+        assert is_alive(root)
+    else:
+        with pytest.raises(NotRunning, match="stopped"):
+            a.add()
+    idle.close()
+    assert not is_alive(root)
+
+
+def test_a_fork_does_not_revive_a_stopped_tree(run):
+    source = f"""{OPEN}
+tree = spec.start("state")
+a, (read, write) = tree.proxy("a"), os.pipe()
+if os.fork() == 0:
+    os.read(read, 1)
+    try:
+        a.add()
+    except Exception as error:
+        print(error)
+    os._exit(0)
+tree.stop()
+os.write(write, b"x")
+os.wait()
+"""
+    assert run(source).startswith("the tree was stopped")
+
+
+@pytest.mark.parametrize("sent", ["SIGTERM", "SIGSTOP"])
+def test_a_signal_in_a_childs_first_moment_hurts_only_that_child(spec, tmp_path, monkeypatch, sent):
+    flag = tmp_path / "flag"
+    (tmp_path / f"early_{sent}.py").write_text(f"""
+import os, signal
+def strike():
+    if os.path.exists({str(flag)!r}):
+        os.unlink({str(flag)!r})
+        os.kill(os.getpid(), signal.{sent})
+os.register_at_fork(after_in_child=strike)
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    with spec.start(tmp_path / "state", preload=[f"early_{sent}"]) as tree:
+        root, sibling = tree.pid(), tree.pid("b")
+        flag.touch()
+        os.kill(old := tree.pid("a"), signal.SIGKILL)
+        new = wait_until(lambda: (pid := child(tree, "a").pid) != old and pid)
+        if sent == "SIGTERM":
+            assert (tree.proxy("a").add(), tree.pid(), tree.pid("b")) == (1, root, sibling)
+        else:
+            wait_until(lambda: psutil.Process(new).status() == psutil.STATUS_STOPPED)
+            os.kill(root, signal.SIGKILL)
+            wait_until(lambda: not is_alive(new) and not is_alive(sibling))
+
+
+def test_ctrl_c_at_any_moment_leaves_the_tree_usable_from_other_threads(run):
+    source = f"""{OPEN}
+import random, signal, threading
+def interrupt(*_):
+    if armed: raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
+sys.unraisablehook = lambda _: None
+with spec.start("state") as tree:
+    for number in range(1000):
+        try:
+            armed = True
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 5e-4))
+            assert tree.proxy("a").echo(number) == number
+            armed = False
+        except KeyboardInterrupt:
+            armed = False
+    thread = threading.Thread(target=lambda: print(tree.proxy("a").add()))
+    thread.start()
+    thread.join()
+"""
+    assert run(source) == "1"

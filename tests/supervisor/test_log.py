@@ -8,7 +8,7 @@ import pytest
 from supervisor import records, repair
 from supervisor.errors import DiskError, LogDamaged, LogGone, StartError
 from supervisor.log import Log
-from tests.helpers import child, log_lines
+from tests.helpers import child, log_lines, wait_until
 
 
 def test_a_log_cut_at_any_byte_keeps_its_whole_records_and_goes_on(tree, a, log, tmp_path):
@@ -48,7 +48,7 @@ def test_a_bad_line_fails_that_server_alone_and_the_file_is_left_as_it_is(tree, 
         a.value()
     faults.kill(tree)
     assert tree.proxy("b").add() == 1
-    assert child(tree, "a").status == "failed"
+    wait_until(lambda: child(tree, "a").status == "failed")
     assert log.read_bytes() == damaged
 
 

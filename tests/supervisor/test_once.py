@@ -1,5 +1,6 @@
 """Promises 1 and 2: an answered call is on disk, and takes effect once."""
 
+import os
 import re
 import shutil
 import signal
@@ -11,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from supervisor import records
-from supervisor.errors import DiskError
+from supervisor.errors import DiskError, Diverged, NotRunning
+from supervisor.tree import Child, Supervisor
 from tests.conftest import ROOT
 from tests.helpers import in_threads, log_lines, raw_call, raw_mailbox, wait_until
-from tests.servers import note, notes
+from tests.servers import Counter, Rogue, note, notes
 
 
 def test_a_call_counts_once_wherever_its_server_dies(a, log, faults, crash_point):
@@ -176,7 +178,7 @@ with Supervisor([Child("a", Rogue)]).start({str(tmp_path / "state")!r}) as tree:
     stories = [
         [step for line in lines for step, pattern in steps.items() if re.match(pattern, line)]
         for lines in map(notes, tmp_path.glob("trace.*"))
-        if any(line.startswith("flock") for line in lines)
+        if any(re.match(r"flock.*jsonl", line) for line in lines)
     ]
     assert sorted(stories) == [["sync", "reply"], ["sync", "sync folder", "write", "sync", "reply"]]
 
@@ -210,3 +212,35 @@ def test_a_call_that_is_still_queued_when_its_caller_hangs_up_does_not_run(tree,
     mailbox.close()
     faults.thaw()
     assert a.value() == 0
+
+
+def test_a_rerun_that_makes_another_inner_call_raises_and_takes_nothing_twice(supervised, faults):
+    class Fickle(Rogue):
+        def pay(self):
+            self.relay("b", "add", os.getpid())
+            self.add()
+
+    tree = supervised(Supervisor([Child("a", Fickle), Child("b", Rogue)]))
+    a, first = tree.proxy("a"), tree.pid("a")
+    with faults.crash_at(a, "before_append"), pytest.raises(Diverged, match="may have"):
+        a.pay()
+    assert (a.value(), tree.proxy("b").value()) == (0, first)
+
+
+def test_a_child_started_inside_a_call_is_started_once(supervised, faults, crash_point):
+    class Founder(Counter):
+        def found(self):
+            self.tree.start_child(Child("branch", Counter))
+            return self.add()
+
+    a = supervised(Supervisor([Child("a", Founder)])).proxy("a")
+    with faults.crash_at(a, crash_point):
+        assert a.found() == 1
+
+
+def test_an_error_after_an_inner_call_does_not_claim_that_nothing_happened(tree, a, faults):
+    with faults.disk_full(a), pytest.raises(DiskError, match="may have taken effect"):
+        a.transfer("b", 1)
+    tree.terminate_child("b")
+    with pytest.raises(NotRunning, match="did not take effect"):
+        a.transfer("b", 1)

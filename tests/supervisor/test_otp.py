@@ -2,16 +2,16 @@
 
 import os
 import signal
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
-from supervisor.errors import ChildExists, GaveUp, NotRunning, StartError, UnknownChild
+from supervisor.errors import ChildExists, GaveUp, NotRunning, StartError, Unanswered, UnknownChild
 from supervisor.tree import Child, Supervisor, running_pid, this_tree
-from tests.helpers import child, is_alive, restarted, wait_until
+from tests.helpers import child, is_alive, let_pass, restarted, wait_until
 from tests.servers import (
     Counter,
     Diarist,
@@ -137,7 +137,7 @@ def test_the_budget_is_a_sliding_window(supervised, family, faults):
     tree = supervised(Supervisor(family("a"), max_restarts=1, max_seconds=0.1))
     for _ in range(3):
         restarted(tree, "a", faults.kill(tree, "a"))
-        wait_until(lambda until=time.monotonic() + 0.1: time.monotonic() > until)  # noqa: B008
+        let_pass(0.1)
     assert child(tree, "a").restarts == 3
 
 
@@ -274,3 +274,95 @@ def test_sigterm_ends_the_root_in_order_and_the_next_call_starts_another(supervi
     wait_until(lambda: not is_alive(root))
     assert notes(diary)[2:] == ["stop b", "stop a"]
     assert a.add() == 1
+
+
+def test_a_function_is_stopped_through_its_finally_blocks_and_waits_for_its_threads(
+    supervised, diary
+):
+    def careful():
+        try:
+            note(diary, "in")
+            wait_for_ever()
+        finally:
+            note(diary, "out")
+
+    def threaded():
+        threading.Timer(0.1, note, (diary, "thread")).start()
+
+    tree = supervised(Supervisor([Child("t", threaded, restart="transient")]))
+    wait_until(lambda: child(tree, "t").status == "stopped")
+    tree.start_child(Child("f", careful))
+    wait_until(lambda: "in" in notes(diary))
+    tree.close()
+    assert notes(diary) == ["thread", "in", "out"]
+
+
+def test_a_server_may_use_an_on_demand_child_while_it_starts(supervised):
+    class Needy(Counter):
+        def on_start(self):
+            self.tree.on_demand(Child("helper", Counter)).add()
+
+    assert supervised(Supervisor([Child("a", Needy)])).proxy("helper").value() == 1
+
+
+def test_a_group_restart_does_not_wait_for_a_member_that_calls_the_dead_one(
+    supervised, diary, faults
+):
+    children = [Child("b", Rogue), Child("a", Rogue, shutdown=3600)]
+    tree = supervised(Supervisor(children, strategy="rest_for_one"))
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(tree.proxy("a").relay, "b", "add_when", diary)
+        wait_until(lambda: notes(diary))
+        faults.kill(tree, "b")
+        note(diary, "go")
+        assert call.result() == 1
+
+
+def test_a_subtree_that_gave_up_over_a_deadly_call_comes_back_unasked(supervised, family):
+    nested = Supervisor(family("xy"), name="n", strategy="one_for_all", max_restarts=1)
+    tree = supervised(Supervisor([nested]), timeout=1)
+    with pytest.raises(Unanswered):
+        tree.proxy("n/x").die()
+    wait_until(lambda: [info.status for info in tree.which_children()] == ["running"] * 3)
+
+
+def test_a_name_stays_with_its_last_owner_through_a_supervisors_death(
+    tree, spec, supervised, faults
+):
+    other = supervised(spec, tree.directory)
+    tree.start_child(Child("x", Rogue))
+    for name in "abx":
+        other.pid(name), other.terminate_child(name), other.delete_child(name)
+    other.start_child(Child("a", Counter)), other.start_child(Child("x", Counter))
+    with pytest.raises(StartError):
+        other.start_child(Child("b", Counter, args=("unwanted",)))
+    faults.kill(tree)
+    with pytest.raises(UnknownChild):
+        tree.proxy("x")
+    with pytest.raises(ChildExists):
+        other.start_child(Child("x", Rogue))
+    for name in "ax":
+        with pytest.raises(AttributeError, match="Counter has no method"):
+            other.proxy(name).echo(1)
+    assert sorted(pids(tree)) == ["a", "x"]
+    assert tree.on_demand(Child("b", Counter)).add() == 1
+
+
+def test_a_stopped_child_stays_stopped_for_as_long_as_the_tree_is_open(
+    tree, spec, supervised, faults
+):
+    tree.terminate_child("a")
+    faults.kill(tree)
+    newcomer = supervised(spec, tree.directory)
+    assert child(newcomer, "a").status == "stopped"
+    faults.kill(newcomer)
+    newcomer.close(), tree.close()
+    assert supervised(spec, tree.directory).proxy("a").add() == 1
+
+
+def test_a_call_to_a_name_that_a_function_has_taken_harms_nothing(tree, a):
+    tree.terminate_child("a"), tree.delete_child("a")
+    pid = tree.start_child(Child("a", wait_for_ever))
+    with pytest.raises(UnknownChild, match="now a function"):
+        a.add()
+    assert tree.pid("a") == pid

@@ -50,9 +50,10 @@ class Member:
     status: str
     leaving: bool = False
     listed: bool = True
+    in_turn: bool = True
 
 
-ADDED = ("running", True, False)
+ADDED, FREE = ("running", True, False), ("waiting", False, True, False)
 
 
 @pytest.mark.parametrize(
@@ -60,11 +61,11 @@ ADDED = ("running", True, False)
     [
         ([("waiting",), ("waiting",)], True, [], [0]),
         ([("starting",), ("waiting",)], True, [], []),
-        ([("starting",), ("waiting",), ("waiting",)], False, [], [1, 2]),
+        ([("starting",), ("waiting",), FREE, FREE], False, [], [2, 3]),
         ([("waiting",), ("running", True), ("running", True)], True, [2], []),
         ([("running", True), ("stopping", True)], True, [], []),
         ([("running", True), ADDED, ADDED], True, [1, 2], []),
-        ([("running", True), ("waiting",)], False, [0], [1]),
+        ([("running", True), ("running", True), FREE], False, [0, 1], [2]),
     ],
 )
 def test_which_children_move_next(members, in_order, stop, start):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from supervisor import journal
@@ -70,7 +72,7 @@ def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
 @pytest.mark.parametrize(
     ("flaw", "said"),
     [
-        ({"snapshot": lambda self: {1: self.count}}, "JSON would change it"),
+        ({"snapshot": lambda self: {1: self.count}}, "JSON would change"),
         ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
         ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
     ],
@@ -82,3 +84,44 @@ def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
     faults.kill(a)
     assert a.value() == 1
     assert said in journal.tail(tree.directory)
+
+
+WEIGHTED = """
+import functools
+from decimal import Decimal
+from tests.servers import Saver
+
+MODULE = {module}
+def helper(): return {helper}
+def logged(method): return functools.wraps(method)(lambda *args: method(*args))
+
+class Weighted(Saver):
+    CLASS = {constant}
+    def __init__(self, argument): self.count, self.argument = 0, int(argument)
+    @staticmethod
+    def static(): return {static}
+    @property
+    def derived(self): return {derived}
+    @logged
+    def apply(self, event, default={default}):
+        Saver.applied += 1
+        self.count += MODULE * helper() * self.CLASS * self.static() * self.derived
+        self.count += default * self.argument * {body} * max({{0, {literal}}})
+
+from supervisor.tree import Child, Supervisor
+with Supervisor([Child("a", Weighted, (Decimal({argument}),))]).start("state") as tree:
+    a = tree.proxy("a")
+    a.value() or a.store("x" * 20_000)
+    print(a.value(), a.replayed())
+"""
+
+
+def test_a_snapshot_outlasts_its_program_but_no_change_to_the_code_or_arguments(run, tmp_path):
+    same = dict.fromkeys(re.findall(r"{(\w+)}", WEIGHTED), 1)
+    run(WEIGHTED.format_map(same))
+    snapshot = tmp_path / "state" / "a.snapshot"
+    saved = snapshot.read_bytes()
+    assert run(WEIGHTED.format_map(same)) == "2 0"
+    for changed in same:
+        snapshot.write_bytes(saved)
+        assert run(WEIGHTED.format_map(same | {changed: 2})) == "3 1", changed
