@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from textual.app import App
 from textual.pilot import Pilot
@@ -20,7 +21,7 @@ TURNS = {
 }
 
 
-async def picture(app: App[None], name: str, act: Callable[[Pilot[None]], Awaitable[None]]) -> None:
+async def picture(app: App[Any], name: str, act: Callable[[Pilot[Any]], Awaitable[None]]) -> None:
     async with app.run_test(size=(80, 24)) as pilot:
         await act(pilot)
         await pilot.pause(0.3)
@@ -30,11 +31,11 @@ async def picture(app: App[None], name: str, act: Callable[[Pilot[None]], Awaita
     Path(__file__).with_name(f"{name}.svg").write_text(svg, encoding="utf-8")
 
 
-async def hold_three(pilot: Pilot[None]) -> None:
+async def hold_three(pilot: Pilot[Any]) -> None:
     await pilot.press("space", "1", "2", "space", "4")
 
 
-async def kill_three(pilot: Pilot[None]) -> None:
+async def kill_three(pilot: Pilot[Any]) -> None:
     for keys in ["down", "k"], ["down", "k"], ["up", "k"]:
         await pilot.pause(1)
         await pilot.press(*keys)

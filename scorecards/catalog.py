@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from scorecards import cache, names
 from scorecards.errors import DamagedCardWarning
@@ -36,8 +36,19 @@ def read_opening(log: Path) -> Stored | None:
     cursor = records.Cursor(log)
     with suppress(FileNotFoundError):
         for record in records.read(cursor):
-            return Stored(record.time, log, cursor.log_id, record.events[0])
+            return Stored(record.time, log, cursor.log_id, _check_opening(log, record.events[0]))
     return None
+
+
+def _check_opening(log: Path, event: Any) -> Event:
+    """A copy of a log, such as a backup beside it, is not another card."""
+    try:
+        home = [layout.file_name(name) for name in place(event["table"], event["player"])[1:]]
+    except (LookupError, TypeError, AttributeError):
+        raise LogDamaged(f"{log} is not a card's log") from None
+    if log.parts[-2:] != (home[0], home[1] + layout.LOG_SUFFIX):
+        raise LogDamaged(f"{log} is a copy of {'/'.join(home)}{layout.LOG_SUFFIX}, or misplaced")
+    return dict(event)
 
 
 def summarize(log: Path) -> Summary | None:
@@ -47,7 +58,8 @@ def summarize(log: Path) -> Summary | None:
             try:
                 for event in record.events:
                     if state is None:
-                        opening, made_at, state = event, record.time, new_state(event)
+                        opening = _check_opening(log, event)
+                        made_at, state = record.time, new_state(opening)
                     else:
                         state.apply(event)
                     finished_at = record.time if state.finished else None
@@ -64,6 +76,9 @@ class Catalog:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self._tables = directory / "tables"
+
+    def exists(self) -> bool:
+        return self._tables.is_dir()
 
     def log(self, table: str, player: str) -> Path:
         return layout.log_file(self.directory, *place(table, player))
@@ -142,9 +157,15 @@ class Catalog:
         return [f"{folder}/{name}" for name in found if name.endswith(layout.LOG_SUFFIX)]
 
     def _read_table(self, folder: str) -> tuple[float, str] | None:
+        damage = None
         for name in self._logs_in(folder):
-            if card := _or_warn(read_opening, self._tables / name):
-                return card.opening["table_since"], card.opening["table"]
+            try:
+                if card := read_opening(self._tables / name):
+                    return card.opening["table_since"], card.opening["table"]
+            except (LogDamaged, OSError) as error:
+                damage = error
+        if damage:
+            warnings.warn(f"a table is left out: {damage}", DamagedCardWarning, stacklevel=2)
         return None
 
 

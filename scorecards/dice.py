@@ -57,7 +57,7 @@ def _items(given: object) -> Iterable[Any]:
             return [int(digit) for digit in text if digit.isdecimal()]
     elif isinstance(given, Iterable) and not isinstance(given, bytes | bytearray | Set | Mapping):
         return islice(given, _MAX_TEXT)
-    raise InvalidScore(f'dice are written like [2, 2, 2, 5, 6] or "22256", not {shown(given)}')
+    raise InvalidScore(f'dice are written like "22256" or as a list, not {shown(given)}')
 
 
 def _read_face(given: object) -> int:

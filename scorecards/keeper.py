@@ -24,6 +24,8 @@ Directory = str | os.PathLike[str]
 
 def find_directory(directory: Directory | None = None) -> Path:
     """The directory given, else `SCORECARDS_DIR`, else the user's data directory."""
+    if directory == "":
+        raise ScorecardError("the directory's name is empty")
     if directory is None:
         directory = os.environ.get("SCORECARDS_DIR") or None
     if directory is None:

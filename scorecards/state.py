@@ -101,7 +101,9 @@ class Boxes:
             dice = self.dice
         elif dice is None:
             if points is None:
-                raise InvalidScore(f"give dice or points for {box}, or roll first")
+                raise InvalidScore(
+                    f"give dice or points for {box}" + ", or roll first" * (not self.standing)
+                )
             dice = self._dice_behind(box, points)
         event: Event = {"type": "scored", "category": box, "points": points}
         if dice is not None:

@@ -157,3 +157,9 @@ def read_id(path: Path) -> str | None:
     with suppress(FileNotFoundError), open(path, "rb") as file:
         cursor.read_header(file)
     return cursor.log_id or None
+
+
+def is_torn(path: Path) -> bool:
+    """Whether a log ends in a record that was cut short."""
+    last_line = path.read_bytes().rpartition(b"\n")[2]
+    return bool(last_line.strip()) and unseal(last_line) is None

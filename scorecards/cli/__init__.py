@@ -6,7 +6,7 @@ import warnings
 import click
 
 from scorecards.cli import demo, scoring, screens, upkeep
-from scorecards.cli.output import complain
+from scorecards.cli.output import complain, harmless
 from scorecards.cli.shared import directory_option
 from scorecards.errors import ScorecardError
 from supervisor.errors import SupervisorError
@@ -35,8 +35,14 @@ def scorecards(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
-def main() -> None:
+@scorecards.result_callback()
+def _exit_status(_: object) -> int:
+    return int(click.get_current_context().meta.get("exit status", 0))
+
+
+def run() -> None:
     """Run a command. Whatever refuses it is one line on stderr, never a traceback."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
     try:
         sys.exit(scorecards.main(prog_name="scorecards", standalone_mode=False))
@@ -46,5 +52,6 @@ def main() -> None:
         complain(error.format_message())
         sys.exit(error.exit_code)
     except (ScorecardError, SupervisorError, OSError) as error:
-        complain(str(error))
+        is_damage = ".jsonl, line " in (message := harmless(str(error)))
+        complain(message + "; see scorecards repair" * is_damage)
         sys.exit(1)

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scorecards import Card, Sheet
+from scorecards import Card, Score, Sheet
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER, UPPER_TARGET
 
@@ -55,6 +55,11 @@ def _plain(value: Any) -> Any:
 
 def label(category: str) -> str:
     return category.replace("_", " ").capitalize()
+
+
+def describe(score: Score) -> str:
+    box = f" in {label(score.category).lower()}" if score.category else ""
+    return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
 
 
 def local(time: datetime, pattern: str = "%Y-%m-%d %H:%M") -> str:
@@ -107,6 +112,8 @@ def print_sheets(seats: Sequence[tuple[Card, Sheet]]) -> None:
         widest = max(7, *(Text(card.player).cell_len for card, _ in rivals))
         fit = max(1, (console().width - 16) // (min(widest, 20) + 3))
         for start in range(0, len(rivals), fit):
+            if start:
+                say("")
             console().print(_sheet_table(game, rivals[start : start + fit]))
         say(verdict(rivals) + "\n")
 

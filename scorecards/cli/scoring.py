@@ -1,6 +1,6 @@
 """The commands for keeping score."""
 
-import warnings
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +9,7 @@ import click
 from scorecards import (
     Card,
     CardExists,
-    DamagedCardWarning,
     InvalidScore,
-    Score,
     ScorecardError,
     Sheet,
     names,
@@ -20,6 +18,7 @@ from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
     console,
+    describe,
     grid,
     label,
     local,
@@ -37,7 +36,6 @@ from scorecards.cli.shared import (
 )
 from scorecards.dice import spell
 from scorecards.games import GAMES, find_game
-from supervisor.errors import StartError
 
 # So that a mistyped "-3" reaches the check that can explain it.
 _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
@@ -59,7 +57,7 @@ def new(game: str, players: Sequence[str], table: str | None, no_bonus: bool, jo
     """
     game = find_game(game).name
     cards = shared.new_table(
-        open_keeper(), game, players, table, upper_bonus=not no_bonus, joker=joker
+        open_keeper(create=True), game, players, table, upper_bonus=not no_bonus, joker=joker
     )
     say(f"Table {cards[0].table}: {label(game)} for {', '.join(card.player for card in cards)}.")
 
@@ -108,6 +106,8 @@ def register(player: str, words: Sequence[str], table: str | None) -> None:
     """
     card = card_at(open_keeper(), table, player)
     box, numbers = split_entry(words)
+    if re.fullmatch(r"\d{1,3}([, ]\d\d0)+", numbers):  # 1,050
+        numbers = re.sub(r"\D", "", numbers)
     given: dict[str, Any] = {"points" if is_points(numbers) else "dice": numbers or None}
     before = card.sheet()
     points = card.register(box, **given)
@@ -159,8 +159,7 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
     )
     score = card.undo(" ".join(box) or None)
     say(
-        f"Table {card.table}: took back {_describe(score)} from {card.player}. "
-        f"Total {card.total()}."
+        f"Table {card.table}: took back {describe(score)} from {card.player}. Total {card.total()}."
     )
 
 
@@ -179,11 +178,6 @@ def _last_to_score(cards: Sequence[Card]) -> Card:
     return cards[max(standing)[1]]
 
 
-def _describe(score: Score) -> str:
-    box = f" in {label(score.category).lower()}" if score.category else ""
-    return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
-
-
 @click.command()
 @table_option
 @json_option
@@ -191,12 +185,7 @@ def _describe(score: Score) -> str:
 def show(table: str | None, as_json: bool) -> None:
     """Show a table's score sheet, and who leads or won."""
     cards = cards_at(open_keeper(), table)
-    seats: list[tuple[Card, Sheet]] = []
-    for card in cards:
-        try:
-            seats.append((card, card.sheet()))
-        except StartError as error:
-            warnings.warn(f"{card.player} is left out: {error}", DamagedCardWarning, stacklevel=1)
+    seats = shared.each_readable(cards, Card.sheet)
     if as_json:
         rows = [
             {"player": card.player, "game": card.game, "rank": _rank(card, sheet, seats)}
@@ -206,8 +195,6 @@ def show(table: str | None, as_json: bool) -> None:
         print_json({"table": cards[0].table, "cards": rows})
     else:
         print_sheets(seats)
-    if len(seats) < len(cards):
-        raise click.exceptions.Exit(1)
 
 
 def _rank(card: Card, sheet: Sheet, seats: Sequence[tuple[Card, Sheet]]) -> int:
@@ -224,7 +211,8 @@ def history(player: str | None, table: str | None, as_json: bool) -> None:
     keeper = open_keeper()
     cards = cards_at(keeper, table) if player is None else [card_at(keeper, table, player)]
     entries = sorted(
-        ((e, card.player) for card in cards for e in card.history()), key=lambda p: p[0].time
+        ((e, card.player) for card, own in shared.each_readable(cards, Card.history) for e in own),
+        key=lambda p: p[0].time,
     )
     if as_json:
         return print_json([{"player": name} | entry._asdict() for entry, name in entries])
@@ -245,11 +233,11 @@ def history(player: str | None, table: str | None, as_json: bool) -> None:
 @directory_option
 def tables(as_json: bool) -> None:
     """List the tables, oldest first."""
-    found = open_keeper().all_standings()
+    found = {} if shared.is_empty() else open_keeper().all_standings()
     if as_json:
         print_json([{"table": name, "standings": rows} for name, rows in found.items()])
     elif not found:
-        say("There is no table yet. Start one with: scorecards new GAME PLAYER...")
+        say(f"There is no table yet in {shared.directory()}.")
     else:
         lines = [
             (
@@ -279,7 +267,8 @@ def remove(player: str | None, table: str | None) -> None:
     keeper = open_keeper()
     table = shared.table_named(keeper, table)
     trash = keeper.remove(table, player)
-    say(f"Table {table}: removed {player or 'every card'}. It is kept in {trash}")
+    gone = "" if player is None or keeper.cards(table) else ", and with that the table"
+    say(f"Table {table}: removed {player or 'every card'}{gone}. It is kept in {trash}")
 
 
 @click.command()
@@ -297,8 +286,8 @@ def remove(player: str | None, table: str | None) -> None:
 def highscores(game: str | None, limit: int, as_json: bool) -> None:
     """List the best finished games under the default rules."""
     games = [find_game(game).name] if game else [name for name in GAMES if GAMES[name].boxes]
-    keeper = open_keeper()
-    found = {name: keeper.high_scores(name, limit=limit) for name in games}
+    keeper = None if shared.is_empty() else open_keeper()
+    found = {name: keeper.high_scores(name, limit=limit) if keeper else [] for name in games}
     if as_json:
         return print_json([{"game": name} | r._asdict() for name in found for r in found[name]])
     for name, best in found.items():

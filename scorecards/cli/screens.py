@@ -10,7 +10,9 @@ import click
 from scorecards import Card, ScorecardError, Scorekeeper, names
 from scorecards.cli import shared
 from scorecards.cli.output import print_sheets
-from scorecards.games import find_game
+from scorecards.games import GAMES, find_game
+from scorecards.games.game import squeeze
+from supervisor.errors import suggestion
 
 
 def _need_a_screen() -> None:
@@ -51,11 +53,18 @@ def play(
     _need_a_screen()
     from scorecards.screens.play import Play
 
+    if game is not None and squeeze(game) not in GAMES and not suggestion(game, GAMES):
+        players = [game, *players]  # It is not even a misspelt game.
+        game = None
     if game is not None and not find_game(game).boxes:
         raise ScorecardError(f"{game} has no rolled cards; keep its score with new and register")
     game = game and find_game(game).name
-    keeper = shared.open_keeper()
+    keeper = shared.open_keeper(create=True)
     cards = None if anew else unfinished_game(keeper, game, players, table, not no_bonus, joker)
+    if not cards and table is not None and keeper.cards(table):
+        raise ScorecardError(
+            f"table {table!r} is finished, typed in, or for another game or players"
+        )
     cards = cards or shared.new_table(
         keeper,
         game or "yahtzee",
@@ -64,8 +73,8 @@ def play(
         upper_bonus=not no_bonus,
         joker=joker,
     )
-    app = Play(keeper, cards)
-    app.run()
+    if trouble := Play(keeper, cards).run():
+        raise trouble
     print_sheets([(card, card.sheet()) for card in cards])
 
 
@@ -88,16 +97,18 @@ def unfinished_game(
             or not find_game(rows[0].game).boxes
         ):
             continue
-        if game not in (None, *games) or (wanted and wanted != {names.key(r.player) for r in rows}):
+        seated = {names.key(row.player) for row in rows}
+        if game not in (None, *games) or (wanted and wanted != seated):
             continue
         cards = keeper.cards(name)
         if (cards[0].upper_bonus and not upper_bonus) or joker not in ("forced", cards[0].joker):
             continue
         sheets = [card.sheet() for card in cards]
         is_typed = any(not (s.finished or s.rolls_left or s.dice) for s in sheets)
-        # An older table that nobody has touched may be waiting for real dice.
+        # A table that nobody has touched may be waiting for real dice, so it must be asked for.
+        is_asked_for = table or wanted or seated == {names.key(getpass.getuser())}
         is_begun = any(sheet.scores or sheet.dice for sheet in sheets)
-        if not is_typed and (is_begun or name == next(reversed(found))):
+        if not is_typed and (is_begun or is_asked_for):
             return cards
     return None
 
@@ -110,7 +121,7 @@ def watch(table: str | None) -> None:
     _need_a_screen()
     from scorecards.screens.watch import Watch
 
-    keeper = shared.open_keeper()
+    keeper = shared.open_keeper(create=table is None)
     if table is not None:
         shared.cards_at(keeper, table)
     Watch(keeper, table).run()

@@ -1,19 +1,23 @@
 """The options that commands share, and how they find their keeper and table."""
 
 import time
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from scorecards import Card, ScorecardError, Scorekeeper, UnknownCard, names
+from scorecards import Card, DamagedCardWarning, ScorecardError, Scorekeeper, UnknownCard, names
 from scorecards.catalog import Catalog
+from scorecards.cli.output import complain, harmless
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
-from supervisor.errors import suggestion
+from supervisor.errors import StartError, suggestion
+
+T = TypeVar("T")
 
 
 def _keep_directory(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -25,9 +29,19 @@ def directory() -> Path:
     return find_directory(click.get_current_context().meta.get("directory"))
 
 
-def open_keeper() -> Scorekeeper:
-    """A keeper that is closed when the command ends."""
+def is_empty() -> bool:
+    return not Catalog(directory()).exists()
+
+
+def open_keeper(*, create: bool = False) -> Scorekeeper:
+    """A keeper that is closed when the command ends. A mistyped directory is not made."""
+    if not create and is_empty():
+        raise _no_table()
     return click.get_current_context().with_resource(Scorekeeper(directory()))
+
+
+def _no_table() -> UnknownCard:
+    return UnknownCard(f"there is no table yet in {directory()}; see scorecards new --help")
 
 
 def _completer(kind: str) -> Any:
@@ -78,9 +92,26 @@ def table_named(keeper: Scorekeeper, table: str | None) -> str:
     """The table that `--table` gave, or else the newest."""
     if table is not None:
         return table
-    if tables := keeper.tables():
-        return tables[-1]
-    raise UnknownCard("there is no table yet; start one with: scorecards new GAME PLAYER...")
+    with warnings.catch_warnings(action="error", category=DamagedCardWarning):
+        try:
+            tables = keeper.tables()
+        except DamagedCardWarning as damage:
+            raise UnknownCard(f"the newest table is in doubt, so give --table: {damage}") from None
+    if not tables:
+        raise _no_table()
+    return tables[-1]
+
+
+def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:
+    """One damaged card must not hide the others. The command still ends in failure."""
+    found = []
+    for card in cards:
+        try:
+            found.append((card, read(card)))
+        except StartError as error:
+            complain(f"{card.player} is left out: {harmless(str(error))}; see scorecards repair")
+            click.get_current_context().meta["exit status"] = 1
+    return found
 
 
 def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
@@ -108,6 +139,8 @@ def new_table(
     keeper: Scorekeeper, game: str, players: Sequence[str], table: str | None, **rules: Any
 ) -> list[Card]:
     check_players(players)
+    if rules["joker"] != "forced" and not getattr(GAMES[game], "jokers", ()):
+        raise ScorecardError(f"{game} has no joker rule to choose")
     if table is None:
         table = next(filter(keeper.reserve_table, _dated_names()))
     elif keeper.cards(table):

@@ -1,5 +1,6 @@
 """The commands that look after processes and logs."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,9 +8,11 @@ import click
 import psutil
 from click.shell_completion import get_completion_class
 
+from scorecards import Score
 from scorecards.catalog import Catalog, summarize
-from scorecards.cli.output import complain, console, grid, harmless, print_json, say
+from scorecards.cli.output import complain, console, describe, grid, harmless, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
+from supervisor import records
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.tree import running_pid
 
@@ -22,7 +25,7 @@ def tree(as_json: bool) -> None:
     if running_pid(directory()) is None:
         nothing: object = {"supervisor": None, "cards": []}
         return print_json(nothing) if as_json else say(f"Nothing is running in {directory()}.")
-    keeper = open_keeper()
+    keeper = open_keeper(create=True)
     pid, children = keeper.supervisor_pid, keeper.tree.which_children()
     if as_json:
         cards = [child._asdict() | {"memory": _memory(child.pid)} for child in children]
@@ -67,12 +70,15 @@ def check(as_json: bool) -> None:
     """Verify every log. This changes nothing, and exits 1 if a log is damaged."""
     logs = Catalog(directory()).logs()
     problems = _problems(logs)
+    torn = [log for log in logs if log not in problems and records.is_torn(log)]
     if as_json:
         damaged = [{"log": str(log), "problem": str(problem)} for log, problem in problems.items()]
-        print_json({"logs": len(logs), "damaged": damaged})
+        print_json({"logs": len(logs), "damaged": damaged, "torn": list(map(str, torn))})
     else:
         for problem in problems.values():
             say(harmless(str(problem)))
+        for log in torn:
+            say(harmless(f"{log}: its last line is torn, as by a crash, and will be set aside"))
         result = f"{len(problems)} damaged; see scorecards repair" if problems else "all sound"
         say(f"Logs checked in {directory()}: {len(logs)}, {result}.")
     if problems:
@@ -99,7 +105,9 @@ def repair(yes: bool) -> None:
         say(harmless(str(problem)))
         say(f"Records kept: {len(rescue.kept) - 1}. Lines dropped: {len(rescue.dropped)}.")
         for number, line in rescue.dropped:
-            say(f"  line {number}: {harmless(line[:300].decode(errors='replace'))}")
+            say(f"  line {number}: {_tell(line)}")
+        if len(rescue.kept) < 2:
+            say("The card's first record is lost, so the card would be gone: join again after.")
         if yes or _agrees():
             say(f"Repaired. The damaged log is kept as {logs.carry_out(rescue)}")
             repaired += 1
@@ -111,9 +119,19 @@ def repair(yes: bool) -> None:
         raise click.ClickException(f"logs left damaged: {len(problems) - repaired}")
 
 
+def _tell(line: bytes) -> str:
+    """A dropped line, such that its score can be entered again."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        event = json.loads(line)["events"][0]
+        if event["type"] in ("scored", "undone"):
+            return harmless(f"{event['type']} {describe(Score.of(event))}")
+    return harmless(line[:200].decode(errors="replace"))
+
+
 def _agrees() -> bool:
     with suppress(click.Abort):
         return click.confirm("Repair it?")
+    say("")
     raise click.ClickException("no answer, so the log is left as it is; --yes repairs unasked")
 
 

@@ -68,7 +68,8 @@ class TallyGame:
     def find_box(self, name: object) -> None:
         if name is not None:
             raise InvalidScore(
-                f"{self.name} has no boxes, so {shown(name)} is none: give dice=... or points=..."
+                f"{self.name} has no boxes, but {shown(name)} was given as one: "
+                "name only its dice or its points"
             )
 
     def score(self, dice: DiceInput, category: str | None) -> int:
@@ -98,6 +99,8 @@ class BoxGame:
             if box := self._spellings.get(squeeze(name).translate(_NUMBERS)):
                 return box
             nearest = suggestion(name, self.boxes)
+            if "bonus" in squeeze(name):
+                nearest = "; the card adds bonuses by itself"
         problem = "needs a box" if name is None else f"has no box {shown(name)}"
         raise InvalidScore(
             f"{self.name} {problem}{nearest or '; its boxes are ' + ', '.join(self.boxes)}"

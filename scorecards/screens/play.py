@@ -16,10 +16,11 @@ from scorecards.games.game import UPPER
 from scorecards.screens.dice import Die
 from supervisor.errors import SupervisorError
 
-_SIDE_BY_SIDE = 2  # Cards that fit beside the dice in 80 columns; the rest are listed there.
+_NAMES = 13  # Columns for the players on the sheet. If they do not all fit, they are listed aside.
+_LISTED = 6
 
 
-class Play(App[None]):
+class Play(App[Exception]):
     ENABLE_COMMAND_PALETTE = False
     CSS = """
     #title { height: 1; padding: 0 1; background: $primary; color: $text; text-style: bold; }
@@ -48,6 +49,10 @@ class Play(App[None]):
         self.turn = 0
         self._rows: list[str | None] = []  # The box on each row of the sheet.
         self._best = next(iter(keeper.high_scores(self.game, limit=1)), None)
+        self._all_fit = (
+            all(Text(card.player).cell_len <= _NAMES // len(cards) for card in cards)
+            and len(cards) <= 2
+        )
         self._counts = cards[0].upper_bonus and cards[0].joker in (None, "forced")
 
     def compose(self) -> ComposeResult:
@@ -60,7 +65,8 @@ class Play(App[None]):
         yield Footer()
 
     def on_mount(self) -> None:
-        self._try(lambda: "")
+        self._catch_up()
+        self.set_interval(1, self._catch_up)
 
     def on_die_clicked(self, event: Die.Clicked) -> None:
         self.action_hold(event.place)
@@ -93,7 +99,6 @@ class Play(App[None]):
                 return "Choose a box with the arrow keys." if self.choices else ""
             before = card.total()
             points = card.register(box)
-            self.held.clear()
             bonus = card.total() - before - points
             extra = f", and a bonus of {bonus}" if bonus else ""
             return f"{card.player} scored {points} in {label(box).lower()}{extra}."
@@ -112,27 +117,37 @@ class Play(App[None]):
         self._try(undo)
 
     def _try(self, move: Callable[[], str]) -> None:
-        """Make a move, then draw what the cards now say. A refusal is shown, not raised."""
-        shown = (self.turn, self.sheets[self.turn]) if self.sheets else None
-        try:
+        """Make a move, and draw what the cards then say. A refusal is shown, not raised."""
+        if self._catch_up():  # The move was meant for what the screen showed.
+            news = "The cards were changed from elsewhere."
+        else:
             try:
                 news = move()
-            finally:
-                self._read_cards()
-        except (ScorecardError, SupervisorError) as error:
-            news = f"{str(error)[:1].upper()}{str(error)[1:]}."
-            if not self.sheets:
-                return self.exit(return_code=1, message=Text(news))
+            except (ScorecardError, SupervisorError) as error:
+                news = f"{str(error)[:1].upper()}{str(error)[1:]}."
+            self._catch_up()
         self.query_one("#news", Static).update(Text(news))
-        if shown != (self.turn, self.sheets[self.turn]):
+
+    def _catch_up(self) -> bool:
+        """Draw the cards if they have changed, and say whether they had."""
+        shown = self.sheets
+        try:
+            self._read_cards()
+        except (ScorecardError, SupervisorError) as error:
+            self.exit(error)
+            return True
+        if self.sheets != shown:
             self._draw_sheet()
             self._draw_dice()
             self._draw_side()
+        return self.sheets != shown
 
     def _read_cards(self) -> None:
         sheets = [card.sheet() for card in self.cards]
         turn = min(range(len(sheets)), key=lambda n: (not sheets[n].dice, len(sheets[n].scores)))
         self.choices = self.cards[turn].options() if sheets[turn].dice else {}
+        if turn != self.turn or not sheets[turn].dice:
+            self.held.clear()
         self.sheets, self.turn = sheets, turn
 
     def _draw_dice(self) -> None:
@@ -142,14 +157,13 @@ class Play(App[None]):
 
     def _draw_sheet(self) -> None:
         table = self.query_one(DataTable).clear(columns=True)
-        first = self.turn - self.turn % _SIDE_BY_SIDE
-        seats = range(first, min(first + _SIDE_BY_SIDE, len(self.cards)))
+        seats = range(len(self.cards)) if self._all_fit else [self.turn]
         table.add_column("", width=15)
         for seat in seats:
             name = Text(self.cards[seat].player, "bold reverse" if seat == self.turn else "")
-            name.truncate(13 // len(seats), overflow="ellipsis")
+            name.truncate(_NAMES // len(seats), overflow="ellipsis")
             name.justify = "right"
-            table.add_column(name, width=13 // len(seats))
+            table.add_column(name, width=_NAMES // len(seats))
         self._rows = []
 
         def add(box: str | None, title: str, cells: list[Text]) -> None:
@@ -191,11 +205,13 @@ class Play(App[None]):
         else:
             advice = "Hold and roll, or score." if sheet.rolls_left else "Choose a box."
             turn = f"{card.player}: {left}. {advice}"
-        totals = "\n".join(f"{s.total:>4}  {c.player}" for c, s in seats)
+        next_up = (seats[self.turn :] + seats[: self.turn])[:_LISTED]
+        totals = [f"{s.total:>4}  {c.player}" for c, s in next_up]
+        totals += [f"      and {len(seats) - _LISTED} more"] * (len(seats) > _LISTED)
         self.query_one("#turn", Static).update(Text(turn))
         self.query_one("#best", Static).update(Text(self._high_score_line()))
         self.query_one("#players", Static).update(
-            Text(totals if len(seats) > _SIDE_BY_SIDE else "")
+            Text("" if self._all_fit else "\n".join(totals), no_wrap=True)
         )
 
     def _high_score_line(self) -> str:

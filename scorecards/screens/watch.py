@@ -102,6 +102,7 @@ class Watch(App[None]):
         self.news: list[str] = []
         self._lookout = Lookout(keeper, table)
         self._alive: dict[str, Row] = {}  # Each process as it was last seen running.
+        self._failures: set[str] = set()
         self._look_now, self._done = threading.Event(), False
         self._thread = threading.Thread(target=self._keep_looking, daemon=True)
 
@@ -143,7 +144,11 @@ class Watch(App[None]):
         if isinstance(seen.rows, Exception):
             return self.query_one("#title", Static).update(Text(harmless(str(seen.rows))))
         name = self._lookout.table
-        title = f"Table {name}" if name else "No table yet. Start one with: scorecards new"
+        title = (
+            f"Table {name}: {len(seen.rows) - 1} card processes"
+            if name
+            else "No table yet. Start one with: scorecards new"
+        )
         self.query_one("#title", Static).update(Text(title))
         if seen.rows != self.rows:
             self._report_deaths(seen.rows)
@@ -167,6 +172,9 @@ class Watch(App[None]):
     def _report_deaths(self, rows: dict[str, Row]) -> None:
         for path, row in rows.items():
             old = self._alive.get(path, row)
+            if row.status == "failed" and row.last_exit not in self._failures:
+                self._failures.add(row.last_exit)
+                self._announce(f"{row.name} cannot start: {row.last_exit}")
             if row.status != "running":
                 continue
             self._alive[path] = row
@@ -174,11 +182,14 @@ class Watch(App[None]):
                 total = (
                     "" if None in (old.total, row.total) else f", total {old.total} → {row.total}"
                 )
-                self.news.append(
-                    f"{time.strftime('%H:%M:%S')} {row.name} {row.last_exit}: "
+                self._announce(
+                    f"{row.name} {row.last_exit}: "
                     f"{old.pid} → {row.pid} in {_milliseconds(row.downtime)}{total}"
                 )
-                self.query_one(RichLog).write(Text(self.news[-1]))
+
+    def _announce(self, text: str) -> None:
+        self.news.append(f"{time.strftime('%H:%M:%S')} {text}")
+        self.query_one(RichLog).write(Text(self.news[-1]))
 
     def _draw(self, rows: dict[str, Row]) -> None:
         table = self.query_one(DataTable)

@@ -34,7 +34,7 @@ def test_keeping_score_through_an_evening(cli):
 
     cli("new greed Bo --table 'Late night'")
     assert "Table Late night: Bo scores 250" in cli("register bo 5 1 3 4 1")
-    cli("register bo 350")
+    cli("register bo 350"), cli("register bo 1,050"), cli("undo")
     first, second = (row["table"] for row in cli.json("tables"))
     assert (second, totals(cli)) == ("Late night", {"Bo": 600})
     assert f"Table {first}: removed Cy" in cli(f"remove Cy --table {first}")
@@ -116,7 +116,10 @@ def test_a_refusal_is_one_line_and_changes_nothing(cli, tmp_path):
         "remove": "name a player",
         "highscores greed": "no high scores",
         "shwo": "No such command",
-        f"show --dir {tmp_path}/file/x": "cannot use",
+        f"new greed Bo --dir {tmp_path}/file/x": "cannot use",
+        "show --dir ''": "name is empty",
+        "register ann bonus 35": "adds bonuses by itself",
+        "new yatzy Bo --joker free": "no joker rule",
         "play": "needs a terminal",
     }.items():
         assert cause in cli.refusal(line), line
@@ -177,16 +180,18 @@ def test_check_and_repair(cli):
     log.write_text(damaged := log.read_text().replace('"points":100', '"points":900\x1b[2J'))
     checked = cli.run("check")
     assert checked.returncode == 1 and "ann.jsonl, line 4" in checked.stdout
-    shown = cli.run("show")
-    assert shown.returncode == 1 and "Bo" in shown.stdout and "line 4" in shown.stderr
+    for command in "show", "history":
+        shown = cli.run(command)
+        assert shown.returncode == 1 and shown.stdout and "line 4" in shown.stderr
+    assert "see scorecards repair" in cli.refusal("register ann 50")
     for answer in "n\n", "":
         declined = cli.run("repair", input=answer)
-        assert declined.returncode == 1 and "Lines dropped: 2" in declined.stdout
+        assert declined.returncode == 1 and "line 5: scored 200\n" in declined.stdout
         assert "\x1b" not in declined.stdout and log.read_text() == damaged
     cli("repair", input="y\n")
     assert [copy.read_text() for copy in log.parent.glob("ann.damaged-*")] == [damaged]
     assert totals(cli) == {"Ann": 50, "Bo": 0}
-    assert cli.json("check") == {"logs": 2, "damaged": []}
+    assert cli.json("check") == {"logs": 2, "damaged": [], "torn": []}
 
 
 def test_version_help_and_completion(cli):
@@ -237,3 +242,34 @@ def test_the_demo_fails_if_a_score_is_doubled(monkeypatch):
     monkeypatch.setattr(Card, "register", stutter)
     result = CliRunner().invoke(scorecards, ["demo", "--seed=1", "--kills=0", "--seconds=0"])
     assert result.exit_code == 1 and "differ from the tally" in result.output
+
+
+def test_commands_that_read_make_no_directory(cli, tmp_path):
+    assert f"no table yet in {tmp_path}/cards" in cli.refusal("show")
+    assert cli.json("tables") == cli.json("highscores") == []
+    assert not (tmp_path / "cards").exists()
+
+
+def test_a_score_never_slips_to_an_older_table_unannounced(cli, tmp_path):
+    cli("new greed Ann --table old"), cli("new greed Ann --table new")
+    log = tmp_path / "cards" / "tables" / "new" / "ann.jsonl"
+    log.write_text(log.read_text().replace("Ann", "Anne"))
+    assert "newest table is in doubt" in cli.refusal("register ann 50")
+    assert "the card would be gone" in cli("repair --yes")
+    assert "and with that the table" in cli("remove ann --table old")
+
+
+def test_check_finds_a_copied_log_and_mentions_a_torn_one(cli, tmp_path):
+    cli("new greed Ann --table t"), cli("register ann 50")
+    log = tmp_path / "cards" / "tables" / "t" / "ann.jsonl"
+    log.with_name("ann copy.jsonl").write_bytes(log.read_bytes())
+    log.write_bytes(log.read_bytes()[:-20])
+    checked = cli.run("check").stdout
+    assert "ann copy.jsonl is a copy of t/ann.jsonl" in checked and "last line is torn" in checked
+    assert cli.run("show").stdout.count("Ann has 0") == 1
+
+
+def test_a_terminal_that_cannot_show_a_name_gets_no_traceback(cli):
+    assert "\\u5c71" in cli("new greed 山", PYTHONIOENCODING="ascii") + cli(
+        "show", PYTHONIOENCODING="ascii"
+    )

@@ -86,6 +86,20 @@ def test_three_take_turns_and_resume_on_the_same_dice(scorekeeper):
     assert unfinished_game(scorekeeper, None, [], None) is None
 
 
+def test_play_follows_changes_from_elsewhere_and_ends_if_a_card_is_removed(scorekeeper):
+    card = scorekeeper.new_card("Ann", "yatzy")
+    app = Play(scorekeeper, [card])
+
+    async def script(pilot):
+        dice = card.roll()
+        await until(pilot, lambda: tuple(faces(app)) == dice)
+        scorekeeper.remove("default")
+        await pilot.press("space")
+
+    drive(app, script)
+    assert "was removed" in str(app.return_value)
+
+
 def test_play_resumes_only_a_game_that_fits(scorekeeper):
     scorekeeper.new_card("Ann", "yatzy", table="rolled").roll()
     scorekeeper.new_card("Ann", "yatzy", table="untouched")
@@ -95,8 +109,8 @@ def test_play_resumes_only_a_game_that_fits(scorekeeper):
         cards = unfinished_game(scorekeeper, *arguments)
         return cards and cards[0].table
 
-    assert resumed(None, [], None) == resumed("yatzy", ["ANN"], None) == "rolled"
-    assert resumed(None, [], "untouched") == "untouched"
+    assert resumed(None, [], None) == resumed("yatzy", [], None) == "rolled"
+    assert resumed(None, [], "untouched") == resumed("yatzy", ["ANN"], None) == "untouched"
     assert resumed("yahtzee", [], None) is resumed(None, ["Bo"], None) is None
     assert resumed(None, [], "typed") is resumed(None, [], None, False) is None
 
