@@ -81,7 +81,7 @@ class Catalog:
         return self._tables.is_dir()
 
     def log(self, table: str, player: str) -> Path:
-        return layout.log_file(self.directory, *place(table, player))
+        return self.directory / layout.log_name(place(table, player))
 
     def logs(self, table: str | None = None) -> list[Path]:
         return [self._tables / name for name in self._log_names(table)]

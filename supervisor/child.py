@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
+from supervisor import layout
 from supervisor.errors import suggestion
 from supervisor.fingerprint import spell
 from supervisor.server import DEFERRED, Server, is_deferred
@@ -71,7 +72,7 @@ class Child:
             self.restart,
             self.shutdown,
             self.timeout,
-            self.log,
+            layout.log_name(self.log) if self.log else "",
         )
 
     def _pickle(self) -> bytes:

@@ -17,7 +17,7 @@ class Entry:
         self, path: str, spec: Spec, directory: Path, *, listed: bool, create: bool, order: int
     ) -> None:
         self.path, self.spec, self.listed, self.order = path, spec, listed, order
-        self.log = str(spec.log_file(directory, path))  # Worked out once, not in each restart.
+        self.log = spec.log_file(directory, path)  # Worked out once, not in each restart.
         self.create = create  # Its log may be created. Never so in a restart.
         self.on_trial = False  # Its first start: a failure is final, and raised to the starter.
         self.in_turn = listed  # It starts only after its elders: in a boot, or a group's restart.

@@ -199,19 +199,9 @@ def _report_crash(door: Mailbox, error: BaseException) -> None:
         reason = str(error)
     else:
         reason = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+    exit = Exit(reason, gave_up=isinstance(error, GaveUp), log_gone=isinstance(error, LogGone))
     with suppress(*LOST):
-        door.send(
-            codec.dumps(
-                (
-                    "crashed",
-                    Exit(
-                        reason,
-                        gave_up=isinstance(error, GaveUp),
-                        log_gone=isinstance(error, LogGone),
-                    ),
-                )
-            )
-        )
+        door.send(codec.dumps(("crashed", exit)))
 
 
 def _signal_name(number: int) -> str:

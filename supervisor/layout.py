@@ -1,6 +1,7 @@
 """Where a tree keeps its files."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from unicodedata import normalize
 
@@ -21,9 +22,9 @@ def file_name(name: str) -> str:
     return name if name and plain == name else f"{plain}+{digest(name)}"
 
 
-def log_file(directory: Path, *names: str) -> Path:
+def log_name(names: Iterable[str]) -> str:
     """The log for the last name, in one folder for each name before it."""
-    return Path(directory, "/".join(map(file_name, names)) + LOG_SUFFIX)
+    return "/".join(map(file_name, names)) + LOG_SUFFIX
 
 
 def beside(log: str | Path, kind: str) -> Path:

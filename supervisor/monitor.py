@@ -171,10 +171,8 @@ class Monitor:
             process.kill("it was still starting")
         elif kind == "function":
             process.signal(signal.SIGTERM)
-        elif not process.post(STOP):
-            child.status = (
-                "running" if process.ready else "starting"
-            )  # Its door is full: ask again.
+        elif not process.post(STOP):  # Its door is full: ask again.
+            child.status = "running" if process.ready else "starting"
         process.signal(signal.SIGCONT)
 
     def _reap(self, children: Iterable[Entry]) -> None:

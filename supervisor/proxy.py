@@ -90,7 +90,7 @@ class Link:
 
     def log_file(self) -> Path:
         spec: Spec = self.spec or self.session.ask("describe", self.path)[0]
-        return spec.log_file(self.session.settings.directory, self.path)
+        return Path(spec.log_file(self.session.settings.directory, self.path))
 
     def _bind(self, log_id: str | None) -> None:
         if log_id is None or self.log_id not in (None, log_id):

@@ -72,13 +72,11 @@ def encode_event(event: Any) -> str:
 
 
 DEFERRED = "is async or a generator, so calling it would run nothing"
+_DEFERRING_FLAGS = 0x2A0  # CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR; `inspect` is large.
 
 
 def is_deferred(function: Any) -> bool:
-    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-    return bool(
-        flags & 0x2A0
-    )  # CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR; `inspect` is large.
+    return bool(getattr(getattr(function, "__code__", None), "co_flags", 0) & _DEFERRING_FLAGS)
 
 
 def check_method(cls: type[Server], name: str) -> None:

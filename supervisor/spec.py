@@ -26,7 +26,7 @@ class Spec(NamedTuple):
     restart: Restart = "permanent"
     shutdown: float = float("inf")
     timeout: float | None = None
-    log: tuple[str, ...] | None = None
+    log: str = ""  # Its file within the directory, unless that follows from its path.
     on_demand: bool = False
     children: tuple["Spec", ...] = ()
     strategy: Strategy = "one_for_one"
@@ -37,8 +37,9 @@ class Spec(NamedTuple):
     def signature(self) -> str:
         return f"{self.target_name}({self.plain_args})"
 
-    def log_file(self, directory: Path, path: str) -> Path:
-        return layout.log_file(directory, *(self.log or path.split("/")))
+    def log_file(self, directory: Path, path: str) -> str:
+        # No `Path`: each page that a supervisor touches between two forks costs a child 4 KiB.
+        return f"{directory}/{self.log or layout.log_name(path.split('/'))}"
 
     def interned(self) -> "Spec":
         """The same, sharing its text with other specs. A supervisor may hold thousands."""
