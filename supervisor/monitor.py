@@ -63,9 +63,9 @@ class Monitor:
         if self.has_ended:
             return False
         caught = self.loop.turn(max(0.0, min(self._wake_at, self._next_tick) - monotonic()))
-        if signal.SIGCHLD in caught:
+        self._may_have_dead |= signal.SIGCHLD in caught
+        if self._may_have_dead:  # The signal may come a turn before its door is seen to close.
             self._reap(self._silent)
-            self._may_have_dead = True
         if caught - {signal.SIGCHLD}:
             self.end()
         if monotonic() < self._next_tick:
