@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from supervisor import layout
 from supervisor.errors import suggestion
-from supervisor.fingerprint import spell
+from supervisor.fingerprint import checksum, spell
 from supervisor.server import DEFERRED, Server, is_deferred
 from supervisor.spec import Restart, Spec
 
@@ -65,6 +65,7 @@ class Child:
         return Spec(
             "".join(self.name),  # Exactly a str: the root could not import a subclass.
             "server" if self.is_server else "function",
+            checksum((self._target_name, self.args, self.log)),
             self._target_name,
             spell(self.args, plain=True)[1:-1],
             self._pickle(),

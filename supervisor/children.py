@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
-from zlib import crc32
 
 from supervisor.fork import Exit, Process
 from supervisor.spec import ChildInfo, Spec, Status
@@ -46,11 +45,16 @@ class Entry:
     @property
     def identity(self) -> str:
         """Tells this child from another that had or has its name."""
-        return "listed" if self.listed else f"{crc32(ascii(self.spec.signature).encode()):08x}"
+        return "listed" if self.listed else self.spec.identity
 
     @property
     def reason(self) -> str:
         return self.last_exit.reason if self.last_exit else "it has not run"
+
+    def hurry(self) -> None:
+        """A caller waits. After a kill from outside nothing is wrong, so end the back-off."""
+        if self.status == "waiting" and self.verified and self.last_exit and self.last_exit.killed:
+            self.due = 0.0
 
     def notify(self) -> None:
         self.waiters = [waiter for waiter in self.waiters if not waiter()]

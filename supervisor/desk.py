@@ -22,8 +22,8 @@ from supervisor.spec import Request, join
 
 
 class Desk:
-    def __init__(self, monitor: Monitor) -> None:
-        self.monitor = monitor
+    def __init__(self, monitor: Monitor, on_boot: Callable[[], None]) -> None:
+        self.monitor, self._on_boot = monitor, on_boot
         self._answer = monitor.loop.answer
         self._greeting = codec.dumps(os.getpid())
         self._await_boot: list[Mailbox] = []
@@ -35,7 +35,10 @@ class Desk:
             self.monitor.loop.expect(pipe, lambda message: self._dispatch(pipe, message))
 
     def turn(self) -> bool:
+        was_booting = self.monitor.booting
         ticked = self.monitor.turn()
+        if was_booting and not self.monitor.booting:
+            self._on_boot()
         while self._await_boot and not self.monitor.booting:
             self._answer(self._await_boot.pop(), None)
         return ticked
@@ -65,13 +68,7 @@ class Desk:
         child = self._find(request)
         if child.spec.kind != "server":
             raise UnknownChild(f"{child.path!r} is now a {child.spec.kind}, and takes no calls")
-        if (
-            child.status == "waiting"
-            and child.verified
-            and child.last_exit
-            and child.last_exit.killed
-        ):
-            child.due = 0.0  # Nothing is wrong with it, and the caller's resends back off.
+        child.hurry()
         self._when_up(child, pipe, lambda: child.status == "running" and self._pass(child, pipe))
 
     def do_descend(self, pipe: Mailbox, request: Request) -> None:
@@ -79,6 +76,7 @@ class Desk:
         child = self._find(request)
         if child.spec.kind != "supervisor":
             raise UnknownChild(f"{child.path!r} is a {child.spec.kind}, and has no children")
+        child.hurry()
         self._when_up(child, pipe, lambda: self._pass(child, pipe))
 
     def do_pid(self, pipe: Mailbox, request: Request) -> None:
@@ -112,16 +110,14 @@ class Desk:
         self._answer_pid(child, pipe, even_if_done=True)
 
     def do_terminate(self, pipe: Mailbox, request: Request) -> None:
-        if request.resent and not request.spec and request.name not in self.monitor.children:
-            return self._answer(pipe, None)  # It was temporary, and has freed its name.
-        child = self._find(request)
+        if (child := self._find_unless_freed(request)) is None:
+            return self._answer(pipe, None)
         journal.note(f"{child.path}: stopping it, as asked")
         self.monitor.stop(child, "delete" if child.spec.restart == "temporary" else "stop")
         self._when_down(child, pipe)
 
     def do_delete(self, pipe: Mailbox, request: Request) -> None:
-        with suppress(*[UnknownChild] * request.resent):  # The first attempt may have done it.
-            child = self._find(request)
+        if child := self._find_unless_freed(request):
             if child.status not in ("stopped", "failed"):
                 raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
             self.monitor.stop(child, "delete")
@@ -150,6 +146,15 @@ class Desk:
         ]
         nearest = suggestion(self._path(request), paths)
         raise UnknownChild(f"there is no child {self._path(request)!r}{nearest}")
+
+    def _find_unless_freed(self, request: Request) -> Entry | None:
+        """None if this very request, when it was first sent, may have freed the name."""
+        try:
+            return self._find(request)
+        except UnknownChild:
+            if request.resent and not self.monitor.marks.is_taken(self._path(request)):
+                return None
+            raise
 
     def _pass(self, child: Entry, pipe: Mailbox) -> bool:
         if child.process is None or not child.process.post(PIPE, pipe):

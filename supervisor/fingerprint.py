@@ -1,34 +1,62 @@
 """Text that stands for a value, and is the same in every process. A pickle is not."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import CodeType, FunctionType
+from zlib import crc32
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_MAX_CONTAINERS, _MAX_OBJECTS = 50, 8  # Inside each other. What lies deeper is left out.
 
 
-def spell(value: object, *, plain: bool = False, above: tuple[int, ...] = ()) -> str:
+def spell(value: object, *, plain: bool = False) -> str:
     """With `plain`, all that is not plain data is spelt "..."."""
+    # Or objects that all refer to each other would take for ever. Holding one keeps its id unique.
+    spelt: dict[tuple[int, int], tuple[object, str]] = {}
 
-    def inner(item: object) -> str:
-        return spell(item, plain=plain, above=(*above, id(value)))
+    def walk(value: object, containers: tuple[int, ...], objects: int) -> str:
+        def inner(item: object) -> str:
+            return walk(item, (*containers, id(value)), objects)
 
-    if type(value) in _ATOMS:
-        return hex(value) if type(value) is int and value.bit_length() > 4096 else repr(value)
-    if id(value) in above or len(above) > 50:
-        return "..."
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(inner, value))}]"
-    if isinstance(value, set | frozenset):
-        return f"{{{', '.join(sorted(map(inner, value)))}}}"
-    if isinstance(value, Mapping):
-        return f"{{{', '.join(sorted(f'{inner(k)}: {inner(v)}' for k, v in value.items()))}}}"
-    if plain:
-        return "..."
+        if type(value) in _ATOMS:
+            return hex(value) if type(value) is int and value.bit_length() > 4096 else repr(value)
+        if id(value) in containers or len(containers) > _MAX_CONTAINERS:
+            return "..."
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(inner, value))}]"
+        if isinstance(value, set | frozenset):
+            return f"{{{', '.join(sorted(map(inner, value)))}}}"
+        if isinstance(value, Mapping):
+            return f"{{{', '.join(sorted(f'{inner(k)}: {inner(v)}' for k, v in value.items()))}}}"
+        if plain or objects > _MAX_OBJECTS:
+            return "..."
+        if (key := (id(value), objects)) not in spelt:
+            spelt[key] = value, _crc(walk(_parts(value), (), objects + 1))
+        return spelt[key][1]
+
+    return walk(value, (), 0)
+
+
+def checksum(value: object) -> str:
+    return _crc(spell(value))
+
+
+def _crc(text: str) -> str:
+    return f"{crc32(text.encode(errors='surrogatepass')):08x}"
+
+
+def _parts(value: object) -> object:
+    """An object's `repr`, or its contents if that may hold an address or a set in any order."""
     if isinstance(value, CodeType):
-        return inner((value.co_code, value.co_names, value.co_consts))
-    if " at 0x" not in (text := repr(value)):
+        return value.co_code, value.co_names, value.co_consts
+    if isinstance(value, type | FunctionType):
+        return value.__qualname__
+    if "{" not in (text := repr(value)) and " at 0x" not in text:
         return text
-    return type(value).__qualname__ + inner(getattr(value, "__dict__", None))
+    with suppress(Exception):
+        parts = value.__reduce_ex__(4)
+        return [list(part) if isinstance(part, Iterator) else part for part in parts]
+    return type(value).__qualname__
 
 
 def spell_code(classes: list[dict[str, object]]) -> str:

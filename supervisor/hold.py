@@ -18,7 +18,7 @@ from supervisor import codec, context, journal, layout, mailbox, policy, system
 from supervisor.errors import NotRunning, StartError, SupervisorError
 from supervisor.mailbox import ENDING, LOST, PIPE, Mailbox
 from supervisor.policy import TICK
-from supervisor.spec import PROTOCOL, Settings, Spec, differences
+from supervisor.spec import PROTOCOL, Settings, Spec, mismatch
 
 _BOOT = (
     "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
@@ -155,9 +155,9 @@ def take(spec: Spec, settings: Settings, fresh: bool, launch_after: float) -> Ho
             hold = _launch(spec, settings, fresh)
         if hold is None:
             continue
-        if different := differences(hold.outline, spec.outline()):
+        if error := mismatch(settings.directory, hold.outline, spec.outline()):
             hold.release()
-            raise StartError(f"another tree runs in {settings.directory}: {'; '.join(different)}")
+            raise error
         return hold
 
 

@@ -178,7 +178,9 @@ class Host:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
         chain = (*self._call[2], me) if self._call else (me,)
         if target in chain:
-            raise Deadlock(f"a cycle of calls: {' -> '.join(_short(s) for s in (*chain, target))}")
+            cycle = Deadlock(f"a cycle of calls: {' -> '.join(map(_short, (*chain, target)))}")
+            cycle.maybe_applied = False
+            raise cycle
         return chain
 
     def inner_id(self, what: str, arguments: object) -> tuple[str, bool] | None:

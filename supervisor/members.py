@@ -10,7 +10,7 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-from supervisor import layout, system
+from supervisor import layout, records, system
 from supervisor.errors import GaveUp, NotRunning
 
 
@@ -45,6 +45,26 @@ def dismiss(directory: Path, why: NotRunning) -> None:
 def dismissal(file: FileIO) -> NotRunning | None:
     kind, _, why = os.pread(file.fileno(), 1 << 16, 0).decode(errors="replace").partition(" ")
     return (GaveUp if kind == "GaveUp" else NotRunning)(why) if kind else None
+
+
+def record_outline(directory: Path, outline: dict[str, str]) -> None:
+    """Say that the members' tree has had its first start, and what it is."""
+    with suppress(OSError), open(_outline_path(directory), "wb", opener=system.private) as file:
+        file.write(records.seal(f'{{"outline":{records.to_json(outline)}'))
+
+
+def recorded_outline(directory: Path) -> dict[str, str] | None:
+    with suppress(OSError):
+        return (records.unseal(_outline_path(directory).read_bytes()) or {}).get("outline")
+    return None
+
+
+def forget_outline(directory: Path) -> None:
+    _outline_path(directory).unlink(missing_ok=True)
+
+
+def _outline_path(directory: Path) -> Path:
+    return layout.run_folder(directory) / "outline"
 
 
 def _path(directory: Path) -> Path:

@@ -94,6 +94,8 @@ class Monitor:
         elif mark == "deleted" and not is_new:
             self._forget(child)
         else:
+            if mark == "deleted":
+                self.marks.retire(path, keep_free=spec.outline(path))
             child.claims_name = is_new and (mark is not None or not spec.on_demand)
             self.start(child)
         return child
@@ -108,6 +110,7 @@ class Monitor:
         # Nobody keeps the spec of a temporary child added at run time, so it needs no mark.
         if fate in ("stop", "delete") and (child.listed or child.spec.restart != "temporary"):
             self.marks.set(child.path, child.identity, "stopped" if fate == "stop" else "deleted")
+            child.claims_name = False
         if child.process:
             child.fate = fate
             self._unsettled.add(child)

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
-from supervisor import codec, context, records, system
+from supervisor import codec, context, hold, records, system
 from supervisor.errors import Deadlock, LogGone, SupervisorError, UnknownChild
 from supervisor.mailbox import LOST, Mailbox
 from supervisor.policy import TICK
@@ -117,6 +117,7 @@ class Link:
             reached = bool(error.maybe_applied)
             raise
         finally:
+            hold.keep_alive()  # However short the wait: a call may make thousands.
             host.reached_others |= reached
             host.may_wait = True
             host.on_wait(None)
@@ -156,8 +157,8 @@ class Link:
                     error.maybe_applied = since is not None or mailbox is not None
                 self._drop(mailbox)
                 raise
-            if delivered and since is None:
-                since = known
+            if delivered:  # The log may have shrunk since, if an older copy was put in its place.
+                since = known if since is None else min(since, known)
             retry = retry or Retry(f"{method}() to {self.path!r}")
             if not retry.wait(self._timeout, delivered):
                 raise retry.error(self._last_exit(), maybe_applied=since is not None)

@@ -56,7 +56,7 @@ class Roles:
     def _supervise(self, child: Entry, door: Mailbox, pulse: Pulse) -> None:
         self._nursery.forget_pulses()
         monitor = self.monitor(child.path, child.spec, fresh=child.create)
-        desk = Desk(monitor)
+        desk = Desk(monitor, partial(report_ready, door))
 
         def answer_door() -> None:
             what, pipe = door.collect()
@@ -67,11 +67,8 @@ class Roles:
 
         monitor.loop.watch(door.fd, answer_door)
         while not monitor.has_ended:
-            was_booting = monitor.booting
             pulse.beat()  # It never rests: its loop turns with every tick.
             desk.turn()
-            if was_booting and not monitor.booting:
-                report_ready(door)
         if monitor.failure:
             raise monitor.failure
 

@@ -17,7 +17,7 @@ from supervisor.mailbox import ENDING, LOST, RESTARTING, Mailbox
 from supervisor.marks import Marks
 from supervisor.monitor import Monitor
 from supervisor.roles import Roles
-from supervisor.spec import PROTOCOL, Request, Settings, Spec
+from supervisor.spec import PROTOCOL, Request, Settings, Spec, mismatch
 
 _REASONS: dict[object, str] = {ENDING: "it was closed or terminated", RESTARTING: "it restarts"}
 
@@ -26,9 +26,10 @@ class Root(Desk):
     """A desk with a socket. Each connection to it is a program's door, and its hold on the tree."""
 
     def __init__(self, monitor: Monitor, lock: int) -> None:
-        super().__init__(monitor)
-        self._folder, self._lock = layout.run_folder(monitor.settings.directory), lock
-        self._about = os.getpid(), monitor.settings, monitor.spec.outline()
+        directory, outline = monitor.settings.directory, monitor.spec.outline()
+        super().__init__(monitor, lambda: members.record_outline(directory, outline))
+        self._folder, self._lock = layout.run_folder(directory), lock
+        self._about = os.getpid(), monitor.settings, outline
         self._holders: set[Mailbox] = set()
         self._leavers: list[Mailbox] = []
         self._farewell: object = None
@@ -123,6 +124,9 @@ def main(fd: int) -> None:
     spec, settings, fresh = codec.loads(message)
     try:
         root = _take_over(spec, settings, fresh, door)
+    except StartError as error:
+        door.send(codec.dumps(error))
+        return
     except Exception as error:
         story = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
         door.send(codec.dumps(StartError(f"the supervisor cannot start: {story}")))
@@ -137,17 +141,24 @@ def main(fd: int) -> None:
 
 
 def _take_over(spec: Spec, settings: Settings, fresh: bool, door: Mailbox) -> Root | None:
-    setproctitle(f"{spec.name}: supervisor of {settings.directory}")
+    directory = settings.directory
+    setproctitle(f"{spec.name}: supervisor of {directory}")
     for module in settings.preload:  # Before locking: a silent lock holder is taken for frozen.
         import_module(module)
     roles = Roles(spec, settings, Nursery(own={door.fd}))
-    lock = system.private(layout.lock_file(settings.directory), os.O_RDWR | os.O_CREAT)
+    lock = system.private(layout.lock_file(directory), os.O_RDWR | os.O_CREAT)
     try:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return None  # Another launcher won, and ours will join that tree.
     with suppress(OSError):
         os.pwrite(lock, f"{settings.timeout:<30}\n".encode(), 0)
-    if not members.any_left(settings.directory):  # What was stopped was stopped in another tree.
-        Marks(settings.directory).clear()
+    if not members.any_left(directory):  # What is on record was another tree's.
+        Marks(directory).clear()
+        members.forget_outline(directory)
+    elif fresh and (outline := members.recorded_outline(directory)) is not None:
+        # The tree is open and has only lost its root, so this newcomer joins it.
+        if error := mismatch(directory, outline, spec.outline()):
+            raise error
+        fresh = False
     return Root(roles.monitor("", spec, fresh), lock)

@@ -102,18 +102,18 @@ class Session:
 
     def ask(self, verb: str, path: str = "", spec: Spec | None = None, create: bool = False) -> Any:
         """Put a request about a child to its supervisor, through any deaths on the way."""
-        # An order given inside a call may have been carried out before that call was run again.
-        inner = (
-            context.host.inner_id(f"{verb} {path}", ())
-            if context.host and verb in _ORDERS
-            else None
-        )
-        (token, resent), retry = inner or (self.new_id(), False), None
+        token, resent, retry = self.new_id(), False, None
+        if context.host and verb in _ORDERS:
+            # An order given inside a call may have been carried out before that call was run again.
+            token, resent = context.host.inner_id(f"{verb} {path}", ()) or (token, resent)
+            context.host.reached_others = True
         while True:
             try:
-                return self.request(verb, path, spec, create, token, resent)[1]
+                pipe, root, request = self._prepare(verb, path, spec, create)
+                request, resent = request._replace(token=token, resent=resent), True
+                return self._exchange(pipe, request, root.knock)
             except LOST:
-                retry, resent = retry or Retry(f"the request {verb!r} about {path!r}"), True
+                retry = retry or Retry(f"the request {verb!r} about {path!r}")
             if not retry.wait(self.settings.timeout):
                 raise retry.error()
 
@@ -123,20 +123,10 @@ class Session:
         path: str,
         spec: Spec | None = None,
         create: bool = False,
-        token: str = "",
-        resent: bool = False,
         check: Callable[[], object] | None = None,
     ) -> tuple[Mailbox, Any]:
-        """One attempt: walk a new pipe down to the child's supervisor, and ask there."""
-        root = self.tenancy.root()
-        pipe, here, pid = root.knock(), "", root.pid
-        *parents, name = path.split("/")
-        self._bring_back(here, pid)
-        for parent in parents:
-            here = join(here, parent)
-            pid = self._exchange(pipe, Request("descend", parent, self.added.get(here)), root.knock)
-            self._bring_back(here, pid)
-        request = Request(verb, name, spec or self.added.get(path), create, token, resent)
+        """One attempt at a request. Returns the pipe that it went over, and the answer."""
+        pipe, root, request = self._prepare(verb, path, spec, create)
         return pipe, self._exchange(pipe, request, check or root.knock)
 
     def await_message(self, pipe: Mailbox, check: Callable[[], object]) -> bytes:
@@ -166,6 +156,20 @@ class Session:
     def discard(self, mailbox: Mailbox) -> None:
         self.mailboxes.pop(mailbox, None)
         mailbox.close()
+
+    def _prepare(
+        self, verb: str, path: str, spec: Spec | None, create: bool
+    ) -> tuple[Mailbox, hold.Hold, Request]:
+        """Walk a new pipe down to the child's supervisor, and word the request for it."""
+        root = self.tenancy.root()
+        pipe, here, pid = root.knock(), "", root.pid
+        *parents, name = path.split("/")
+        self._bring_back(here, pid)
+        for parent in parents:
+            here = join(here, parent)
+            pid = self._exchange(pipe, Request("descend", parent, self.added.get(here)), root.knock)
+            self._bring_back(here, pid)
+        return pipe, root, Request(verb, name, spec or self.added.get(path), create)
 
     def _exchange(self, pipe: Mailbox, request: Request, check: Callable[[], object]) -> Any:
         message = codec.dumps(request)

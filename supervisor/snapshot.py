@@ -7,7 +7,7 @@ from zlib import crc32
 
 from supervisor import journal, layout, records, system
 from supervisor.codec import describe
-from supervisor.fingerprint import spell, spell_code
+from supervisor.fingerprint import checksum, spell_code
 from supervisor.log import Log
 from supervisor.records import Cursor
 from supervisor.server import Server
@@ -22,7 +22,7 @@ class Snapshots:
         # As they are before any event, and spelt out only when a snapshot is at stake.
         self._classes = [dict(vars(own)) for own in cls.__mro__ if own not in Server.__mro__]
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
-        self._code: int | None = None
+        self._code: str | None = None
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 
     def load(self, verified: bool) -> tuple[Any, Cursor] | None:
@@ -91,10 +91,10 @@ class Snapshots:
         """Changes when the log is replaced, cut, or edited so that its lines move."""
         return [self._log.inode, crc32(os.pread(self._log.fd, 64, max(0, size - 64)))]
 
-    def _fingerprint(self) -> int:
+    def _fingerprint(self) -> str:
         """Changes with the class's code or arguments, which may give the events a new meaning."""
         if self._code is None:
-            self._code = crc32(ascii([spell_code(self._classes), spell(self._args)]).encode())
+            self._code = checksum((spell_code(self._classes), self._args))
         return self._code
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from supervisor import layout
+from supervisor.errors import StartError
 
 Kind = Literal["server", "function", "supervisor"]
 Restart = Literal["permanent", "transient", "temporary"]
@@ -19,6 +20,7 @@ class Spec(NamedTuple):
 
     name: str
     kind: Kind
+    identity: str  # A checksum of what it runs, which tells it from others that had its name.
     target_name: str = "Supervisor"
     plain_args: str = ""  # The arguments as text, as far as they are plain data.
     code: bytes = b""  # The target and its arguments, unpickled in the child alone.
@@ -98,10 +100,11 @@ def join(parent: str, name: str) -> str:
     return f"{parent}/{name}" if parent else name
 
 
-def differences(running: dict[str, str], wanted: dict[str, str]) -> list[str]:
-    """How two outlines differ, in words."""
-    return [
+def mismatch(directory: Path, running: dict[str, str], wanted: dict[str, str]) -> StartError | None:
+    """The error for a program whose outline is not that of the directory's tree."""
+    different = "; ".join(
         f"{path!r} is {running.get(path, 'absent')} there and {wanted.get(path, 'absent')} here"
         for path in running | wanted
         if running.get(path) != wanted.get(path)
-    ]
+    )
+    return StartError(f"another tree runs in {directory}: {different}") if different else None

@@ -39,7 +39,7 @@ class Tenancy:
                 raise copy(self.ended or NotRunning())
             self.ended = None
             self._release()
-            if self._notices is not None and members.dismissal(self._notices):
+            if self._dismissal():
                 self._leave()
             return self._take(fresh=False, launch_after=0).launched is not None
 
@@ -63,18 +63,22 @@ class Tenancy:
     def _move_on(self, fresh: bool) -> None:
         farewell = self._hold.farewell if self._hold else None
         self._release()
-        if not isinstance(farewell, SupervisorError) and self._notices is not None:
-            farewell = members.dismissal(self._notices) or farewell
-        if isinstance(farewell, SupervisorError):
-            self.ended = farewell
-            self._leave()
-        else:  # Whoever restarts the tree wants their own code in it, so let them launch.
+        self.ended = farewell if isinstance(farewell, SupervisorError) else self._dismissal()
+        if self.ended is None:
+            # Whoever restarts the tree wants their own code in it, so let them launch.
             self._take(fresh, policy.patience(self.settings.timeout) * (farewell == RESTARTING))
+            self.ended = self._dismissal()  # A root may have come and been stopped meanwhile.
+        if self.ended is not None:
+            self._leave()
+            self._release()
+
+    def _dismissal(self) -> NotRunning | None:
+        return None if self._notices is None else members.dismissal(self._notices)
 
     def _take(self, fresh: bool, launch_after: float) -> Hold:
         root = self._hold = hold.take(self.spec, self.settings, fresh, launch_after)
         self.settings = root.settings
-        if root.keeps_alive and self._membership is None:
+        if root.keeps_alive and self._membership is None and not self._dismissal():
             self._leave()
             self._notices = members.open_file(self.settings.directory)
             self._membership = hold.not_inherited(members.open_file, self.settings.directory)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 from supervisor import layout
 from supervisor.child import Child, check_choice, check_count, check_name, check_seconds
 from supervisor.errors import NotRunning, StartError, UnknownChild
+from supervisor.fingerprint import checksum
 from supervisor.server import Server
 from supervisor.spec import ChildInfo, Settings, Spec, Strategy, join
 
@@ -54,10 +55,12 @@ class Supervisor:
             names.add(child.name)
 
     def to_spec(self) -> Spec:
+        children = tuple(child.to_spec() for child in self.children)
         return Spec(
             "".join(self.name),
             "supervisor",
-            children=tuple(child.to_spec() for child in self.children),
+            checksum([(child.name, child.identity) for child in children]),
+            children=children,
             strategy=self.strategy,
             max_restarts=self.max_restarts,
             max_seconds=self.max_seconds,

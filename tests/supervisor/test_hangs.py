@@ -12,7 +12,7 @@ import pytest
 
 from supervisor import codec
 from supervisor.errors import Deadlock, StartError, Unanswered
-from supervisor.tree import Child, Supervisor
+from supervisor.tree import Child, Supervisor, this_tree
 from tests.helpers import child, in_threads, let_pass, raw_call, raw_mailbox, restarted, wait_until
 from tests.servers import Counter, Diarist, Rogue, note, notes, raise_at_once
 
@@ -76,6 +76,17 @@ def test_waiting_on_a_slow_server_is_progress(supervised):
     tree = supervised(Supervisor([Child("a", Rogue), Child("b", Rogue, timeout=60)]), timeout=1)
     assert tree.proxy("a").relay("b", "nap", 2) == 1
     assert [info.restarts for info in tree.which_children()] == [0, 0]
+
+
+def test_a_long_run_of_quick_calls_to_another_server_is_progress(supervised, spec):
+    def poll(seconds):
+        b, end = this_tree().proxy("b"), time.monotonic() + seconds
+        while time.monotonic() < end:
+            b.value()
+
+    tree = supervised(spec, timeout=1)
+    tree.proxy("a").call(poll, 2)
+    assert child(tree, "a").restarts == 0
 
 
 def test_a_start_may_take_longer_than_a_call(supervised):
@@ -223,7 +234,7 @@ def test_a_function_that_always_raises_backs_off_and_hurts_nobody(supervised, di
 
 
 def test_a_server_that_calls_itself_raises(a):
-    with pytest.raises(Deadlock, match="a -> a"):
+    with pytest.raises(Deadlock, match="a -> a .the call did not take effect"):
         a.relay("a", "value")
 
 

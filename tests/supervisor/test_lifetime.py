@@ -9,7 +9,8 @@ import threading
 import psutil
 import pytest
 
-from supervisor.errors import NotRunning, StartError
+from supervisor import hold
+from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
 from tests.helpers import child, in_threads, is_alive, restarted, wait_until
 from tests.servers import Counter, Rogue, wait_for_ever
@@ -372,3 +373,31 @@ with spec.start("state") as tree:
     thread.join()
 """
     assert run(source) == "1"
+
+
+def test_a_newcomer_joins_an_open_tree_that_has_lost_its_root(tree, spec, supervised, faults, log):
+    log.unlink()
+    faults.kill(tree)
+    with pytest.raises(StartError, match="another tree.*'a' is Rogue.. there and absent here"):
+        Supervisor().start(tree.directory)
+    newcomer = supervised(spec, tree.directory)
+    with pytest.raises(LogGone):
+        newcomer.proxy("a").value()
+    assert tree.proxy("b").add() == 1
+
+
+def test_a_stop_holds_for_a_program_that_was_about_to_launch_a_root(
+    tree, a, spec, supervised, faults, monkeypatch
+):
+    other, take = supervised(spec, tree.directory), hold.take
+
+    def overtaken(*args):
+        monkeypatch.setattr(hold, "take", take)
+        other.stop()
+        return take(*args)
+
+    faults.kill(tree)
+    monkeypatch.setattr(hold, "take", overtaken)
+    with pytest.raises(NotRunning, match="stopped"):
+        a.add()
+    assert running_pid(tree.directory) is None

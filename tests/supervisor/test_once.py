@@ -13,7 +13,7 @@ import pytest
 
 from supervisor import records
 from supervisor.errors import DiskError, Diverged, NotRunning
-from supervisor.tree import Child, Supervisor
+from supervisor.tree import Child, Supervisor, this_tree
 from tests.conftest import ROOT
 from tests.helpers import in_threads, log_lines, raw_call, raw_mailbox, wait_until
 from tests.servers import Counter, Rogue, note, notes
@@ -244,3 +244,23 @@ def test_an_error_after_an_inner_call_does_not_claim_that_nothing_happened(tree,
     tree.terminate_child("b")
     with pytest.raises(NotRunning, match="did not take effect"):
         a.transfer("b", 1)
+
+
+def test_an_error_after_an_order_does_not_claim_that_nothing_happened(tree, a):
+    def fire_then_call():
+        this_tree().terminate_child("b")
+        this_tree().proxy("b").add()
+
+    with pytest.raises(NotRunning, match="may have taken effect"):
+        a.call(fire_then_call)
+
+
+def test_a_call_counts_once_in_an_older_copy_of_the_log(a, log, faults):
+    a.add()
+    backup = shutil.copy(log, log.with_name("backup"))
+    for _ in range(5):
+        a.add()
+    os.replace(backup, log)
+    with faults.crash_at(a, "mid_reply"):
+        assert a.add() == 2
+    assert a.value() == 2

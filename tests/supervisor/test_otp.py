@@ -366,3 +366,51 @@ def test_a_call_to_a_name_that_a_function_has_taken_harms_nothing(tree, a):
     with pytest.raises(UnknownChild, match="now a function"):
         a.add()
     assert tree.pid("a") == pid
+
+
+def test_a_new_supervisor_inherits_nothing_from_a_deleted_one_of_its_name(tree, spec, supervised):
+    other = supervised(spec, tree.directory)
+    for _ in range(2):
+        tree.start_child(Supervisor([Child("x", Counter)], name="n"))
+        assert [info.path for info in other.which_children("n")] == ["n/x"]
+        other.start_child(Child("f", wait_for_ever), under="n")
+        assert tree.proxy("n/x").add()
+        tree.terminate_child("n/x"), tree.terminate_child("n"), tree.delete_child("n")
+
+
+class Named(Counter):
+    def __init__(self, name=None):
+        super().__init__()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda word: Child("x", Named, args=(Path(word),)),
+        lambda word: Child("x", Named, log=(word,)),
+        lambda word: Supervisor([Child(word, Counter)], name="x"),
+    ],
+    ids=["arguments", "log", "children"],
+)
+def test_a_deleted_child_never_takes_the_place_of_its_successor(
+    tree, spec, supervised, faults, make
+):
+    other = supervised(spec, tree.directory)
+    other.start_child(make("old"))
+    tree.terminate_child("x"), tree.delete_child("x")
+    tree.start_child(make("new"))
+    faults.kill(tree)
+    with pytest.raises(UnknownChild):
+        other.pid("x")
+    assert tree.pid("x") == other.pid("x")
+
+
+@pytest.mark.parametrize("name", ["x", "misspelt"])
+def test_an_order_that_met_a_frozen_root_does_not_pass_for_done(spec, supervised, faults, name):
+    owner = supervised(spec, timeout=0.5)
+    stranger = supervised(spec, owner.directory)
+    owner.start_child(Child("x", Counter))
+    for order in stranger.terminate_child, stranger.delete_child:
+        faults.freeze(stranger)
+        with pytest.raises(UnknownChild):
+            order(name)
