@@ -47,7 +47,7 @@ def _check_opening(log: Path, event: Any) -> Event:
     except (LookupError, TypeError, AttributeError):
         raise LogDamaged(f"{log} is not a card's log") from None
     if log.parts[-2:] != (home[0], home[1] + layout.LOG_SUFFIX):
-        raise LogDamaged(f"{log} is a copy of {'/'.join(home)}{layout.LOG_SUFFIX}, or misplaced")
+        raise LogDamaged(f"{log} is a copy, or belongs at {'/'.join(home)}{layout.LOG_SUFFIX}")
     return dict(event)
 
 
@@ -112,16 +112,6 @@ class Catalog:
         file = self.directory / "cache" / "cards"
         rows = cache.read_through(file, str(self._tables), self._log_names(None), read)
         return list(map(Summary._make, rows))
-
-    def reserve(self, table: str) -> bool:
-        from supervisor import system
-
-        system.make_folder(self._tables)
-        folder = self._tables / self._folder(table)
-        with suppress(FileExistsError):
-            folder.mkdir(mode=0o700)
-            return True
-        return False
 
     def discard(self, table: str, player: str | None) -> Path | None:
         """Move a card or a whole table to the trash, and say where. None if it is not there."""

@@ -121,10 +121,6 @@ class Scorekeeper:
         """The names of the tables, oldest first."""
         return self._catalog.tables()
 
-    def reserve_table(self, table: str) -> bool:
-        """Claim a name for a new table. Of programs that race for one, exactly one gets True."""
-        return self._catalog.reserve(read_name(table, "table"))
-
     def remove(self, table: str, player: str | None = None) -> Path:
         """Stop a card, or a table's cards, and move their logs to the trash. Returns where."""
         table = read_name(table, "table")

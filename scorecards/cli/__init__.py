@@ -7,8 +7,8 @@ import click
 
 from scorecards.cli import demo, scoring, screens, upkeep
 from scorecards.cli.output import complain, harmless
-from scorecards.cli.shared import directory_option
-from scorecards.errors import ScorecardError
+from scorecards.cli.shared import directory_option, mark_incomplete
+from scorecards.errors import DamagedCardWarning, ScorecardError
 from supervisor.errors import SupervisorError
 
 
@@ -40,10 +40,16 @@ def _exit_status(_: object) -> int:
     return int(click.get_current_context().meta.get("exit status", 0))
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    complain(f"warning: {message}")
+    if isinstance(message, DamagedCardWarning):
+        mark_incomplete()
+
+
 def run() -> None:
     """Run a command. Whatever refuses it is one line on stderr, never a traceback."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+    warnings.showwarning = _show_warning
     try:
         sys.exit(scorecards.main(prog_name="scorecards", standalone_mode=False))
     except click.Abort:

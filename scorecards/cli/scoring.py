@@ -6,14 +6,7 @@ from typing import Any
 
 import click
 
-from scorecards import (
-    Card,
-    CardExists,
-    InvalidScore,
-    ScorecardError,
-    Sheet,
-    names,
-)
+from scorecards import Card, CardExists, InvalidScore, ScorecardError, Sheet, names
 from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
@@ -43,7 +36,7 @@ _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 
 @click.command()
 @click.argument("game", shell_complete=shared.complete_game)
-@click.argument("players", nargs=-1, required=True)
+@click.argument("players", nargs=-1, required=True, callback=shared.without_commas)
 @click.option("--table", "-t", help="The new table's name. Default: today's date.")
 @shared.bonus_option
 @shared.joker_option
@@ -63,7 +56,7 @@ def new(game: str, players: Sequence[str], table: str | None, no_bonus: bool, jo
 
 
 @click.command()
-@click.argument("players", nargs=-1, required=True)
+@click.argument("players", nargs=-1, required=True, callback=shared.without_commas)
 @table_option
 @directory_option
 def join(players: Sequence[str], table: str | None) -> None:
@@ -74,6 +67,7 @@ def join(players: Sequence[str], table: str | None) -> None:
     """
     shared.check_players(players)
     keeper = open_keeper()
+    click.get_current_context().with_resource(shared.seating(keeper))
     first, *_ = seated = cards_at(keeper, table)
     for card in seated:
         if names.key(card.player) in map(names.key, players):
@@ -106,7 +100,9 @@ def register(player: str, words: Sequence[str], table: str | None) -> None:
     """
     card = card_at(open_keeper(), table, player)
     box, numbers = split_entry(words)
-    if re.fullmatch(r"\d{1,3}([, ]\d\d0)+", numbers):  # 1,050
+    if re.fullmatch(r"(\d*[05]0[, +]+)+\d*[05]0", numbers):
+        raise InvalidScore(f"{numbers!r} could be several scores; give one number, in digits alone")
+    if re.fullmatch(r"\d{1,3}[, ]\d\d0", numbers):  # 1,050
         numbers = re.sub(r"\D", "", numbers)
     given: dict[str, Any] = {"points" if is_points(numbers) else "dice": numbers or None}
     before = card.sheet()

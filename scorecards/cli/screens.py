@@ -12,6 +12,7 @@ from scorecards.cli import shared
 from scorecards.cli.output import print_sheets
 from scorecards.games import GAMES, find_game
 from scorecards.games.game import squeeze
+from scorecards.sheet import is_typed_in
 from supervisor.errors import suggestion
 
 
@@ -26,7 +27,7 @@ def _need_a_screen() -> None:
 
 @click.command()
 @click.argument("game", required=False, shell_complete=shared.complete_game)
-@click.argument("players", nargs=-1)
+@click.argument("players", nargs=-1, callback=shared.without_commas)
 @click.option(
     "--table", "-t", shell_complete=shared.complete_table, help="The table to resume or start."
 )
@@ -54,7 +55,7 @@ def play(
     from scorecards.screens.play import Play
 
     if game is not None and squeeze(game) not in GAMES and not suggestion(game, GAMES):
-        players = [game, *players]  # It is not even a misspelt game.
+        players = [game.removesuffix(","), *players]  # It is not even a misspelt game.
         game = None
     if game is not None and not find_game(game).boxes:
         raise ScorecardError(f"{game} has no rolled cards; keep its score with new and register")
@@ -75,7 +76,7 @@ def play(
     )
     if trouble := Play(keeper, cards).run():
         raise trouble
-    print_sheets([(card, card.sheet()) for card in cards])
+    print_sheets(shared.each_readable(keeper.cards(cards[0].table), Card.sheet))
 
 
 def unfinished_game(
@@ -104,11 +105,11 @@ def unfinished_game(
         if (cards[0].upper_bonus and not upper_bonus) or joker not in ("forced", cards[0].joker):
             continue
         sheets = [card.sheet() for card in cards]
-        is_typed = any(not (s.finished or s.rolls_left or s.dice) for s in sheets)
+        rollable = [sheet for sheet in sheets if sheet.rolls_left or sheet.dice]
         # A table that nobody has touched may be waiting for real dice, so it must be asked for.
         is_asked_for = table or wanted or seated == {names.key(getpass.getuser())}
-        is_begun = any(sheet.scores or sheet.dice for sheet in sheets)
-        if not is_typed and (is_begun or is_asked_for):
+        is_begun = any(sheet.scores or sheet.dice for sheet in rollable)
+        if is_begun or (is_asked_for and not any(map(is_typed_in, sheets))):
             return cards
     return None
 

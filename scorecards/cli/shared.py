@@ -1,10 +1,11 @@
 """The options that commands share, and how they find their keeper and table."""
 
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import count
+from contextlib import contextmanager, suppress
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -103,15 +104,22 @@ def table_named(keeper: Scorekeeper, table: str | None) -> str:
 
 
 def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:
-    """One damaged card must not hide the others. The command still ends in failure."""
+    """One damaged card must not hide the others."""
     found = []
     for card in cards:
         try:
             found.append((card, read(card)))
         except StartError as error:
             complain(f"{card.player} is left out: {harmless(str(error))}; see scorecards repair")
-            click.get_current_context().meta["exit status"] = 1
+            mark_incomplete()
     return found
+
+
+def mark_incomplete() -> None:
+    """A card was left out. A command that only reads then ends in failure."""
+    context = click.get_current_context(silent=True)
+    if context is not None and "as_json" in context.params:
+        context.meta["exit status"] = 1
 
 
 def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
@@ -126,8 +134,15 @@ def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
     return keeper.card(player, table=table_named(keeper, table))
 
 
+def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:
+    """So that `Ann, Bo` is two players, neither of them named with a comma."""
+    return [player.removesuffix(",") for player in players if player != ","]
+
+
 def check_players(players: Sequence[str]) -> None:
     """Before any card is made, so that a refusal leaves no half of a table."""
+    if not players:
+        raise ScorecardError("name a player")
     seen = set()
     for player in players:
         if (key := names.key(names.read_name(player, "player"))) in seen:
@@ -141,11 +156,25 @@ def new_table(
     check_players(players)
     if rules["joker"] != "forced" and not getattr(GAMES[game], "jokers", ()):
         raise ScorecardError(f"{game} has no joker rule to choose")
-    if table is None:
-        table = next(filter(keeper.reserve_table, _dated_names()))
-    elif keeper.cards(table):
-        raise ScorecardError(f"there is already a table {table!r}; add players to it with join")
-    return [keeper.new_card(player, game, table=table, **rules) for player in players]
+    with seating(keeper):
+        if table is None:
+            table = next(filterfalse(Catalog(keeper.directory).logs, _dated_names()))
+        elif keeper.cards(table):
+            raise ScorecardError(f"there is already a table {table!r}; add players to it with join")
+        return [keeper.new_card(player, game, table=table, **rules) for player in players]
+
+
+@contextmanager
+def seating(keeper: Scorekeeper) -> Iterator[None]:
+    """One command at a time sees who is seated and then makes cards. A kill drops the lock."""
+    import fcntl  # Not at the top, as `score` and `--help` work on Windows too.
+
+    fd = os.open(keeper.directory, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(fd)
 
 
 def _dated_names() -> Iterator[str]:

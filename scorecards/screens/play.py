@@ -14,6 +14,7 @@ from scorecards.cli.output import bonus_progress, label, verdict
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER
 from scorecards.screens.dice import Die
+from scorecards.sheet import is_typed_in
 from supervisor.errors import SupervisorError
 
 _NAMES = 13  # Columns for the players on the sheet. If they do not all fit, they are listed aside.
@@ -42,18 +43,20 @@ class Play(App[Exception]):
 
     def __init__(self, keeper: Scorekeeper, cards: Sequence[Card]) -> None:
         super().__init__()
-        self.cards, self.game = cards, cards[0].game
+        self._keeper, self._seated = keeper, {card.log_path: card for card in cards}
+        self.cards, self.game = cards, cards[0].game  # Those that take turns here.
         self.sheets: list[Sheet] = []
         self.choices: dict[str, int] = {}
         self.held: set[int] = set()
         self.turn = 0
         self._rows: list[str | None] = []  # The box on each row of the sheet.
         self._best = next(iter(keeper.high_scores(self.game, limit=1)), None)
-        self._all_fit = (
-            all(Text(card.player).cell_len <= _NAMES // len(cards) for card in cards)
-            and len(cards) <= 2
-        )
         self._counts = cards[0].upper_bonus and cards[0].joker in (None, "forced")
+
+    @property
+    def _all_fit(self) -> bool:
+        widest = max(Text(card.player).cell_len for card in self.cards)
+        return len(self.cards) <= 2 and widest <= _NAMES // len(self.cards)
 
     def compose(self) -> ComposeResult:
         yield Static(Text(f"{label(self.game)} at table {self.cards[0].table}"), id="title")
@@ -143,12 +146,19 @@ class Play(App[Exception]):
         return self.sheets != shown
 
     def _read_cards(self) -> None:
-        sheets = [card.sheet() for card in self.cards]
+        """Whoever joins the table gets turns, unless their scores are typed in."""
+        for card in self._keeper.cards(self.cards[0].table):
+            if card.game == self.game:
+                self._seated.setdefault(card.log_path, card)
+        seats = [(card, card.sheet()) for card in self._seated.values()]
+        if not (seats := [seat for seat in seats if not is_typed_in(seat[1])]):
+            raise ScorecardError("every card at the table is now typed in")
+        cards, sheets = [card for card, _ in seats], [sheet for _, sheet in seats]
         turn = min(range(len(sheets)), key=lambda n: (not sheets[n].dice, len(sheets[n].scores)))
-        self.choices = self.cards[turn].options() if sheets[turn].dice else {}
+        self.choices = cards[turn].options() if sheets[turn].dice else {}
         if turn != self.turn or not sheets[turn].dice:
             self.held.clear()
-        self.sheets, self.turn = sheets, turn
+        self.cards, self.sheets, self.turn = cards, sheets, turn
 
     def _draw_dice(self) -> None:
         dice = self.sheets[self.turn].dice or (0,) * 5

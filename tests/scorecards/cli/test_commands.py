@@ -18,7 +18,7 @@ def totals(cli, options=""):
 
 
 def test_keeping_score_through_an_evening(cli):
-    assert re.match(r"Table \d{4}-\d\d-\d\d: Yahtzee for Åsa, Bo", cli("new Yahtzee Åsa Bo"))
+    assert re.match(r"Table \d{4}-\d\d-\d\d: Yahtzee for Åsa, Bo", cli("new Yahtzee Åsa, Bo"))
     assert "Cy joins" in cli("join Cy")
     assert "Åsa scores 25 in full house. Total 25." in cli('register åsa "full house" 2-2-2-4-4')
     cli("register bo 3 of a kind 2 2 2 5 6")
@@ -35,6 +35,8 @@ def test_keeping_score_through_an_evening(cli):
     cli("new greed Bo --table 'Late night'")
     assert "Table Late night: Bo scores 250" in cli("register bo 5 1 3 4 1")
     cli("register bo 350"), cli("register bo 1,050"), cli("undo")
+    for scores in "300 200", "50,100", "100 50", "100 + 1000":
+        assert "could be several scores" in cli.refusal(f"register bo {scores}")
     first, second = (row["table"] for row in cli.json("tables"))
     assert (second, totals(cli)) == ("Late night", {"Bo": 600})
     assert f"Table {first}: removed Cy" in cli(f"remove Cy --table {first}")
@@ -158,6 +160,22 @@ def test_commands_from_several_terminals_at_once(cli):
     assert totals(cli)["Ann"] == 600
 
 
+def test_of_commands_that_race_for_a_table_or_a_seat_one_wins_and_the_rest_leave_nothing(cli):
+    for command in "new greed {0}1 {0}2 Bo --table t", "join {0}3 {0}4 Cy":
+        ends = in_threads(6, lambda n, command=command: cli.run(command.format(f"P{n}-")))
+        assert sorted(end.returncode for end in ends) == [0, 1, 1, 1, 1, 1]
+    assert len(totals(cli)) == 6
+
+
+def test_a_listing_that_leaves_a_card_out_ends_in_failure(cli, tmp_path):
+    cli("new greed Ann Bo --table t")
+    log = tmp_path / "cards" / "tables" / "t" / "bo.jsonl"
+    log.write_text(log.read_text().replace("Bo", "Bob"))
+    for command in "show", "history", "tables", "highscores":
+        assert "left out" in cli.refusal(command)
+    assert cli.run("join Cy").returncode == 0
+
+
 def test_tree(cli, faults):
     assert "Nothing is running" in cli("tree")
     with Scorekeeper() as keeper:
@@ -265,7 +283,7 @@ def test_check_finds_a_copied_log_and_mentions_a_torn_one(cli, tmp_path):
     log.with_name("ann copy.jsonl").write_bytes(log.read_bytes())
     log.write_bytes(log.read_bytes()[:-20])
     checked = cli.run("check").stdout
-    assert "ann copy.jsonl is a copy of t/ann.jsonl" in checked and "last line is torn" in checked
+    assert "copy, or belongs at t/ann.jsonl" in checked and "last line is torn" in checked
     assert cli.run("show").stdout.count("Ann has 0") == 1
 
 

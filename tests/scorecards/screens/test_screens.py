@@ -100,6 +100,20 @@ def test_play_follows_changes_from_elsewhere_and_ends_if_a_card_is_removed(score
     assert "was removed" in str(app.return_value)
 
 
+def test_a_player_who_joins_gets_turns_unless_their_scores_are_typed_in(scorekeeper):
+    scorekeeper.new_card("Ann", "yatzy").roll()
+    scorekeeper.new_card("Typist", "yatzy").register("ones", 3)
+    app = Play(scorekeeper, unfinished_game(scorekeeper, None, [], None))
+
+    async def script(pilot):
+        await pilot.press("enter")
+        assert "Ann: press space" in screen(app)
+        scorekeeper.new_card("Cy", "yatzy")
+        await until(pilot, lambda: "Cy: press space" in screen(app))
+
+    drive(app, script)
+
+
 def test_play_resumes_only_a_game_that_fits(scorekeeper):
     scorekeeper.new_card("Ann", "yatzy", table="rolled").roll()
     scorekeeper.new_card("Ann", "yatzy", table="untouched")
