@@ -61,11 +61,13 @@ class Child:
     def _target_name(self) -> str:
         return getattr(self.target, "__qualname__", type(self.target).__name__)
 
-    def to_spec(self) -> Spec:
+    def to_spec(self, on_demand: bool = False) -> Spec:
+        # Each on-demand proxy brings its own arguments, which need agree only in their plain data.
+        identity = checksum((self._target_name, spell(self.args, plain=on_demand), self.log))
         return Spec(
             "".join(self.name),  # Exactly a str: the root could not import a subclass.
             "server" if self.is_server else "function",
-            checksum((self._target_name, self.args, self.log)),
+            identity,
             self._target_name,
             spell(self.args, plain=True)[1:-1],
             self._pickle(),
@@ -74,6 +76,7 @@ class Child:
             self.shutdown,
             self.timeout,
             layout.log_name(self.log) if self.log else "",
+            on_demand,
         )
 
     def _pickle(self) -> bytes:

@@ -51,12 +51,15 @@ def _parts(value: object) -> object:
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, type | FunctionType):
         return value.__qualname__
-    if "{" not in (text := repr(value)) and " at 0x" not in text:
+    text = object.__repr__(value)
+    with suppress(Exception):
+        text = repr(value)
+    if "{" not in text and " at 0x" not in text:
         return text
     with suppress(Exception):
         parts = value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in parts]
-    return type(value).__qualname__
+    return type(value).__qualname__ if " at 0x" in text else text
 
 
 def spell_code(classes: list[dict[str, object]]) -> str:

@@ -18,10 +18,12 @@ _PLACE = ("log_id", "seq", "lines", "size", "crc")
 
 class Snapshots:
     def __init__(self, log: Log, cls: type[Server], args: tuple[Any, ...]) -> None:
-        self._log, self._args = log, args
+        self._log = log
         # As they are before any event, and spelt out only when a snapshot is at stake.
         self._classes = [dict(vars(own)) for own in cls.__mro__ if own not in Server.__mro__]
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
+        # Now, as the server may change them, if only by filling a cache.
+        self._args = checksum(args) if args and self.enabled else ""
         self._code: str | None = None
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 

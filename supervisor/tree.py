@@ -153,7 +153,7 @@ class Tree:
 
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
-        spec = child.to_spec()._replace(on_demand=True)
+        spec = child.to_spec(on_demand=True)
         return Proxy(Link(self._session, spec.name, spec, log_id), cls)
 
     def pid(self, child: object = "") -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scorecards import Card, CardExists, InvalidScore, ScorecardError, Sheet, names
+from scorecards import Card, CardExists, InvalidScore, Sheet, names
 from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
@@ -149,7 +149,7 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
     """
     keeper = open_keeper()
     card = (
-        _last_to_score(cards_at(keeper, table))
+        shared.last_to_score(cards_at(keeper, table))
         if player is None
         else card_at(keeper, table, player)
     )
@@ -157,21 +157,6 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
     say(
         f"Table {card.table}: took back {describe(score)} from {card.player}. Total {card.total()}."
     )
-
-
-def _last_to_score(cards: Sequence[Card]) -> Card:
-    standing = []
-    for seat, card in enumerate(cards):
-        scores: list[Any] = []
-        for entry in card.history():
-            if entry.action == "scored":
-                scores.append(entry)
-            elif entry.action == "undone":
-                del scores[max(n for n, s in enumerate(scores) if s.category == entry.category)]
-        standing += [(score.time, seat) for score in scores]
-    if not standing:
-        raise ScorecardError(f"there is no score to undo at table {cards[0].table!r}")
-    return cards[max(standing)[1]]
 
 
 @click.command()

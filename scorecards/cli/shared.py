@@ -134,6 +134,22 @@ def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
     return keeper.card(player, table=table_named(keeper, table))
 
 
+def last_to_score(cards: Sequence[Card]) -> Card:
+    """The card with the newest score that stands."""
+    standing = []
+    for seat, card in enumerate(cards):
+        scores: list[Any] = []
+        for entry in card.history():
+            if entry.action == "scored":
+                scores.append(entry)
+            elif entry.action == "undone":
+                del scores[max(n for n, s in enumerate(scores) if s.category == entry.category)]
+        standing += [(score.time, seat) for score in scores]
+    if not standing:
+        raise ScorecardError(f"there is no score to undo at table {cards[0].table!r}")
+    return cards[max(standing)[1]]
+
+
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:
     """So that `Ann, Bo` is two players, neither of them named with a comma."""
     return [player.removesuffix(",") for player in players if player != ","]

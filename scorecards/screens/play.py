@@ -11,6 +11,7 @@ from textual.widgets import DataTable, Footer, Static
 
 from scorecards import Card, ScorecardError, Scorekeeper, Sheet
 from scorecards.cli.output import bonus_progress, label, verdict
+from scorecards.cli.shared import last_to_score
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER
 from scorecards.screens.dice import Die
@@ -112,10 +113,10 @@ class Play(App[Exception]):
         def undo() -> str:
             if self.sheets[self.turn].dice:
                 return "Too late to undo: the dice are rolled."
-            seats = range(len(self.cards))
-            card = self.cards[max(seats, key=lambda seat: (len(self.sheets[seat].scores), seat))]
+            card = last_to_score(self.cards)
             score = card.undo()
-            return f"Took back {score.points} in {label(score.category or '').lower()}."
+            box = label(score.category or "").lower()
+            return f"Took back {score.points} in {box} from {card.player}."
 
         self._try(undo)
 

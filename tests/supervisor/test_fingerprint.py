@@ -1,3 +1,4 @@
+import re
 from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,7 +30,22 @@ def test_a_set_inside_an_object_is_spelt_alike_in_every_process(run, monkeypatch
     assert len(spellings) == 1
 
 
-@pytest.mark.parametrize("make", [Path, Decimal, Node, lambda word: SimpleNamespace(tags={word})])
+class Unprintable(Node):
+    def __repr__(self):
+        raise AttributeError
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Path,
+        Decimal,
+        Node,
+        Unprintable,
+        lambda word: SimpleNamespace(tags={word}),
+        lambda word: re.compile(f"x{{{word}}}"),
+    ],
+)
 def test_objects_are_spelt_by_what_they_hold(make):
     assert spell(make("1")) == spell(make("1")) != spell(make("2"))
 

@@ -414,3 +414,12 @@ def test_an_order_that_met_a_frozen_root_does_not_pass_for_done(spec, supervised
         faults.freeze(stranger)
         with pytest.raises(UnknownChild):
             order(name)
+
+
+def test_on_demand_proxies_whose_arguments_differ_only_in_objects_are_of_one_child(tree, faults):
+    first, second = (tree.on_demand(Child("x", Named, args=(Path(word),))) for word in "12")
+    first.add()
+    tree.terminate_child("x")
+    faults.kill(tree)
+    with pytest.raises(NotRunning, match="stopped"):
+        second.add()

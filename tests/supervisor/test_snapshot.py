@@ -125,3 +125,22 @@ def test_a_snapshot_outlasts_its_program_but_no_change_to_the_code_or_arguments(
     for changed in same:
         snapshot.write_bytes(saved)
         assert run(WEIGHTED.format_map(same | {changed: 2})) == "3 1", changed
+
+
+def test_a_snapshot_still_fits_after_the_server_has_filled_a_cache_in_its_argument(
+    supervised, faults
+):
+    class Caching(Saver):
+        def __init__(self, cache):
+            super().__init__()
+            self.cache = cache
+
+        def apply(self, event):
+            super().apply(event)
+            self.cache["warm"] = True
+
+    a = supervised(Supervisor([Child("a", Caching, args=({},))])).proxy("a")
+    for _ in range(EVENTS):
+        a.add()
+    faults.kill(a)
+    assert a.replayed() < EVENTS / 3

@@ -106,10 +106,12 @@ def test_a_player_who_joins_gets_turns_unless_their_scores_are_typed_in(scorekee
     app = Play(scorekeeper, unfinished_game(scorekeeper, None, [], None))
 
     async def script(pilot):
-        await pilot.press("enter")
+        await pilot.press("enter", "space", "enter")
         assert "Ann: press space" in screen(app)
         scorekeeper.new_card("Cy", "yatzy")
         await until(pilot, lambda: "Cy: press space" in screen(app))
+        await pilot.press("space", "enter", "u")
+        assert [len(card.sheet().scores) for card in scorekeeper.cards()] == [2, 1, 0]
 
     drive(app, script)
 
