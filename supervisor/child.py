@@ -62,14 +62,15 @@ class Child:
         return getattr(self.target, "__qualname__", type(self.target).__name__)
 
     def to_spec(self, on_demand: bool = False) -> Spec:
+        plain_args = spell(self.args, plain=True)
         # Each on-demand proxy brings its own arguments, which need agree only in their plain data.
-        identity = checksum((self._target_name, spell(self.args, plain=on_demand), self.log))
+        args = plain_args if on_demand else spell(self.args)
         return Spec(
             "".join(self.name),  # Exactly a str: the root could not import a subclass.
             "server" if self.is_server else "function",
-            identity,
+            checksum((self._target_name, args, self.log)),
             self._target_name,
-            spell(self.args, plain=True)[1:-1],
+            plain_args[1:-1],
             self._pickle(),
             tuple(map(os.path.abspath, sys.path)),
             self.restart,

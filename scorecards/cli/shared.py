@@ -3,8 +3,8 @@
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from scorecards.catalog import Catalog
 from scorecards.cli.output import complain, harmless
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
+from scorecards.sheet import Event
 from supervisor.errors import StartError, suggestion
 
 T = TypeVar("T")
@@ -45,27 +46,37 @@ def _no_table() -> UnknownCard:
     return UnknownCard(f"there is no table yet in {directory()}; see scorecards new --help")
 
 
-def _completer(kind: str) -> Any:
-    def complete(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-        words = list(GAMES)
-        if kind != "game":
-            catalog = Catalog(find_directory(context.meta.get("directory")))
-            words = catalog.tables()
-            if kind != "table" and words:
-                with suppress(ScorecardError):
-                    cards = [
-                        c.opening for c in catalog.cards(context.params.get("table") or words[-1])
-                    ]
-                    boxes = {box for card in cards for box in GAMES[card["game"]].boxes}
-                    words = sorted(boxes) if kind == "box" else [card["player"] for card in cards]
-        return [word for word in words if names.key(word).startswith(names.key(start))]
-
-    return complete
+def complete_game(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    return _starting_with(start, GAMES)
 
 
-complete_game, complete_table, complete_player, complete_box = map(
-    _completer, ("game", "table", "player", "box")
-)
+def complete_table(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    return _starting_with(start, _catalog(context).tables())
+
+
+def complete_player(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    return _starting_with(start, [opening["player"] for opening in _openings(context)])
+
+
+def complete_box(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    boxes = {box for opening in _openings(context) for box in GAMES[opening["game"]].boxes}
+    return _starting_with(start, sorted(boxes))
+
+
+def _starting_with(start: str, words: Iterable[str]) -> list[str]:
+    return [word for word in words if names.key(word).startswith(names.key(start))]
+
+
+def _catalog(context: click.Context) -> Catalog:
+    return Catalog(find_directory(context.meta.get("directory")))
+
+
+def _openings(context: click.Context) -> list[Event]:
+    """Those of the cards at the table that the command would act on."""
+    catalog = _catalog(context)
+    table = context.params.get("table") or next(reversed(catalog.tables()), None)
+    return [card.opening for card in catalog.cards(table)] if table else []
+
 
 directory_option = click.option(
     "--dir",
