@@ -2,6 +2,7 @@
 
 Each takes a shared lock on one file. A root that ends on purpose writes why in that file and
 unlinks it, so those programs learn of it whenever they next look, and later ones start afresh.
+Beside it lies their tree's outline, which a newcomer must match even while no root runs.
 """
 
 import fcntl
