@@ -19,7 +19,7 @@ from benchmarks.timing import Timing, Trial, interleave, timed
 from scorecards import Card, Scorekeeper
 from scorecards.catalog import Catalog
 from scorecards.games import GAMES
-from supervisor import records
+from supervisor._core import records
 
 
 def calls(folder: Path) -> dict[str, Timing]:

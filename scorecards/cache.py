@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from supervisor import records
+from supervisor._core import records
 
 _SETTLED = 2 * 10**9  # A file could change again within the same step of its clock, unseen.
 

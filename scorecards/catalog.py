@@ -13,7 +13,8 @@ from scorecards.errors import DamagedCardWarning
 from scorecards.rankings import Summary
 from scorecards.sheet import Event
 from scorecards.state import new_state
-from supervisor import layout, records
+from supervisor._core import records
+from supervisor._store import paths
 from supervisor.errors import LogDamaged
 
 T = TypeVar("T")
@@ -43,11 +44,11 @@ def read_opening(log: Path) -> Stored | None:
 def _check_opening(log: Path, event: Any) -> Event:
     """A copy of a log, such as a backup beside it, is not another card."""
     try:
-        home = [layout.file_name(name) for name in place(event["table"], event["player"])[1:]]
+        home = [paths.file_name(name) for name in place(event["table"], event["player"])[1:]]
     except (LookupError, TypeError, AttributeError):
         raise LogDamaged(f"{log} is not a card's log") from None
-    if log.parts[-2:] != (home[0], home[1] + layout.LOG_SUFFIX):
-        raise LogDamaged(f"{log} is a copy, or belongs at {'/'.join(home)}{layout.LOG_SUFFIX}")
+    if log.parts[-2:] != (home[0], home[1] + paths.LOG_SUFFIX):
+        raise LogDamaged(f"{log} is a copy, or belongs at {'/'.join(home)}{paths.LOG_SUFFIX}")
     return dict(event)
 
 
@@ -81,7 +82,7 @@ class Catalog:
         return self._tables.is_dir()
 
     def log(self, table: str, player: str) -> Path:
-        return self.directory / layout.log_name(place(table, player))
+        return self.directory / paths.log_name(place(table, player))
 
     def logs(self, table: str | None = None) -> list[Path]:
         return [self._tables / name for name in self._log_names(table)]
@@ -115,7 +116,7 @@ class Catalog:
 
     def discard(self, table: str, player: str | None) -> Path | None:
         """Move a card or a whole table to the trash, and say where. None if it is not there."""
-        from supervisor import system
+        from supervisor._os import system
 
         source = self._tables / self._folder(table) if player is None else self.log(table, player)
         if not (self.logs(table) if player is None else source.exists()):
@@ -132,11 +133,11 @@ class Catalog:
                 system.sync_folder(folder)
         for kind in ("snapshot", "torn") if player is not None else ():
             with suppress(FileNotFoundError):
-                layout.beside(source, kind).rename(layout.beside(target, kind))
+                paths.beside(source, kind).rename(paths.beside(target, kind))
         return target
 
     def _folder(self, table: str) -> str:
-        return layout.file_name(names.key(table))
+        return paths.file_name(names.key(table))
 
     def _log_names(self, table: str | None) -> Iterator[str]:
         for folder in _list(self._tables) if table is None else [self._folder(table)]:
@@ -144,7 +145,7 @@ class Catalog:
 
     def _logs_in(self, folder: str) -> list[str]:
         found = _list(f"{self._tables}/{folder}")
-        return [f"{folder}/{name}" for name in found if name.endswith(layout.LOG_SUFFIX)]
+        return [f"{folder}/{name}" for name in found if name.endswith(paths.LOG_SUFFIX)]
 
     def _read_table(self, folder: str) -> tuple[float, str] | None:
         damage = None

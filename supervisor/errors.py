@@ -80,6 +80,10 @@ class LogTooNew(LogDamaged):
     """A log is in a format from a later version."""
 
 
+class StartOnDamagedLog(StartError, LogDamaged):
+    """A server cannot start because its log is damaged."""
+
+
 class RemoteError(Exception):
     """Stands for an exception that could not be carried back from the server."""
 

@@ -5,7 +5,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor import layout, records, system
+from supervisor._core import records
+from supervisor._os import system
+from supervisor._store import paths
 from supervisor.errors import LogDamaged, LogTooNew
 
 
@@ -42,8 +44,8 @@ def plan(path: Path) -> Rescue:
 def carry_out(rescue: Rescue) -> Path:
     """Replace the log with its sound records. Returns where the damaged one is kept."""
     path = rescue.path
-    draft = layout.beside(path, "repaired")
-    copy = layout.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    draft = paths.beside(path, "repaired")
+    copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
     with open(draft, "wb", opener=system.private) as file:
         file.writelines(rescue.kept)
         file.flush()

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from supervisor import context
+from supervisor._core import context
+from supervisor._core.records import from_json, to_json
 from supervisor.errors import Refusal, suggestion
-from supervisor.records import from_json, to_json
 
 if TYPE_CHECKING:
     from supervisor.tree import Tree

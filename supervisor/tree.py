@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
-from supervisor import layout
-from supervisor.child import Child, check_choice, check_count, check_name, check_seconds
+from supervisor._calling.specs import Child, check_choice, check_count, check_name, check_seconds
+from supervisor._core.fingerprint import checksum
+from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
+from supervisor._store import paths
 from supervisor.errors import NotRunning, StartError, UnknownChild
-from supervisor.fingerprint import checksum
 from supervisor.server import Server
-from supervisor.spec import ChildInfo, Settings, Spec, Strategy, join
 
 # The modules that need POSIX are imported on use, so that this one loads anywhere.
 if TYPE_CHECKING:
-    from supervisor.session import Session
+    from supervisor._calling.session import Session
 
 __all__ = ["Child", "ChildInfo", "Supervisor", "Tree", "running_pid", "this_tree"]
 
@@ -84,8 +84,8 @@ class Supervisor:
         """
         if os.name != "posix":
             raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
-        import supervisor.proxy  # noqa: F401  Now: Ctrl-C or a fork during an import can wedge it.
-        from supervisor.session import Session
+        import supervisor._calling.proxy  # noqa: F401  Now: Ctrl-C or a fork during an import can wedge it.
+        from supervisor._calling.session import Session
 
         check_seconds("timeout", timeout)
         check_count("max_live", max_live, 1)
@@ -128,7 +128,7 @@ class Tree:
     def proxy(self, path: str) -> Any: ...
     def proxy(self, path: str, cls: type[Server] | None = None) -> Any:
         """A proxy to a server. Give its class, and type checkers take the proxy for one."""
-        from supervisor.proxy import Link, Proxy
+        from supervisor._calling.proxy import Link, Proxy
 
         spec, listed = self._session.ask("describe", _check_path(path))
         if spec.kind != "server":
@@ -149,7 +149,7 @@ class Tree:
         Without `log_id`, the first call creates the log if there is none. With it, calls raise
         `LogGone` unless that very log is there.
         """
-        from supervisor.proxy import Link, Proxy
+        from supervisor._calling.proxy import Link, Proxy
 
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
@@ -158,7 +158,7 @@ class Tree:
 
     def pid(self, child: object = "") -> int:
         """The PID of a child, given by path or proxy, once it is ready. By default, the root's."""
-        from supervisor.proxy import Proxy, link_of
+        from supervisor._calling.proxy import Proxy, link_of
 
         if isinstance(child, Proxy):
             return link_of(child).pid()
@@ -226,16 +226,16 @@ class Tree:
 
 def this_tree() -> Tree:
     """In a child, whether server or function: the tree that it runs in."""
-    from supervisor.session import inside
+    from supervisor._calling.session import inside
 
     return Tree(inside())
 
 
 def running_pid(directory: str | os.PathLike[str]) -> int | None:
     """The PID of the directory's root supervisor, if one runs. This starts nothing."""
-    from supervisor.system import lock_holder
+    from supervisor._os.system import lock_holder
 
-    return lock_holder(layout.lock_file(_resolve(directory)))
+    return lock_holder(paths.lock_file(_resolve(directory)))
 
 
 def _resolve(directory: str | os.PathLike[str]) -> Path:

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from supervisor import codec
-from supervisor.proxy import link_of
+from supervisor._calling.proxy import link_of
+from supervisor._core import codec
 from supervisor.testing.processes import wait_until
 
 __all__ = [

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from supervisor import records
+from supervisor._core import records
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -12,7 +12,7 @@ from scorecards import Score
 from scorecards.catalog import Catalog, summarize
 from scorecards.cli.output import complain, console, describe, grid, harmless, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
-from supervisor import records
+from supervisor._core import records
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.tree import running_pid
 

@@ -7,7 +7,8 @@ from scorecards import Card, Scorekeeper
 from scorecards.dice import Dice, DiceInput, read_dice, spell
 from scorecards.errors import ScorecardError
 from scorecards.server import CardServer
-from supervisor import context, layout
+from supervisor._core import context
+from supervisor._store import paths
 
 
 class ScriptedCardServer(CardServer):
@@ -35,15 +36,15 @@ class KeeperForTests(Scorekeeper):
 
 def script_dice(card: Card, *rolls: DiceInput) -> None:
     """Set all five dice of each of the card's next rolls. After those, its dice are fair again."""
-    from supervisor.proxy import link_of
+    from supervisor._calling.proxy import link_of
 
     if not link_of(card.__supervised__()).session.settings.testing:
         raise RuntimeError(f"the keeper of {card!r} was not started for testing")
     done = sum(entry.action == "rolled" for entry in card.history())
     script = {number: read_dice(roll) for number, roll in enumerate(rolls, done)}
-    layout.beside(card.log_path, "script").write_text(json.dumps(script))
+    paths.beside(card.log_path, "script").write_text(json.dumps(script))
 
 
 def _read_script(log: str) -> dict[str, list[int]]:
-    script = layout.beside(log, "script")
+    script = paths.beside(log, "script")
     return dict(json.loads(script.read_text())) if script.exists() else {}

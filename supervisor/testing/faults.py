@@ -12,9 +12,9 @@ from typing import Any
 
 import psutil
 
-from supervisor import system
+from supervisor._calling.proxy import Link, Proxy, link_of
+from supervisor._os import system
 from supervisor.errors import NotRunning, UnknownChild, suggestion
-from supervisor.proxy import Link, Proxy, link_of
 from supervisor.testing import CRASH_POINTS, replay
 from supervisor.testing.processes import wait_until
 from supervisor.testing.switches import Switches

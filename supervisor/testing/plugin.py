@@ -27,15 +27,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, Any]:
     report = yield
     if report.failed and _FAULTS in item.stash:
-        from supervisor import journal, layout
+        from supervisor._store import operator_log, paths
 
         faults = item.stash[_FAULTS]
         report.sections.append(
             ("faults", "\n".join([f"--fault-seed={faults.seed}", *faults.story]))
         )
         for directory in sorted(faults.directories):
-            title = f"end of {layout.journal_file(directory)}"
-            report.sections.append((title, journal.tail(directory)))
+            title = f"end of {paths.operator_log_file(directory)}"
+            report.sections.append((title, operator_log.tail(directory)))
     return report
 
 

@@ -6,14 +6,14 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from supervisor.host import Host
-from supervisor.log import Log
-from supervisor.mailbox import Mailbox
-from supervisor.records import from_json
-from supervisor.snapshot import encode_state
+from supervisor._core.records import from_json
+from supervisor._os.mailbox import Mailbox
+from supervisor._serving.host import Host
+from supervisor._serving.loop import Worker
+from supervisor._serving.snapshots import encode_state
+from supervisor._store.log import Log
 from supervisor.testing import replay
 from supervisor.testing.switches import Switches
-from supervisor.worker import Worker
 
 _switches: Switches  # One server to a process.
 

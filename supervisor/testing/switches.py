@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from supervisor import layout, system
+from supervisor._os import system
+from supervisor._store import paths
 
 
 class Switches:
     def __init__(self, directory: Path, path: str) -> None:
-        self._folder = layout.run_folder(directory) / "faults" / layout.digest(path)
+        self._folder = paths.run_folder(directory) / "faults" / paths.digest(path)
 
     def arm(self, fault: str) -> None:
         system.make_folder(self._folder)

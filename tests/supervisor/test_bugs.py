@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from supervisor import journal
+from supervisor._store import operator_log
 from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge, UnknownChild
 from supervisor.server import Refusal, Server
 from supervisor.tree import Child, Supervisor
@@ -148,7 +148,7 @@ def test_the_supervisors_log_tells_who_died_of_what_and_what_was_done(tree, a, f
     with pytest.raises(ZeroDivisionError):
         a.call(divmod, 1, 0)
     a.value()
-    story = journal.tail(tree.directory, 100)
+    story = operator_log.tail(tree.directory, 100)
     assert "hello from a\n" in story
     assert f"a (pid {pid}) ended: killed by SIGKILL; restarting it" in story
     assert "ended: ZeroDivisionError" in story and "Traceback" in story
@@ -156,11 +156,13 @@ def test_the_supervisors_log_tells_who_died_of_what_and_what_was_done(tree, a, f
 
 def test_the_supervisors_log_is_bounded(tree, a):
     for _ in range(3):
-        a.call(print, "x" * 3 * journal.LIMIT)
+        a.call(print, "x" * 3 * operator_log.LIMIT)
     files = [tree.directory / "supervisor.log", tree.directory / "supervisor.log.1"]
-    wait_until(lambda: files[1].exists() and all(f.stat().st_size <= journal.LIMIT for f in files))
+    wait_until(
+        lambda: files[1].exists() and all(f.stat().st_size <= operator_log.LIMIT for f in files)
+    )
     a.call(print, "still here")
-    assert journal.tail(tree.directory).endswith("still here")
+    assert operator_log.tail(tree.directory).endswith("still here")
 
 
 def test_state_in_a_class_attribute_is_undone_too(supervised, faults):

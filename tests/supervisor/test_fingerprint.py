@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from supervisor.fingerprint import spell
+from supervisor._core.fingerprint import spell
 
 SPELL_SETS = """
 from collections import deque
 from dataclasses import make_dataclass
 from types import SimpleNamespace
-from supervisor.fingerprint import spell
+from supervisor._core.fingerprint import spell
 tags = frozenset("abcdefgh")
 print(spell([make_dataclass("Order", ["tags"])(tags), SimpleNamespace(tags=tags), deque([tags])]))
 """

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from supervisor import codec
+from supervisor._core import codec
 from supervisor.errors import Deadlock, StartError, Unanswered
 from supervisor.tree import Child, Supervisor, this_tree
 from tests.helpers import child, in_threads, let_pass, raw_call, raw_mailbox, restarted, wait_until
@@ -203,7 +203,7 @@ def test_a_failed_child_is_tried_at_most_once_a_second(supervised, diary, faults
 )
 def test_a_child_that_dies_at_import_is_reported(run, tmp_path, act, cause):
     (tmp_path / "fragile.py").write_text(
-        f"import os\nfrom supervisor import context\nif context.tree: {act}\ndef job(): pass"
+        f"import os\nfrom supervisor._core import context\nif context.tree: {act}\ndef job(): pass"
     )
     source = """
         import fragile, resource

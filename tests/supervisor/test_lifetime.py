@@ -9,7 +9,7 @@ import threading
 import psutil
 import pytest
 
-from supervisor import hold
+from supervisor._calling import launch as hold
 from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
 from tests.helpers import child, in_threads, is_alive, restarted, wait_until

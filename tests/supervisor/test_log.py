@@ -5,9 +5,10 @@ import resource
 import psutil
 import pytest
 
-from supervisor import records, repair
+from supervisor import repair
+from supervisor._core import records
+from supervisor._store.log import Log
 from supervisor.errors import DiskError, LogDamaged, LogGone, StartError
-from supervisor.log import Log
 from tests.helpers import child, log_lines, wait_until
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from supervisor.mailbox import pair
+from supervisor._os.mailbox import pair
 
 
 def received(mailbox):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from supervisor import records
+from supervisor._core import records
 from supervisor.errors import DiskError, Diverged, NotRunning
 from supervisor.tree import Child, Supervisor, this_tree
 from tests.conftest import ROOT

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from supervisor.policy import Death, backoff, bystanders, decide, next_moves
+from supervisor._core.policy import Death, backoff, bystanders, decide, next_moves
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from supervisor import records
+from supervisor._core import records
 from supervisor.errors import LogDamaged, LogTooNew
 
 LINES = [records.encode_header("abc", 1.0)] + [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from supervisor import layout
+from supervisor._store import paths
 from supervisor.errors import NotRunning, StartError
 from supervisor.tree import Child, Supervisor
 from tests.servers import Counter, Rogue
@@ -65,7 +65,7 @@ def test_file_names_are_safe_and_differ_even_without_case():
         "ä",
         "-rf",
     ]
-    files = [layout.file_name(name) for name in names]
+    files = [paths.file_name(name) for name in names]
     assert len({file.lower() for file in files}) == len(names)
     assert all(len(f) < 80 and f.isascii() and "/" not in f and f[0] not in ".-" for f in files)
     assert files[0] == "ann"

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from supervisor import journal
+from supervisor._store import operator_log
 from supervisor.errors import StartError
 from supervisor.tree import Child, Supervisor
 from tests.servers import Saver
@@ -83,7 +83,7 @@ def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
     a.store("x" * 20_000), a.value()
     faults.kill(a)
     assert a.value() == 1
-    assert said in journal.tail(tree.directory)
+    assert said in operator_log.tail(tree.directory)
 
 
 WEIGHTED = """

@@ -145,7 +145,7 @@ def test_tests_that_use_no_fixture_load_none_of_the_product(pytester):
 
 def test_the_package_imports_without_pytest_or_a_ui_library():
     source = (
-        "import sys, supervisor.root, supervisor.proxy, supervisor.testing.seam;"
+        "import sys, supervisor._main.root, supervisor._calling.proxy, supervisor.testing.seam;"
         "from scorecards import *;"
         "print({'pytest', 'rich', 'click', 'textual'} & set(sys.modules))"
     )

@@ -1,0 +1,1 @@
+"""Runs in a caller: launching and reaching a tree, control requests, proxies."""

@@ -1,0 +1,146 @@
+"""`Child`: what to run, checked when it is written down."""
+
+import math
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, get_args
+
+from supervisor._core.fingerprint import checksum, spell
+from supervisor._core.spec import Restart, Spec
+from supervisor._store import paths
+from supervisor.errors import suggestion
+from supervisor.server import DEFERRED, Server, is_deferred
+
+
+class Child:
+    """A `Server` class or a plain function, to be run in a process of its own with `args`.
+
+    `restart` says after which exits it comes back. `shutdown` is how long it gets to stop before
+    it is killed. `timeout` replaces the tree's, for a server whose calls are slow. `log` places a
+    server's log: the names of its folders and then its own. The default is the child's path.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        target: type[Server] | Callable[..., object],
+        args: Iterable[Any] = (),
+        *,
+        restart: Restart = "permanent",
+        shutdown: float = 5.0,
+        timeout: float | None = None,
+        log: tuple[str, ...] | None = None,
+    ) -> None:
+        check_name(name)
+        self.is_server = isinstance(target, type) and issubclass(target, Server)
+        if not self.is_server and (isinstance(target, type) or not callable(target)):
+            raise TypeError(
+                f"{name!r}: target must be a Server class or a function, not {target!r}"
+            )
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"{name!r}: args must be a tuple, such as ({args!r},)")
+        _check_not_deferred(name, target)
+        check_choice("restart", restart, Restart)
+        check_seconds("shutdown", shutdown, zero=True)
+        if timeout is not None:
+            check_seconds("timeout", timeout)
+        if log is not None and not (
+            isinstance(log, tuple) and log and all(isinstance(part, str) for part in log)
+        ):
+            raise TypeError(f"{name!r}: log must be a tuple of names, not {log!r}")
+        self.name, self.target, self.args = name, target, tuple(args)
+        self.restart, self.shutdown, self.timeout, self.log = restart, shutdown, timeout, log
+
+    def __repr__(self) -> str:
+        return f"Child({self.name!r}, {self._target_name})"
+
+    @property
+    def _target_name(self) -> str:
+        return getattr(self.target, "__qualname__", type(self.target).__name__)
+
+    def to_spec(self, on_demand: bool = False) -> Spec:
+        plain_args = spell(self.args, plain=True)
+        # Each on-demand proxy brings its own arguments, which need agree only in their plain data.
+        args = plain_args if on_demand else spell(self.args)
+        return Spec(
+            "".join(self.name),  # Exactly a str: the root could not import a subclass.
+            "server" if self.is_server else "function",
+            checksum((self._target_name, args, self.log)),
+            self._target_name,
+            plain_args[1:-1],
+            self._pickle(),
+            tuple(map(os.path.abspath, sys.path)),
+            self.restart,
+            self.shutdown,
+            self.timeout,
+            paths.log_name(self.log) if self.log else "",
+            on_demand,
+        )
+
+    def _pickle(self) -> bytes:
+        module = getattr(self.target, "__module__", None) or "__main__"
+        if importable := _is_importable(module):
+            with suppress(Exception):
+                if b"__main__" not in (code := pickle.dumps((self.target, self.args))):
+                    return code
+        from supervisor._core import by_value
+
+        try:
+            return by_value.dump_code(
+                (self.target, self.args), "__main__" if importable else module
+            )
+        except Exception as error:
+            raise TypeError(
+                f"{self.name!r}: its target or args cannot be pickled: {error}. Code from a script "
+                "takes along the globals that it names; code in a module is imported instead"
+            ) from None
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a child's name must be text, not {name!r}")
+    if not name or len(name) > 8192 or "/" in name or not name.isprintable():
+        raise ValueError(f"a child's name must be printable text without '/', not {name[:100]!r}")
+
+
+def check_choice(setting: str, value: object, choices: Any) -> None:
+    allowed = get_args(choices)
+    if value not in allowed:
+        nearest = suggestion(str(value), allowed)
+        raise ValueError(f"{setting} must be one of {', '.join(allowed)}, not {value!r}{nearest}")
+
+
+def check_seconds(setting: str, value: object, zero: bool = False) -> None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and (value > 0 or (zero and value == 0))):  # type: ignore[arg-type, operator]
+        least = "0 or more" if zero else "above 0"
+        raise ValueError(f"{setting} must be a number of seconds, {least}, not {value!r}")
+
+
+def check_count(setting: str, value: object, least: int) -> None:
+    if value is not None and (type(value) is not int or value < least):
+        raise ValueError(f"{setting} must be None or a whole number from {least}, not {value!r}")
+
+
+def _check_not_deferred(name: str, target: Any) -> None:
+    hooks = ("apply", "on_start", "on_stop", "snapshot", "restore")
+    for function in (
+        [getattr(target, hook) for hook in hooks] if isinstance(target, type) else [target]
+    ):
+        if is_deferred(function):
+            raise TypeError(f"{name!r}: {function.__qualname__} {DEFERRED}")
+
+
+_importable: dict[str, bool] = {"__main__": False}
+
+
+def _is_importable(module: str) -> bool:
+    """False for a module that was loaded from a path, as pytest may load a test file."""
+    if module not in _importable:
+        top = module.partition(".")[0]
+        finders = [f for f in sys.meta_path if "pytest" not in type(f).__module__]
+        _importable[module] = any(finder.find_spec(top, None) for finder in finders)
+    return _importable[module]

@@ -1,0 +1,1 @@
+"""Decisions and formats. Nothing here does I/O."""

@@ -1,0 +1,111 @@
+"""Values and exceptions as bytes. They come from the owner's own processes, never from disk."""
+
+import pickle
+import sys
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from supervisor.errors import Refusal, RemoteError, RemoteTraceback, TooLarge
+
+MAX_MESSAGE = 64 << 20
+
+loads = pickle.loads
+
+
+def dumps(value: object) -> bytes:
+    """Pickle a message; by value where the other process could not import what it names."""
+    try:
+        data = pickle.dumps(value, 5)
+        if b"__main__" not in data:
+            return data
+    except Exception:
+        pass
+    from supervisor._core import by_value
+
+    return by_value.dump_message(value)
+
+
+def check_size(data: bytes, what: str) -> None:
+    if len(data) > MAX_MESSAGE:
+        raise TooLarge(f"{what} is {len(data):,} bytes; the limit is {MAX_MESSAGE >> 20} MiB")
+
+
+def describe(error: BaseException) -> str:
+    """One line that names an exception."""
+    with suppress(Exception):
+        return f"{type(error).__name__}: {error}".partition("\n")[0][:1000]
+    return type(error).__name__
+
+
+def format_traceback(error: BaseException) -> str:
+    import traceback
+
+    return "".join(traceback.format_exception(error)).rstrip()[-16_000:]
+
+
+class Failure(NamedTuple):
+    """An exception on its way to a caller."""
+
+    attempts: list[bytes]  # Pickles of it, the most faithful first.
+    summary: str
+    traceback: str | None
+    refusal: bool
+
+    @classmethod
+    def of(cls, error: BaseException, traceback: str | None = None) -> "Failure":
+        # A SystemExit must end the server, not its caller.
+        attempts = _pickles(error) if isinstance(error, Exception) else []
+        return cls(attempts, describe(error), traceback, isinstance(error, Refusal))
+
+    def exception(self) -> Exception:
+        error: Exception = Refusal(self.summary) if self.refusal else RemoteError(self.summary)
+        for attempt in self.attempts:
+            with suppress(Exception):
+                copy = loads(attempt)
+                # A constructor that formats its argument would do so a second time.
+                if attempt is self.attempts[-1] or describe(copy) == self.summary:
+                    error = copy
+                    break
+        if self.traceback:
+            error.__cause__ = RemoteTraceback(f"in the server:\n{self.traceback}")
+        return error
+
+
+class _Parts:
+    """Pickles an exception without its constructor, and without what cannot be pickled."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        args = tuple(arg if _travels(arg) else repr(arg) for arg in self.error.args)
+        state = {name: value for name, value in vars(self.error).items() if _travels(value)}
+        return _assemble, (type(self.error), args, state)
+
+
+def _assemble(cls: type[Exception], args: tuple[Any, ...], state: dict[str, Any]) -> Exception:
+    error = cls.__new__(cls)
+    error.args = args
+    vars(error).update(state)
+    return error
+
+
+def _travels(value: object) -> bool:
+    with suppress(Exception):
+        return bool(dumps(value))
+    return False
+
+
+def _pickles(error: Exception) -> list[bytes]:
+    found = []
+    for form in error, _Parts(error):
+        with suppress(Exception):
+            if len(data := dumps(form)) < MAX_MESSAGE // 4:
+                found.append(data)
+    return found
+
+
+def script_class(name: str, pickled: bytes) -> Any:
+    """This program's own class of that name, so that `except` and `isinstance` work."""
+    own = getattr(sys.modules["__main__"], name, None)
+    return own if isinstance(own, type) else loads(pickled)

@@ -1,0 +1,110 @@
+"""What a supervisor is told: plain data, in which users' code is opaque bytes."""
+
+import sys
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from supervisor._store import paths
+from supervisor.errors import StartError
+
+Kind = Literal["server", "function", "supervisor"]
+Restart = Literal["permanent", "transient", "temporary"]
+Strategy = Literal["one_for_one", "one_for_all", "rest_for_one"]
+Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed"]
+
+PROTOCOL = 1
+
+
+class Spec(NamedTuple):
+    """A `Child` or a `Supervisor`, in the form that travels between processes."""
+
+    name: str
+    kind: Kind
+    identity: str  # A checksum of what it runs, which tells it from others that had its name.
+    target_name: str = "Supervisor"
+    plain_args: str = ""  # The arguments as text, as far as they are plain data.
+    code: bytes = b""  # The target and its arguments, unpickled in the child alone.
+    sys_path: tuple[str, ...] = ()
+    restart: Restart = "permanent"
+    shutdown: float = float("inf")
+    timeout: float | None = None
+    log: str = ""  # Its file within the directory, unless that follows from its path.
+    on_demand: bool = False
+    children: tuple["Spec", ...] = ()
+    strategy: Strategy = "one_for_one"
+    max_restarts: int | None = None
+    max_seconds: float = 5.0
+
+    @property
+    def signature(self) -> str:
+        return f"{self.target_name}({self.plain_args})"
+
+    def log_file(self, directory: Path, path: str) -> str:
+        # No `Path`: each page that a supervisor touches between two forks costs a child 4 KiB.
+        return f"{directory}/{self.log or paths.log_name(path.split('/'))}"
+
+    def interned(self) -> "Spec":
+        """The same, sharing its text with other specs. A supervisor may hold thousands."""
+        return Spec._make(map(_intern, self))
+
+    def outline(self, path: str = "") -> dict[str, str]:
+        """Each descendant's path, with what two programs must agree on to share it."""
+        lines = {}
+        for child in self.children:
+            below = join(path, child.name)
+            lines[below] = child.signature
+            lines |= child.outline(below)
+        return lines
+
+
+class Settings(NamedTuple):
+    """What holds for a whole tree. Its launcher chooses."""
+
+    directory: Path
+    timeout: float
+    preload: tuple[str, ...]
+    max_live: int | None
+    testing: bool
+
+
+class Request(NamedTuple):
+    """A question or an order to one supervisor. `supervisor.desk` has a method for each verb."""
+
+    verb: str
+    name: str = ""
+    spec: Spec | None = None  # Lets a new supervisor bring back a child added at run time.
+    create: bool = False  # Whether a missing log may be created.
+    token: str = ""  # The same each time that one request is sent again.
+    resent: bool = False
+
+
+class ChildInfo(NamedTuple):
+    """One row of `Tree.which_children`."""
+
+    path: str
+    kind: Kind
+    pid: int | None
+    status: Status
+    restarts: int
+    last_exit: str | None  # A signal, an exit code, or an exception and its traceback.
+    downtime: float | None  # Seconds from the last death until the child was ready again.
+
+
+def _intern(field: Any) -> Any:
+    if type(field) is tuple:
+        return tuple(map(_intern, field))
+    return sys.intern(field) if type(field) is str else field
+
+
+def join(parent: str, name: str) -> str:
+    return f"{parent}/{name}" if parent else name
+
+
+def mismatch(directory: Path, running: dict[str, str], wanted: dict[str, str]) -> StartError | None:
+    """The error for a program whose outline is not that of the directory's tree."""
+    different = "; ".join(
+        f"{path!r} is {running.get(path, 'absent')} there and {wanted.get(path, 'absent')} here"
+        for path in running | wanted
+        if running.get(path) != wanted.get(path)
+    )
+    return StartError(f"another tree runs in {directory}: {different}") if different else None

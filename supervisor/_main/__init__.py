@@ -1,0 +1,1 @@
+"""Where the root's process and a child's process begin."""

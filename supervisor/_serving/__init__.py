@@ -1,0 +1,1 @@
+"""Runs in a server: its loop, one call, snapshots."""

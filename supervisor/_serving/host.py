@@ -1,0 +1,290 @@
+"""A server object joined to its log: replay, and one call from arguments to record."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from threading import get_ident
+from typing import Any
+
+from supervisor._core import codec, records
+from supervisor._core.fingerprint import spell
+from supervisor._core.records import Cursor, Record, from_json, to_json
+from supervisor._serving.snapshots import Snapshots
+from supervisor._store import operator_log, paths
+from supervisor._store.log import Log
+from supervisor.errors import Deadlock, DiskError, Diverged
+from supervisor.server import Server, check_method, encode_event
+
+# A call's id, the log's sequence number when it was first sent (None unless it is sent again),
+# the servers that wait for it, and what to run.
+Call = tuple[str, int | None, tuple[str, ...], str, tuple[Any, ...], dict[str, Any]]
+
+_CONTAINERS = (list, dict, set, deque, bytearray)
+_DIVERGED = (
+    "the caller died and ran again, and now gives {}() on {!r} other arguments than in record {}: "
+    "a method must make the same inner calls each time"
+)
+
+
+class Declined(Exception):
+    """Wraps an exception that is no `Refusal`, and yet no reason to restart."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class Host:
+    def __init__(
+        self,
+        path: str,
+        cls: type[Server],
+        args: tuple[Any, ...],
+        log: Log,
+        snapshots: Snapshots,
+        beat: Callable[[], None],
+        on_wait: Callable[[str | None], None],
+    ) -> None:
+        self.path, self.log, self.snapshots = path, log, snapshots
+        self.beat = beat  # Shows progress.
+        self.on_wait = on_wait  # Told which server this one waits for.
+        self.thread = get_ident()
+        self.started = False
+        self.may_wait = True  # Whether waiting counts as progress just now.
+        self.reached_others = False  # Whether the current call may have changed another server.
+        self.events: list[str] = []  # Those of the current call.
+        self._cls, self._args = cls, args
+        self._defaults = _mutable_class_attributes(cls)
+        self._server: Server | None = None
+        self._methods: dict[str, Callable[..., Any]] = {}
+        self._call: Call | None = None
+        self._applying = False
+        self._apply_error: BaseException | None = None
+        self._inner_calls: Counter[str] | None = None
+
+    @property
+    def server(self) -> Server:
+        assert self._server is not None
+        return self._server
+
+    def runs(self, server: Server) -> bool:
+        """Whether this is the hosted object, or the one being built, and not a plain one."""
+        return server is self._server or (self._server is None and type(server) is self._cls)
+
+    def start(self, verified: bool) -> None:
+        """Build the state from the log. It also undoes a call that emitted and then failed."""
+        self.events, self._methods, self._apply_error = [], {}, None
+        self._applying = True
+        server, cursor = self._restore(verified) or (self.blank(), self.log.beginning())
+        self._server = server
+        self.replay(server, self.log.replay(cursor))
+        self._applying = False
+        self.save_if_due()
+        self.run_start_hook()
+        self.started = True
+
+    def run_start_hook(self) -> None:
+        self.server.on_start()
+
+    def blank(self) -> Server:
+        hosted, self._server = self._server, None
+        try:
+            # State kept in a class's `items = []` must start afresh too, in this same process.
+            for owner, name, pristine in self._defaults:
+                setattr(owner, name, _copy(pristine))
+            server = self._cls(*self._args)
+            for _, name, _ in self._defaults:
+                vars(server).setdefault(name, getattr(self._cls, name))
+            return server
+        finally:
+            self._server = hosted
+
+    def replay(self, server: Server, found: Iterator[Record]) -> None:
+        for record in found:
+            self.beat()
+            try:
+                for event in record.events:
+                    server.apply(event)
+            except Exception as error:
+                raise RuntimeError(
+                    f"apply() failed on record {record.seq} of {self.log.path}: "
+                    + codec.describe(error)
+                ) from error
+
+    def save_if_due(self) -> None:
+        if self.log.cursor.size >= self.snapshots.due:
+            self.snapshots.save(self.server)
+
+    def run(self, call: Call) -> bytes:
+        """The reply to a call, run now or before. What it emits is appended, not yet synced."""
+        seq = self.log.cursor.seq
+        call_id, since, _, name, args, kwargs = call
+        self.reached_others = False
+        if since is not None and (record := self._find(call_id, since, name)):
+            return _encode_reply(name, seq, record.reply)
+        method = self._methods.get(name) or self.look_up(name)
+        self._call, self._inner_calls = call, None
+        try:
+            reply = method(*args, **kwargs)
+        except TypeError as error:
+            _check_arguments(error, method, name, args, kwargs)
+            raise
+        finally:
+            self._call = None
+        if not self.events:
+            return _encode_reply(name, seq, reply)
+        if self._apply_error:  # The method caught it, but the state may be half changed.
+            raise self._apply_error
+        text, reply = _through_json(name, reply)
+        line = records.encode(seq + 1, time.time(), call_id, self.events, text)
+        codec.check_size(line, "the call's record")
+        message = _encode_reply(name, seq + 1, reply)
+        try:
+            self.log.append(line)
+        except DiskError as error:
+            raise Declined(error) from None
+        self.events = []
+        return message
+
+    def emit(self, event: Any) -> None:
+        if get_ident() != self.thread:
+            raise RuntimeError("emit() must be called on the thread that runs the call")
+        if self._call is None or self._applying:
+            raise RuntimeError("emit() belongs in a call: not in __init__, apply() or a hook")
+        text = encode_event(event)
+        self.events.append(text)
+        self._applying = True
+        try:
+            self.server.apply(from_json(text))  # As replay will see it.
+        except BaseException as error:
+            self._apply_error = error
+            raise
+        finally:
+            self._applying = False
+
+    def logged_events(self) -> Iterator[tuple[float, Any]]:
+        if self._applying:
+            raise RuntimeError("apply() must depend on nothing but the state and the event")
+        for text in self.events[::-1]:
+            yield time.time(), from_json(text)
+        for line in self.log.newest_first():
+            self.beat()
+            record = self.log.decode(line)
+            for event in reversed(record.events):
+                yield record.time, event
+
+    def waiting_chain(self, me: str, target: str) -> tuple[str, ...]:
+        """The servers that would wait for a call from here to the target."""
+        if self._applying:
+            raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
+        chain = (*self._call[2], me) if self._call else (me,)
+        if target in chain:
+            cycle = Deadlock(f"a cycle of calls: {' -> '.join(map(_short, (*chain, target)))}")
+            cycle.maybe_applied = False
+            raise cycle
+        return chain
+
+    def inner_id(self, what: str, arguments: object) -> tuple[str, bool] | None:
+        """The id that this step gets each time the call is run, and whether it was run before."""
+        if self._call is None or get_ident() != self.thread:
+            return None
+        outer, since = self._call[:2]
+        self._inner_calls = counts = self._inner_calls or Counter()
+        counts[what] += 1
+        place = paths.digest(f"{outer} {what} {counts[what]}")
+        return f"{place}.{paths.digest(spell(arguments))[:12]}", since is not None
+
+    def _restore(self, verified: bool) -> tuple[Server, Cursor] | None:
+        if (saved := self.snapshots.load(verified)) is None:
+            return None
+        server = self.blank()
+        try:
+            server.restore(saved[0])
+        except Exception as error:
+            operator_log.note(f"ignored the snapshot of {self.path}: {codec.describe(error)}")
+            self.snapshots.discard()
+            return None
+        return server, saved[1]
+
+    def _find(self, call_id: str, since: int, name: str) -> Record | None:
+        # An inner call's id is its place in the outer call, a dot, and a digest of its arguments.
+        place = call_id.partition(".")[0]
+        mark = f'"call":"{place}'.encode()
+        for line in islice(self.log.newest_first(), max(0, self.log.cursor.seq - since)):
+            self.beat()
+            if mark in line and (record := self.log.decode(line)).call.partition(".")[0] == place:
+                if record.call == call_id:
+                    return record
+                raise Declined(Diverged(_DIVERGED.format(name, self.path, record.seq)))
+        return None
+
+    def look_up(self, name: str) -> Callable[..., Any]:
+        try:
+            check_method(self._cls, name)
+        except AttributeError as error:
+            raise Declined(error) from None
+        self._methods[name] = getattr(self.server, name)
+        return self._methods[name]
+
+
+def _mutable_class_attributes(cls: type[Server]) -> list[tuple[type, str, Any]]:
+    return [
+        (owner, name, _copy(value))
+        for owner in cls.__mro__
+        if owner not in Server.__mro__
+        for name, value in vars(owner).items()
+        if isinstance(value, _CONTAINERS) and not name.startswith("__")
+    ]
+
+
+def _copy(value: Any) -> Any:
+    from copy import copy, deepcopy
+
+    try:
+        return deepcopy(value)
+    except TypeError:  # It holds such a thing as a lock.
+        return copy(value)
+
+
+def _through_json(name: str, reply: Any) -> tuple[str, Any]:
+    """A reply as it is logged, and as a resent call would get it back."""
+    if type(reply) is int:
+        return str(reply), reply
+    try:
+        return (text := to_json(reply)), from_json(text)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TypeError(f"{name}() emits, so its reply must be JSON: {error}") from None
+
+
+def _encode_reply(name: str, seq: int, value: Any) -> bytes:
+    try:
+        message = codec.dumps((seq, value))
+    except Exception as error:
+        raise Declined(TypeError(f"the reply of {name}() cannot be pickled: {error}")) from None
+    codec.check_size(message, "the reply")
+    return message
+
+
+def _short(address: str) -> str:
+    return address.partition("\0")[2]
+
+
+def _check_arguments(
+    raised: TypeError,
+    method: Callable[..., Any],
+    name: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> None:
+    """Tell the caller's mistake from the server's, once a call has raised `TypeError`."""
+    import inspect
+    from traceback import walk_tb
+
+    body = getattr(inspect.unwrap(method), "__code__", None)
+    if any(frame.f_code is body for frame, _ in walk_tb(raised.__traceback__)):
+        return
+    signature = inspect.signature(method)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Declined(TypeError(f"{name}{signature}: {error}")) from None

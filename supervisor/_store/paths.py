@@ -1,0 +1,45 @@
+"""Where a tree keeps its files."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from unicodedata import normalize
+
+LOG_SUFFIX = ".jsonl"
+_UNSAFE = re.compile(r"[^a-z0-9_]+")
+
+
+def digest(text: str) -> str:
+    from hashlib import blake2b  # It loads OpenSSL, which most trees can do without.
+
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def file_name(name: str) -> str:
+    """A file name that is this name's alone, even where the file system ignores case."""
+    letters = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    plain = _UNSAFE.sub("-", letters.lower()).strip("-")[:40]
+    return name if name and plain == name else f"{plain}+{digest(name)}"
+
+
+def log_name(names: Iterable[str]) -> str:
+    """The log for the last name, in one folder for each name before it."""
+    return "/".join(map(file_name, names)) + LOG_SUFFIX
+
+
+def beside(log: str | Path, kind: str) -> Path:
+    """A log's companion file, such as its "snapshot" or its "torn" records."""
+    return Path(log).with_suffix(f".{kind}")
+
+
+def operator_log_file(directory: Path) -> Path:
+    return directory / "supervisor.log"
+
+
+def run_folder(directory: Path) -> Path:
+    """Holds the socket, the lock, and other files that matter only while the tree runs."""
+    return directory / ".supervisor"
+
+
+def lock_file(directory: Path) -> Path:
+    return run_folder(directory) / "lock"

@@ -1,0 +1,1 @@
+"""Runs in a supervisor: its children, their processes, and requests about them."""
