@@ -19,6 +19,7 @@ from benchmarks.timing import Timing, Trial, interleave, timed
 from scorecards import Card, Scorekeeper
 from scorecards.catalog import Catalog
 from scorecards.games import GAMES
+from supervisor import logs
 from supervisor._core import records
 
 
@@ -143,7 +144,7 @@ def _store(folder: Path, count: int) -> None:
         for box in GAMES["yatzy"].boxes:
             card.register(box, dice="33555")
     header, _, *scores = card.log_path.read_bytes().splitlines(keepends=True)
-    opening, catalog = next(records.read(records.Cursor(card.log_path))).events[0], Catalog(folder)
+    opening, catalog = next(iter(logs.Reader(card.log_path))).events[0], Catalog(folder)
     for number in range(count):
         player, table = f"p{number % 4}", f"t{number // 4}"
         event = records.to_json(opening | {"player": player, "table": table})

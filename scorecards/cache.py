@@ -1,13 +1,13 @@
 """Remembers what was read from files until they change. It may be deleted at any time."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from supervisor._core import records
+from zlib import crc32
 
 _SETTLED = 2 * 10**9  # A file could change again within the same step of its clock, unseen.
 
@@ -16,9 +16,7 @@ def read_through(
     file: Path, root: str, names: Iterable[str], read: Callable[[str], Any]
 ) -> list[Any]:
     """`read(name)` for each name under `root`, from the cache where possible. None is left out."""
-    known: dict[str, list[Any]] = {}
-    with suppress(OSError):
-        known = (records.unseal(file.read_bytes()) or {}).get("files", {})
+    known = _load(file)
     current, values, changes, now = {}, [], 0, time.time_ns()
     for name in names:
         try:
@@ -42,9 +40,20 @@ def read_through(
     return values
 
 
+def _load(file: Path) -> dict[str, list[Any]]:
+    """The file holds a checksum on one line, and JSON on the next."""
+    with suppress(OSError, ValueError):
+        checksum, _, body = file.read_bytes().partition(b"\n")
+        if int(checksum) == crc32(body):
+            entries: dict[str, list[Any]] = json.loads(body)
+            return entries
+    return {}
+
+
 def _save(file: Path, entries: dict[str, list[Any]]) -> None:
+    body = json.dumps(entries, separators=(",", ":")).encode()
     # In place, with no lock: a reader that meets half of it finds the checksum wrong.
     with suppress(OSError):
         file.parent.mkdir(mode=0o700, exist_ok=True)
         file.touch(mode=0o600)
-        file.write_bytes(records.seal(f'{{"files":{records.to_json(entries)}'))
+        file.write_bytes(b"%d\n%b" % (crc32(body), body))

@@ -13,8 +13,7 @@ from scorecards.errors import DamagedCardWarning
 from scorecards.rankings import Summary
 from scorecards.sheet import Event
 from scorecards.state import new_state
-from supervisor._core import records
-from supervisor._store import paths
+from supervisor import logs
 from supervisor.errors import LogDamaged
 
 T = TypeVar("T")
@@ -34,28 +33,29 @@ def place(table: str, player: str) -> tuple[str, str, str]:
 
 def read_opening(log: Path) -> Stored | None:
     """None if there is no log, or if its card was never opened."""
-    cursor = records.Cursor(log)
+    reader = logs.Reader(log)
     with suppress(FileNotFoundError):
-        for record in records.read(cursor):
-            return Stored(record.time, log, cursor.log_id, _check_opening(log, record.events[0]))
+        for record in reader:
+            return Stored(record.time, log, reader.log_id, _check_opening(log, record.events[0]))
     return None
 
 
 def _check_opening(log: Path, event: Any) -> Event:
     """A copy of a log, such as a backup beside it, is not another card."""
     try:
-        home = [paths.file_name(name) for name in place(event["table"], event["player"])[1:]]
+        home = logs.path_of(*place(event["table"], event["player"])[1:])
     except (LookupError, TypeError, AttributeError):
         raise LogDamaged(f"{log} is not a card's log") from None
-    if log.parts[-2:] != (home[0], home[1] + paths.LOG_SUFFIX):
-        raise LogDamaged(f"{log} is a copy, or belongs at {'/'.join(home)}{paths.LOG_SUFFIX}")
+    if "/".join(log.parts[-2:]) != home:
+        raise LogDamaged(f"{log} is a copy, or belongs at {home}")
     return dict(event)
 
 
 def summarize(log: Path) -> Summary | None:
+    reader = logs.Reader(log)
     state, finished_at = None, None
     with suppress(FileNotFoundError):
-        for record in records.read(cursor := records.Cursor(log)):
+        for record in reader:
             try:
                 for event in record.events:
                     if state is None:
@@ -65,7 +65,7 @@ def summarize(log: Path) -> Summary | None:
                         state.apply(event)
                     finished_at = record.time if state.finished else None
             except (LookupError, TypeError):
-                raise LogDamaged(f"{log}, line {cursor.lines}: this is no card's event") from None
+                raise LogDamaged(f"{log}, line {reader.line}: this is no card's event") from None
     if state is None:
         return None
     default_rules = opening["upper_bonus"] and opening["joker"] in (None, "forced")
@@ -82,7 +82,7 @@ class Catalog:
         return self._tables.is_dir()
 
     def log(self, table: str, player: str) -> Path:
-        return self.directory / paths.log_name(place(table, player))
+        return self.directory / logs.path_of(*place(table, player))
 
     def logs(self, table: str | None = None) -> list[Path]:
         return [self._tables / name for name in self._log_names(table)]
@@ -116,36 +116,27 @@ class Catalog:
 
     def discard(self, table: str, player: str | None) -> Path | None:
         """Move a card or a whole table to the trash, and say where. None if it is not there."""
-        from supervisor._os import system
-
         source = self._tables / self._folder(table) if player is None else self.log(table, player)
         if not (self.logs(table) if player is None else source.exists()):
             return None
         stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}"
         target = self.directory / "trash" / stamp / source.relative_to(self._tables)
-        system.make_folder(target.parent)
         try:
-            source.rename(target)
+            logs.move(source, target)
         except FileNotFoundError:
             return None
-        for folder in target.parent, source.parent:
-            with suppress(FileNotFoundError):
-                system.sync_folder(folder)
-        for kind in ("snapshot", "torn") if player is not None else ():
-            with suppress(FileNotFoundError):
-                paths.beside(source, kind).rename(paths.beside(target, kind))
         return target
 
     def _folder(self, table: str) -> str:
-        return paths.file_name(names.key(table))
+        return logs.folder_of(names.key(table))
 
     def _log_names(self, table: str | None) -> Iterator[str]:
         for folder in _list(self._tables) if table is None else [self._folder(table)]:
             yield from self._logs_in(folder)
 
     def _logs_in(self, folder: str) -> list[str]:
-        found = _list(f"{self._tables}/{folder}")
-        return [f"{folder}/{name}" for name in found if name.endswith(paths.LOG_SUFFIX)]
+        found = logs.find(f"{self._tables}/{folder}", recursive=False)
+        return [f"{folder}/{name}" for name in found]
 
     def _read_table(self, folder: str) -> tuple[float, str] | None:
         damage = None

@@ -5,10 +5,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from supervisor import logs
 from supervisor._core import records
 from supervisor._os import system
 from supervisor._store import paths
 from supervisor.errors import LogDamaged, LogTooNew
+
+__all__ = ["Rescue", "carry_out", "plan"]
 
 
 class Rescue(NamedTuple):
@@ -20,11 +23,12 @@ class Rescue(NamedTuple):
     dropped: list[tuple[int, bytes]]  # Each with its line number.
 
 
-def plan(path: Path) -> Rescue:
+def plan(path: str | Path) -> Rescue:
     """Keep each sound record that is next in sequence. All that follows a gap is dropped."""
+    path = Path(path)
     original = path.read_bytes()
     try:
-        log_id = records.read_id(path)
+        log_id = logs.read_id(path)
     except LogTooNew:
         raise
     except LogDamaged:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from supervisor._core import records
+from supervisor import logs
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -45,7 +45,7 @@ def test_a_terminal_session_prints_what_is_shown_twice(session):
 @pytest.mark.parametrize("log", blocks("json"))
 def test_the_sample_log_is_sound(log, tmp_path):
     (tmp_path / "log").write_text(log)
-    assert len(list(records.read(records.Cursor(tmp_path / "log")))) == log.count("\n") - 1
+    assert len(list(logs.Reader(tmp_path / "log"))) == log.count("\n") - 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -12,8 +12,8 @@ from scorecards import Score
 from scorecards.catalog import Catalog, summarize
 from scorecards.cli.output import complain, console, describe, grid, harmless, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
-from supervisor._core import records
 from supervisor.errors import LogDamaged, LogTooNew
+from supervisor.logs import is_torn
 from supervisor.tree import running_pid
 
 
@@ -70,7 +70,7 @@ def check(as_json: bool) -> None:
     """Verify every log. This changes nothing, and exits 1 if a log is damaged."""
     logs = Catalog(directory()).logs()
     problems = _problems(logs)
-    torn = [log for log in logs if log not in problems and records.is_torn(log)]
+    torn = [log for log in logs if log not in problems and is_torn(log)]
     if as_json:
         damaged = [{"log": str(log), "problem": str(problem)} for log, problem in problems.items()]
         print_json({"logs": len(logs), "damaged": damaged, "torn": list(map(str, torn))})

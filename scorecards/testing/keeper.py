@@ -2,22 +2,25 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 from scorecards import Card, Scorekeeper
+from scorecards.catalog import Catalog
 from scorecards.dice import Dice, DiceInput, read_dice, spell
 from scorecards.errors import ScorecardError
 from scorecards.server import CardServer
-from supervisor._core import context
-from supervisor._store import paths
+from supervisor import logs
+from supervisor.testing.trees import is_started_for_testing
 
 
 class ScriptedCardServer(CardServer):
     """The script is a file keyed by the number of the roll, so a crash skips none of it."""
 
     def roll(self, hold: Dice) -> list[int]:
-        assert context.host is not None
+        assert self.opening is not None
+        log = Catalog(self.tree.directory).log(self.opening["table"], self.opening["player"])
         number = sum(event["type"] == "rolled" for _, event in self.logged_events())
-        scripted = _read_script(context.host.log.path).get(str(number))
+        scripted = _read_script(log).get(str(number))
         if scripted is None:
             return super().roll(hold)
         event = self.state.roll(hold, self._throw)
@@ -36,15 +39,13 @@ class KeeperForTests(Scorekeeper):
 
 def script_dice(card: Card, *rolls: DiceInput) -> None:
     """Set all five dice of each of the card's next rolls. After those, its dice are fair again."""
-    from supervisor._calling.proxy import link_of
-
-    if not link_of(card.__supervised__()).session.settings.testing:
+    if not is_started_for_testing(card.__supervised__()):
         raise RuntimeError(f"the keeper of {card!r} was not started for testing")
     done = sum(entry.action == "rolled" for entry in card.history())
     script = {number: read_dice(roll) for number, roll in enumerate(rolls, done)}
-    paths.beside(card.log_path, "script").write_text(json.dumps(script))
+    logs.companion(card.log_path, "script").write_text(json.dumps(script))
 
 
-def _read_script(log: str) -> dict[str, list[int]]:
-    script = paths.beside(log, "script")
+def _read_script(log: Path) -> dict[str, list[int]]:
+    script = logs.companion(log, "script")
     return dict(json.loads(script.read_text())) if script.exists() else {}

@@ -10,9 +10,10 @@ from pathlib import Path
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
+from supervisor import logs
 from supervisor._calling import launch as hold
 from supervisor._calling.session import Retry, Session
-from supervisor._core import codec, context, records
+from supervisor._core import codec, context
 from supervisor._core.policy import TICK
 from supervisor._core.spec import Spec
 from supervisor._os import system
@@ -87,7 +88,7 @@ class Link:
         create = self.spec is not None and self.log_id is None
         pid = int(self.session.ask("pid", self.path, self.spec, create))
         if self.spec is not None:
-            self._bind(records.read_id(self.log_file()))
+            self._bind(logs.read_id(self.log_file()))
         return pid
 
     def log_file(self) -> Path:

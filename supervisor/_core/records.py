@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -142,24 +141,3 @@ class Cursor:
 
     def _damage(self, problem: str) -> LogDamaged:
         return LogDamaged(f"{self.path}, line {self.lines + 1}: {problem}")
-
-
-def read(cursor: Cursor) -> Iterator[Record]:
-    """Read the log that a new cursor names. This takes no lock, and is safe beside its writer."""
-    with open(cursor.path, "rb") as file:
-        cursor.read_header(file)
-        yield from cursor.read(file)
-
-
-def read_id(path: Path) -> str | None:
-    """A log's id, or None if there is no such file."""
-    cursor = Cursor(path)
-    with suppress(FileNotFoundError), open(path, "rb") as file:
-        cursor.read_header(file)
-    return cursor.log_id or None
-
-
-def is_torn(path: Path) -> bool:
-    """Whether a log ends in a record that was cut short."""
-    last_line = path.read_bytes().rpartition(b"\n")[2]
-    return bool(last_line.strip()) and unseal(last_line) is None

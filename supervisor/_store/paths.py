@@ -6,6 +6,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
+COMPANIONS = ("snapshot", "torn")  # The kinds of file that move with their log.
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
 
 

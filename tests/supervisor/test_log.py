@@ -5,7 +5,7 @@ import resource
 import psutil
 import pytest
 
-from supervisor import repair
+from supervisor import logs, repair
 from supervisor._core import records
 from supervisor._store.log import Log
 from supervisor.errors import DiskError, LogDamaged, LogGone, StartError
@@ -128,7 +128,7 @@ def test_repair_keeps_all_that_is_in_sequence_and_a_copy(tree, a, log, order, ke
     rescue = repair.plan(log)
     assert [number for number, _ in rescue.dropped] == dropped
     assert repair.carry_out(rescue).read_bytes() == damaged
-    assert len(list(records.read(records.Cursor(log)))) == kept
+    assert len(list(logs.Reader(log))) == kept
 
 
 def test_repair_leaves_a_log_that_has_changed_since(a, log):

@@ -1,0 +1,122 @@
+"""Find, read and move logs. Nothing here starts a process or takes a lock."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor._core.records import Cursor, Record, unseal
+from supervisor._store import paths
+
+__all__ = [
+    "Reader",
+    "Record",
+    "companion",
+    "find",
+    "folder_of",
+    "is_torn",
+    "move",
+    "path_of",
+    "read_id",
+]
+
+
+def path_of(*names: str) -> str:
+    """Where `Child(..., log=names)` has its log, relative to the tree's directory."""
+    if not names:
+        raise ValueError("a log needs at least one name")
+    return paths.log_name(names)
+
+
+def folder_of(*names: str) -> str:
+    """The folder of the logs whose names begin with these, relative to the tree's directory."""
+    return "/".join(map(paths.file_name, names))
+
+
+def companion(log: str | Path, kind: str) -> Path:
+    """The path of a file that belongs to a log, such as its "snapshot" or its "torn" records."""
+    return paths.beside(log, kind)
+
+
+def find(folder: str | Path, *, recursive: bool = True) -> list[str]:
+    """The logs under a folder, relative to it, in order of name. A missing folder has none.
+
+    Hidden names are skipped, and links to folders are not followed.
+    """
+    # Strings, because making a `Path` for each log takes longer than listing them.
+    try:
+        names = sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    found = []
+    for name in names:
+        if name[0] == ".":
+            continue
+        if name.endswith(paths.LOG_SUFFIX):
+            found.append(name)
+        elif recursive and not os.path.islink(inner := f"{folder}/{name}"):
+            found += [f"{name}/{log}" for log in find(inner)]
+    return found
+
+
+class Reader:
+    """A log's records, oldest first. It is safe to read while the log's server writes.
+
+    Each loop opens the file anew, and ends before a torn last line. At a bad, missing or repeated
+    line it raises `LogDamaged`, which names the file and the line.
+    """
+
+    def __init__(self, log: str | Path) -> None:
+        self._cursor = Cursor(log)
+
+    def __iter__(self) -> Iterator[Record]:
+        cursor = self._cursor = Cursor(self._cursor.path)
+        with open(cursor.path, "rb") as file:
+            cursor.read_header(file)
+            yield from cursor.read(file)
+
+    @property
+    def log_id(self) -> str:
+        """The id of the log that the records came from. It is empty until a loop has begun."""
+        return self._cursor.log_id
+
+    @property
+    def line(self) -> int:
+        """In a loop, the current record's line number, counted from 1."""
+        return self._cursor.lines
+
+
+def read_id(log: str | Path) -> str | None:
+    """A log's id, or None if there is no such file."""
+    cursor = Cursor(log)
+    with suppress(FileNotFoundError), open(log, "rb") as file:
+        cursor.read_header(file)
+    return cursor.log_id or None
+
+
+def is_torn(log: str | Path) -> bool:
+    """Whether a log ends in a record that was cut short, or that is still being written."""
+    last_line = Path(log).read_bytes().rpartition(b"\n")[2]
+    return bool(last_line.strip()) and unseal(last_line) is None
+
+
+def move(source: str | Path, target: str | Path) -> None:
+    """Rename a log with its companions, or a folder of logs, and have that on disk.
+
+    The target must not exist; its missing parents are made. This stops no server: one whose log
+    has moved raises `LogGone` from its next write or start.
+    """
+    from supervisor._os import system  # It needs POSIX, and the rest of this module does not.
+
+    source, target = Path(source).absolute(), Path(target).absolute()
+    if os.path.lexists(target):  # `rename` would replace it, and lose a log.
+        raise FileExistsError(f"cannot move {source} to {target}, which exists")
+    system.make_folder(target.parent)
+    source.rename(target)
+    for folder in target.parent, source.parent:
+        with suppress(FileNotFoundError):  # Another program may have moved the whole folder.
+            system.sync_folder(folder)
+    if not target.is_dir():
+        for kind in paths.COMPANIONS:
+            with suppress(FileNotFoundError):
+                companion(source, kind).rename(companion(target, kind))
