@@ -6,10 +6,11 @@ import warnings
 import click
 
 from scorecards.cli import demo, scoring, screens, upkeep
-from scorecards.cli.output import complain, harmless
+from scorecards.cli.output import complain
 from scorecards.cli.shared import directory_option, mark_incomplete
 from scorecards.errors import DamagedCardWarning, ScorecardError
-from supervisor.errors import SupervisorError
+from scorecards.wording import harmless
+from supervisor.errors import LogDamaged, LogTooNew, SupervisorError
 
 
 @click.group(
@@ -58,6 +59,6 @@ def run() -> None:
         complain(error.format_message())
         sys.exit(error.exit_code)
     except (ScorecardError, SupervisorError, OSError) as error:
-        is_damage = ".jsonl, line " in (message := harmless(str(error)))
-        complain(message + "; see scorecards repair" * is_damage)
+        is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
+        complain(harmless(str(error)) + ("; see scorecards repair" if is_damage else ""))
         sys.exit(1)

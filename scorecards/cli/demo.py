@@ -13,10 +13,11 @@ import click
 from rich.text import Text
 
 from scorecards import Card, Scorekeeper, score
-from scorecards.cli.output import console, label, print_sheets, say
+from scorecards.cli.output import console, print_sheets, say
 from scorecards.dice import Dice, spell
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER
+from scorecards.wording import label
 
 _TABLES = {"yatzy": ("Åsa", "Bo", "Cy"), "yahtzee": ("Dee", "Eli", "Fay"), "greed": ("Gus", "Hana")}
 _GREED_TURNS = 10

@@ -13,9 +13,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scorecards import Card, Score, Sheet
+from scorecards import Card, Sheet
 from scorecards.games import GAMES
-from scorecards.games.game import UPPER, UPPER_TARGET
+from scorecards.games.game import UPPER
+from scorecards.wording import bonus_progress, harmless, label, verdict
 
 
 @cache
@@ -27,12 +28,6 @@ def console() -> Console:
 
 def say(text: str) -> None:
     console().print(Text(text), soft_wrap=True)
-
-
-def harmless(text: str) -> str:
-    """One line with no terminal escapes, of text that may come from a file."""
-    line = text.partition("\n")[0]
-    return "".join(c if c >= " " and not "\x7f" <= c <= "\x9f" else ascii(c)[1:-1] for c in line)
 
 
 def complain(message: str) -> None:
@@ -53,15 +48,6 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else value
 
 
-def label(category: str) -> str:
-    return category.replace("_", " ").capitalize()
-
-
-def describe(score: Score) -> str:
-    box = f" in {label(score.category).lower()}" if score.category else ""
-    return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
-
-
 def local(time: datetime, pattern: str = "%Y-%m-%d %H:%M") -> str:
     return time.astimezone().strftime(pattern)
 
@@ -80,28 +66,6 @@ def grid(headings: Sequence[str], rows: Iterable[Sequence[object]] = ()) -> Tabl
 
 def add_row(table: Table, row: Sequence[object], style: str | None = None) -> None:
     table.add_row(*(Text("" if cell is None else str(cell)) for cell in row), style=style)
-
-
-def bonus_progress(card: Card, sheet: Sheet) -> str:
-    if not card.upper_bonus:
-        return "off"
-    upper = sum(sheet.scores.get(box, 0) for box in UPPER)
-    if sheet.upper_bonus or not set(UPPER) & set(sheet.open):
-        return str(sheet.upper_bonus)
-    return f"{upper}/{UPPER_TARGET}"
-
-
-def verdict(seats: Sequence[tuple[Card, Sheet]]) -> str:
-    """Who leads or won, among the cards of one game."""
-    best = max(sheet.total for _, sheet in seats)
-    leaders = [card.player for card, sheet in seats if sheet.total == best]
-    over = all(sheet.finished for _, sheet in seats)
-    if len(seats) == 1:
-        return f"{leaders[0]} {'finished with' if over else 'has'} {best}."
-    if len(leaders) == 1:
-        return f"{leaders[0]} {'won' if over else 'leads'} with {best}."
-    names = f"{', '.join(leaders[:-1])} and {leaders[-1]}"
-    return f"{names} {'share the win' if over else 'are level'} with {best}."
 
 
 def print_sheets(seats: Sequence[tuple[Card, Sheet]]) -> None:

@@ -11,9 +11,7 @@ from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
     console,
-    describe,
     grid,
-    label,
     local,
     print_json,
     print_sheets,
@@ -29,6 +27,8 @@ from scorecards.cli.shared import (
 )
 from scorecards.dice import spell
 from scorecards.games import GAMES, find_game
+from scorecards.table import last_to_score
+from scorecards.wording import describe, label
 
 # So that a mistyped "-3" reaches the check that can explain it.
 _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
@@ -149,9 +149,7 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
     """
     keeper = open_keeper()
     card = (
-        shared.last_to_score(cards_at(keeper, table))
-        if player is None
-        else card_at(keeper, table, player)
+        last_to_score(cards_at(keeper, table)) if player is None else card_at(keeper, table, player)
     )
     score = card.undo(" ".join(box) or None)
     say(

@@ -52,7 +52,7 @@ def play(
       scorecards play yatzy Åsa Bo
     """
     _need_a_screen()
-    from scorecards.screens.play import Play
+    from scorecards.screens.play import Play  # Needs Textual, which is optional.
 
     if game is not None and squeeze(game) not in GAMES and not suggestion(game, GAMES):
         players = [game.removesuffix(","), *players]  # It is not even a misspelt game.
@@ -120,7 +120,7 @@ def unfinished_game(
 def watch(table: str | None) -> None:
     """Watch the supervisor and a table's cards, and kill them."""
     _need_a_screen()
-    from scorecards.screens.watch import Watch
+    from scorecards.screens.watch import Watch  # Needs Textual, which is optional.
 
     keeper = shared.open_keeper(create=table is None)
     if table is not None:

@@ -13,10 +13,11 @@ import click
 
 from scorecards import Card, DamagedCardWarning, ScorecardError, Scorekeeper, UnknownCard, names
 from scorecards.catalog import Catalog
-from scorecards.cli.output import complain, harmless
+from scorecards.cli.output import complain
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
 from scorecards.sheet import Event
+from scorecards.wording import harmless
 from supervisor.errors import StartError, suggestion
 
 T = TypeVar("T")
@@ -108,7 +109,9 @@ def table_named(keeper: Scorekeeper, table: str | None) -> str:
         try:
             tables = keeper.tables()
         except DamagedCardWarning as damage:
-            raise UnknownCard(f"the newest table is in doubt, so give --table: {damage}") from None
+            raise UnknownCard(
+                f"the newest table is in doubt, so give --table: {damage}; see scorecards repair"
+            ) from None
     if not tables:
         raise _no_table()
     return tables[-1]
@@ -143,22 +146,6 @@ def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
 
 def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
     return keeper.card(player, table=table_named(keeper, table))
-
-
-def last_to_score(cards: Sequence[Card]) -> Card:
-    """The card with the newest score that stands."""
-    standing = []
-    for seat, card in enumerate(cards):
-        scores: list[Any] = []
-        for entry in card.history():
-            if entry.action == "scored":
-                scores.append(entry)
-            elif entry.action == "undone":
-                del scores[max(n for n, s in enumerate(scores) if s.category == entry.category)]
-        standing += [(score.time, seat) for score in scores]
-    if not standing:
-        raise ScorecardError(f"there is no score to undo at table {cards[0].table!r}")
-    return cards[max(standing)[1]]
 
 
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:

@@ -10,8 +10,9 @@ from click.shell_completion import get_completion_class
 
 from scorecards import Score
 from scorecards.catalog import Catalog, summarize
-from scorecards.cli.output import complain, console, describe, grid, harmless, print_json, say
+from scorecards.cli.output import complain, console, grid, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
+from scorecards.wording import describe, harmless
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.logs import is_torn
 from supervisor.tree import running_pid
@@ -90,14 +91,14 @@ def check(as_json: bool) -> None:
 @directory_option
 def repair(yes: bool) -> None:
     """Rescue the sound part of each damaged log, and keep a copy of the whole."""
-    from supervisor import repair as logs
+    from supervisor.repair import carry_out, plan  # Needs POSIX, which `--help` does not.
 
     problems = _problems(Catalog(directory()).logs())
     if not problems:
         return say("No log is damaged.")
     repaired = 0
     for log, problem in problems.items():
-        rescue = logs.plan(log) if type(problem) is LogDamaged else None
+        rescue = plan(log) if type(problem) is LogDamaged else None
         if rescue is None or b"".join(rescue.kept) == rescue.original:
             advice = "upgrade scorecards" if isinstance(problem, LogTooNew) else "mend it by hand"
             complain(f"{problem}; {advice}")
@@ -109,7 +110,7 @@ def repair(yes: bool) -> None:
         if len(rescue.kept) < 2:
             say("The card's first record is lost, so the card would be gone: join again after.")
         if yes or _agrees():
-            say(f"Repaired. The damaged log is kept as {logs.carry_out(rescue)}")
+            say(f"Repaired. The damaged log is kept as {carry_out(rescue)}")
             repaired += 1
     if repaired and running_pid(directory()) is not None:
         keeper = open_keeper()

@@ -10,12 +10,12 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import DataTable, Footer, Static
 
 from scorecards import Card, ScorecardError, Scorekeeper, Sheet
-from scorecards.cli.output import bonus_progress, label, verdict
-from scorecards.cli.shared import last_to_score
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER
 from scorecards.screens.dice import Die
 from scorecards.sheet import is_typed_in
+from scorecards.table import last_to_score
+from scorecards.wording import bonus_progress, label, verdict
 from supervisor.errors import SupervisorError
 
 _NAMES = 13  # Columns for the players on the sheet. If they do not all fit, they are listed aside.

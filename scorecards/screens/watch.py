@@ -15,8 +15,8 @@ from textual.message import Message
 from textual.widgets import DataTable, Footer, RichLog, Static
 
 from scorecards import Card, ScorecardError, Scorekeeper
-from scorecards.cli.output import harmless, label
 from scorecards.keeper import child_name
+from scorecards.wording import harmless, label
 from supervisor.errors import SupervisorError
 
 _ROOT = ""

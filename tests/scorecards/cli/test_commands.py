@@ -268,6 +268,15 @@ def test_commands_that_read_make_no_directory(cli, tmp_path):
     assert not (tmp_path / "cards").exists()
 
 
+def test_repair_is_not_advised_for_a_newer_format_nor_for_a_name_that_reads_like_damage(cli):
+    with Scorekeeper() as keeper:
+        log = keeper.new_card("Ann", "greed").log_path
+    assert "scorecards repair" not in cli.refusal("register 'bo.jsonl, line 3' 50")
+    log.write_text('{"format":99}\n')
+    refusal = cli.refusal("register ann 50 --table default")
+    assert "format 99" in refusal and "scorecards repair" not in refusal
+
+
 def test_a_score_never_slips_to_an_older_table_unannounced(cli, tmp_path):
     cli("new greed Ann --table old"), cli("new greed Ann --table new")
     log = tmp_path / "cards" / "tables" / "new" / "ann.jsonl"
