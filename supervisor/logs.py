@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor._core.records import Cursor, Record, unseal
+from supervisor._os import system
 from supervisor._store import paths
 
 __all__ = [
@@ -106,8 +107,6 @@ def move(source: str | Path, target: str | Path) -> None:
     The target must not exist; its missing parents are made. This stops no server: one whose log
     has moved raises `LogGone` from its next write or start.
     """
-    from supervisor._os import system  # It needs POSIX, and the rest of this module does not.
-
     source, target = Path(source).absolute(), Path(target).absolute()
     if os.path.lexists(target):  # `rename` would replace it, and lose a log.
         raise FileExistsError(f"cannot move {source} to {target}, which exists")

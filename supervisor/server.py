@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from supervisor._core import context
 from supervisor._core.records import from_json, to_json
-from supervisor.errors import Refusal, suggestion
-
-if TYPE_CHECKING:
-    from supervisor.tree import Tree
+from supervisor.errors import NotRunning, Refusal
 
 __all__ = ["Refusal", "Server"]
 
@@ -57,11 +54,11 @@ class Server:
         raise NotImplementedError
 
     @property
-    def tree(self) -> "Tree":
+    def tree(self) -> context.Tree:
         """The tree that this server runs in, for proxies to other servers."""
-        from supervisor.tree import this_tree
-
-        return this_tree()
+        if context.open_tree is None:
+            raise NotRunning("this process is not part of a tree")
+        return context.open_tree()
 
 
 def encode_event(event: Any) -> str:
@@ -69,27 +66,3 @@ def encode_event(event: Any) -> str:
         return to_json(event)
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(f"an event must be JSON: {error}") from None
-
-
-DEFERRED = "is async or a generator, so calling it would run nothing"
-_DEFERRING_FLAGS = 0x2A0  # CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR; `inspect` is large.
-
-
-def is_deferred(function: Any) -> bool:
-    return bool(getattr(getattr(function, "__code__", None), "co_flags", 0) & _DEFERRING_FLAGS)
-
-
-def check_method(cls: type[Server], name: str) -> None:
-    """Raise unless a proxy may call this."""
-
-    def is_public(name: str) -> bool:
-        hidden = name.startswith("_") or hasattr(Server, name)
-        return not hidden and callable(getattr(cls, name, None))
-
-    if not is_public(name):
-        nearest = suggestion(name, filter(is_public, dir(cls)))
-        raise AttributeError(
-            f"{cls.__name__} has no method {name!r} that a proxy may call{nearest}"
-        )
-    if is_deferred(getattr(cls, name)):
-        raise AttributeError(f"{cls.__name__}.{name} {DEFERRED}")

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from supervisor._calling.proxy import link_of
-from supervisor._core import codec
+from supervisor._calling.waiting import BLOCKING, complete
+from supervisor._core.messages import Call, Connect
 from supervisor.testing.processes import wait_until
 
 __all__ = [
@@ -60,8 +61,8 @@ def log_lines(path):
 def raw_mailbox(proxy):
     """A mailbox to the proxy's server, for a test to misbehave on."""
     link = link_of(proxy)
-    return link.session.request("connect", link.path, link.spec)[0]
+    return complete(link.session.attempt(BLOCKING, *link.session.about(Connect, link.path)))[0]
 
 
 def raw_call(method, *args):
-    return codec.dumps(("raw", None, (), method, args, {}))
+    return Call("raw", method, args, {}).encode()

@@ -15,6 +15,7 @@ from scorecards.cli.shared import directory, directory_option, json_option, open
 from scorecards.wording import describe, harmless
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.logs import is_torn
+from supervisor.repair import carry_out, plan
 from supervisor.tree import running_pid
 
 
@@ -91,8 +92,6 @@ def check(as_json: bool) -> None:
 @directory_option
 def repair(yes: bool) -> None:
     """Rescue the sound part of each damaged log, and keep a copy of the whole."""
-    from supervisor.repair import carry_out, plan  # Needs POSIX, which `--help` does not.
-
     problems = _problems(Catalog(directory()).logs())
     if not problems:
         return say("No log is damaged.")

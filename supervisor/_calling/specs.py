@@ -9,10 +9,11 @@ from contextlib import suppress
 from typing import Any, get_args
 
 from supervisor._core.fingerprint import checksum, spell
+from supervisor._core.methods import DEFERRED, is_deferred
 from supervisor._core.spec import Restart, Spec
 from supervisor._store import paths
 from supervisor.errors import suggestion
-from supervisor.server import DEFERRED, Server, is_deferred
+from supervisor.server import Server
 
 
 class Child:
@@ -141,6 +142,5 @@ def _is_importable(module: str) -> bool:
     """False for a module that was loaded from a path, as pytest may load a test file."""
     if module not in _importable:
         top = module.partition(".")[0]
-        finders = [f for f in sys.meta_path if "pytest" not in type(f).__module__]
-        _importable[module] = any(finder.find_spec(top, None) for finder in finders)
+        _importable[module] = any(finder.find_spec(top, None) for finder in sys.meta_path)
     return _importable[module]

@@ -2,13 +2,12 @@
 
 import io
 import marshal
+import pickle
 import sys
 from types import CodeType
 from typing import Any
 
 import cloudpickle
-
-from supervisor._core.codec import script_class
 
 
 class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -40,3 +39,9 @@ def _dump(pickler: type[_CodePickler], value: object) -> bytes:
     buffer = io.BytesIO()
     pickler(buffer).dump(value)
     return buffer.getvalue()
+
+
+def script_class(name: str, pickled: bytes) -> Any:
+    """This program's own class of that name, so that `except` and `isinstance` work."""
+    own = getattr(sys.modules["__main__"], name, None)
+    return own if isinstance(own, type) else pickle.loads(pickled)

@@ -1,7 +1,6 @@
 """Values and exceptions as bytes. They come from the owner's own processes, never from disk."""
 
 import pickle
-import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -20,14 +19,18 @@ def dumps(value: object) -> bytes:
             return data
     except Exception:
         pass
-    from supervisor._core import by_value
+    from supervisor._core import by_value  # Only now: cloudpickle is slow to import.
 
     return by_value.dump_message(value)
 
 
+def too_large(what: str, data: bytes) -> TooLarge:
+    return TooLarge(f"{what} is {len(data):,} bytes; the limit is {MAX_MESSAGE >> 20} MiB")
+
+
 def check_size(data: bytes, what: str) -> None:
     if len(data) > MAX_MESSAGE:
-        raise TooLarge(f"{what} is {len(data):,} bytes; the limit is {MAX_MESSAGE >> 20} MiB")
+        raise too_large(what, data)
 
 
 def describe(error: BaseException) -> str:
@@ -103,9 +106,3 @@ def _pickles(error: Exception) -> list[bytes]:
             if len(data := dumps(form)) < MAX_MESSAGE // 4:
                 found.append(data)
     return found
-
-
-def script_class(name: str, pickled: bytes) -> Any:
-    """This program's own class of that name, so that `except` and `isinstance` work."""
-    own = getattr(sys.modules["__main__"], name, None)
-    return own if isinstance(own, type) else loads(pickled)

@@ -4,15 +4,12 @@ import sys
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from supervisor._store import paths
 from supervisor.errors import StartError
 
 Kind = Literal["server", "function", "supervisor"]
 Restart = Literal["permanent", "transient", "temporary"]
 Strategy = Literal["one_for_one", "one_for_all", "rest_for_one"]
-Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed"]
-
-PROTOCOL = 1
+Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed", "gone"]
 
 
 class Spec(NamedTuple):
@@ -39,10 +36,6 @@ class Spec(NamedTuple):
     def signature(self) -> str:
         return f"{self.target_name}({self.plain_args})"
 
-    def log_file(self, directory: Path, path: str) -> str:
-        # No `Path`: each page that a supervisor touches between two forks costs a child 4 KiB.
-        return f"{directory}/{self.log or paths.log_name(path.split('/'))}"
-
     def interned(self) -> "Spec":
         """The same, sharing its text with other specs. A supervisor may hold thousands."""
         return Spec._make(map(_intern, self))
@@ -67,15 +60,16 @@ class Settings(NamedTuple):
     testing: bool
 
 
-class Request(NamedTuple):
-    """A question or an order to one supervisor. `supervisor.desk` has a method for each verb."""
+class Launch(NamedTuple):
+    """All that it takes to launch a root. Each program gets it, to replace a root that dies."""
 
-    verb: str
-    name: str = ""
-    spec: Spec | None = None  # Lets a new supervisor bring back a child added at run time.
-    create: bool = False  # Whether a missing log may be created.
-    token: str = ""  # The same each time that one request is sent again.
-    resent: bool = False
+    spec: Spec
+    settings: Settings
+    command: tuple[str, ...]  # The interpreter and its options.
+    sys_path: tuple[str, ...]
+    environment: dict[str, str]
+    working_directory: str
+    code_id: str  # The same for two launches that would run the same code.
 
 
 class ChildInfo(NamedTuple):

@@ -1,92 +1,100 @@
-"""What a newly forked child does: serve, run a function, or supervise."""
+"""What a newly forked child does with its assignment: serve, run a function, or supervise."""
 
+import os
 import signal
 import sys
 import threading
-from functools import partial
 from typing import Any
 
 from setproctitle import setproctitle
 
 from supervisor._core import codec, context
-from supervisor._core.spec import Settings, Spec
+from supervisor._core.messages import Assignment, Ready
+from supervisor._core.spec import Launch, Spec
 from supervisor._os import system
-from supervisor._os.heartbeat import Pulse
-from supervisor._os.mailbox import STOP, Mailbox
-from supervisor._serving.loop import Worker
-from supervisor._supervising.child import Entry
-from supervisor._supervising.process import Body, Nursery, report_ready
-from supervisor._supervising.requests import Desk
-from supervisor._supervising.supervisor import Monitor
+from supervisor._os.channel import Channel, Signal
+from supervisor._os.heartbeat import Heartbeat
+from supervisor._serving.loop import ServerLoop
+from supervisor._store.statuses import Statuses
+from supervisor._supervising.fork import Forker
+from supervisor._supervising.requests import Requests
+from supervisor._supervising.supervisor import Supervisor
 
 
-class Roles:
-    def __init__(self, root: Spec, settings: Settings, nursery: Nursery) -> None:
-        self._root, self._settings, self._nursery = root, settings, nursery
-        self._worker_class = Worker
-        if settings.testing:
-            from supervisor.testing.seam import FaultyWorker
+class Children:
+    """Made once, in the root. Every process of the tree inherits it."""
 
-            self._worker_class = FaultyWorker
-        context.tree = root, settings
+    def __init__(self, launch: Launch, statuses: Statuses, inherited: set[int]) -> None:
+        self._launch, self._statuses, self._inherited = launch, statuses, inherited
+        self._descriptor_limit = system.descriptor_limit()  # Before a supervisor raises it.
+        self._server_loop = ServerLoop
+        if launch.settings.testing:  # No other tree loads the code that crashes.
+            from supervisor._serving.faulty import FaultyLoop
 
-    def monitor(self, path: str, spec: Spec, fresh: bool) -> Monitor:
-        return Monitor(path, spec, self._settings, self._nursery, self._body_of, fresh)
+            self._server_loop = FaultyLoop
+        context.launch, context.open_tree = launch, _open_tree
 
-    def _body_of(self, child: Entry) -> Body:
-        return partial(self._play, child)
+    def supervisor(self, path: str, spec: Spec, fresh: bool) -> Supervisor:
+        forker = Forker(self._main, self._inherited)
+        return Supervisor(path, spec, self._launch.settings, forker, self._statuses, fresh)
 
-    def _play(self, child: Entry, door: Mailbox, pulse: Pulse) -> None:
-        setproctitle(f"{self._root.name}: {child.path}")
-        if child.spec.kind == "supervisor":
-            return self._supervise(child, door, pulse)
-        system.set_descriptor_limit(self._nursery.descriptor_limit)
-        sys.path += [folder for folder in child.spec.sys_path if folder not in sys.path]
-        target, args = codec.loads(child.spec.code)
-        if child.spec.kind == "function":
-            _run_function(target, args, door, pulse)
-        else:
-            self._serve(child, target, args, door, pulse)
+    def _main(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
+        spec = assignment.spec
+        setproctitle(f"{self._launch.spec.name}: {assignment.path}")
+        if spec.kind == "supervisor":
+            return self._supervise(assignment, channel, heartbeat)
+        system.set_descriptor_limit(self._descriptor_limit)
+        sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
+        target, args = codec.loads(spec.code)
+        if spec.kind == "function":
+            return _run_function(target, args, channel, heartbeat)
+        loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
+        loop.start(target, args)
+        _report_ready(channel)
+        loop.serve()
 
-    def _serve(self, child: Entry, cls: Any, args: Any, door: Mailbox, pulse: Pulse) -> None:
-        worker = self._worker_class(child.path, child.spec, self._settings, door, pulse)
-        worker.start(cls, args, child.log, child.create, child.verified)
-        report_ready(door)
-        worker.serve()
+    def _supervise(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
+        supervisor = self.supervisor(assignment.path, assignment.spec, fresh=assignment.create)
+        requests = Requests(supervisor, on_boot=lambda: _report_ready(channel))
 
-    def _supervise(self, child: Entry, door: Mailbox, pulse: Pulse) -> None:
-        self._nursery.forget_pulses()
-        monitor = self.monitor(child.path, child.spec, fresh=child.create)
-        desk = Desk(monitor, partial(report_ready, door))
-
-        def answer_door() -> None:
-            what, pipe = door.collect()
+        def read_channel() -> None:
+            what, pipe = channel.collect()
             if pipe is not None:
-                desk.welcome(pipe)
-            elif what == STOP:
-                monitor.end()
+                requests.accept(pipe)
+            elif what == Signal.STOP:
+                supervisor.end()
 
-        monitor.loop.watch(door.fd, answer_door)
-        while not monitor.has_ended:
-            pulse.beat()  # It never rests: its loop turns with every tick.
-            desk.turn()
-        if monitor.failure:
-            raise monitor.failure
+        supervisor.loop.watch(channel.fd, read_channel)
+        while not supervisor.has_ended:
+            heartbeat.beat()  # It never rests: its loop turns with every tick.
+            requests.turn()
+        if supervisor.failure:
+            raise supervisor.failure
+
+
+def _open_tree() -> context.Tree:
+    from supervisor._calling.tree import this_tree  # Not in the root: it would slow every fork.
+
+    return this_tree()
+
+
+def _report_ready(channel: Channel) -> None:
+    channel.send(codec.dumps(Ready(os.getpid())))
 
 
 class _Terminated(SystemExit):
     """SIGTERM in a function, so that its `finally` and `with` blocks run."""
 
 
-def _run_function(target: Any, args: Any, door: Mailbox, pulse: Pulse) -> None:
+def _run_function(target: Any, args: Any, channel: Channel, heartbeat: Heartbeat) -> None:
     def terminate(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         raise _Terminated(128 + signal.SIGTERM)
 
     try:
         signal.signal(signal.SIGTERM, terminate)
-        pulse.rest()
-        report_ready(door)
+        heartbeat.rest()
+        _report_ready(channel)
         target(*args)
         for thread in threading.enumerate():
             if not thread.daemon and thread is not threading.current_thread():

@@ -1,56 +1,74 @@
-"""How a supervisor sees a child's progress at no cost to a call: two words of shared memory."""
+"""How a supervisor sees a child's progress at no cost to a call: words of shared memory."""
 
 import mmap
 from itertools import compress, count
 
 _PER_PAGE = 4096
+_WORDS = _STEP, _ANSWERED = range(2)
 
 IDLE = 0
-POSTED = -1  # Set by the supervisor: something is at the door, so the child has work.
+_EXPECTED = -1  # Set by the supervisor: it has sent something, so the child has work.
 
 
-class Pulse:
-    """`words[0]` is IDLE or changes with each step of work; `words[1]` counts calls answered."""
-
-    __slots__ = ("_beats", "pid", "words")
+class Heartbeat:
+    __slots__ = ("_beats", "_words", "pid")
 
     def __init__(self, words: memoryview) -> None:
-        self.words = words
+        self._words = words
         self.pid = self._beats = 0
 
+    @property
+    def step(self) -> int:
+        """IDLE, or a number that changes with each step of work."""
+        return self._words[_STEP]
+
+    @property
+    def answered(self) -> int:
+        return self._words[_ANSWERED]
+
     def beat(self) -> None:
-        self.words[0] = self._beats = self._beats + 1
+        self._words[_STEP] = self._beats = self._beats + 1
 
     def rest(self) -> None:
-        self.words[0] = IDLE
+        self._words[_STEP] = IDLE
+
+    def expect_work(self) -> None:
+        self._words[_STEP] = _EXPECTED
+
+    def count_answer(self) -> None:
+        self._words[_ANSWERED] += 1
+
+    def reset(self) -> None:
+        self._words[_STEP], self._words[_ANSWERED] = _EXPECTED, 0
 
 
-class Pulses:
-    """Pulses on large shared pages: each mapping would make every fork slower."""
+class Heartbeats:
+    """Heartbeats on large shared pages: each mapping would make every fork slower."""
 
     def __init__(self) -> None:
-        self._pages: list[tuple[memoryview, list[Pulse]]] = []
-        self._free: list[Pulse] = []
+        self._pages: list[tuple[memoryview, list[Heartbeat]]] = []
+        self._free: list[Heartbeat] = []
 
-    def take(self) -> Pulse:
+    def take(self) -> Heartbeat:
         if not self._free:
+            size = len(_WORDS)
             if not self._pages or len(self._pages[-1][1]) == _PER_PAGE:
-                self._pages.append((memoryview(mmap.mmap(-1, 16 * _PER_PAGE)).cast("q"), []))
-            page, pulses = self._pages[-1]
-            pulses.append(Pulse(page[2 * len(pulses) :][:2]))
-            self._free.append(pulses[-1])
-        pulse = self._free.pop()
-        pulse.words[0], pulse.words[1] = POSTED, 0
-        return pulse
+                self._pages.append((memoryview(mmap.mmap(-1, 8 * size * _PER_PAGE)).cast("q"), []))
+            page, taken = self._pages[-1]
+            taken.append(Heartbeat(page[size * len(taken) :][:size]))
+            self._free.append(taken[-1])
+        heartbeat = self._free.pop()
+        heartbeat.reset()
+        return heartbeat
 
-    def give_back(self, pulse: Pulse) -> None:
-        pulse.rest()
-        self._free.append(pulse)
+    def give_back(self, heartbeat: Heartbeat) -> None:
+        heartbeat.rest()
+        self._free.append(heartbeat)
 
     def busy(self) -> list[int]:
         """The PIDs that have work. It touches no object of the others, whose pages stay shared."""
         return [
-            pulses[slot].pid
-            for page, pulses in self._pages
-            for slot in compress(count(), page[: 2 * len(pulses) : 2])
+            taken[slot].pid
+            for page, taken in self._pages
+            for slot in compress(count(), page[_STEP : len(_WORDS) * len(taken) : len(_WORDS)])
         ]

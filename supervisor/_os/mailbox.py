@@ -1,11 +1,5 @@
-"""Messages over a `multiprocessing.Pipe`, framed here so that half of one blocks nobody.
+"""Messages over a `multiprocessing.Pipe`, framed here so that half of one blocks nobody."""
 
-A supervisor, and each of its children, has a *door*: a pipe that carries other pipes. A caller
-makes a pipe and hands one end through the root's door. Supervisors pass it down to a server, and
-from then on the two talk directly.
-"""
-
-import array
 import os
 import select
 import socket
@@ -13,24 +7,37 @@ from struct import Struct
 
 from supervisor._core.codec import MAX_MESSAGE
 
-PIPE, NUDGE, STOP = b"p", b"n", b"s"  # What comes through a door.
-ENDING, RESTARTING = "ending", "restarting"  # What the root may tell a program about itself.
 # What a mailbox raises once its other end is gone. Not all of OSError: the TimeoutError that a
 # caller's own signal handler raises must get through.
 LOST = (EOFError, ConnectionError)
 
 _SMALL, _LARGE = 448, 1 << 16  # To read at once. Python allocates a small buffer much faster.
-_LENGTH = Struct("!I")
-_NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
+LENGTH = Struct("!I")
+NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
+
+
+class _Socket(socket.socket):
+    """Closes when it is dropped, in C: a Python finalizer would swallow a Ctrl-C."""
+
+    __del__ = socket.SocketType.close
 
 
 class Mailbox:
-    """One end of a pipe. Only `wait` and `drain` block, and only for the time given."""
+    """One end of a pipe. A method blocks only if it is given a time, and only for that long."""
 
-    __slots__ = ("__weakref__", "_inbox", "_poll", "fd", "peer", "socket", "unsent")
+    __slots__ = (
+        "__weakref__",
+        "_inbox",
+        "_only_readable",
+        "_poll",
+        "fd",
+        "peer",
+        "socket",
+        "unsent",
+    )
 
     def __init__(self, fd: int) -> None:
-        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd)
+        self.socket = _Socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd)
         self.socket.setblocking(False)
         self.fd = fd
         self.peer = 0  # The PID at the other end, where that is known.
@@ -38,23 +45,20 @@ class Mailbox:
         self._inbox = bytearray()
         self._poll = select.poll()
         self._poll.register(fd, select.POLLIN)
+        self._only_readable = [(fd, select.POLLIN)]
 
     def close(self) -> None:
         self.socket.close()
 
-    def __del__(self) -> None:
-        if hasattr(self, "socket"):  # Ctrl-C may have come before there was one.
-            self.close()
-
     def send(self, message: bytes) -> bool:
         """Start sending. False means that the rest awaits `flush`."""
-        frame = _LENGTH.pack(len(message)) + message
+        frame = LENGTH.pack(len(message)) + message
         self.unsent = bytes(self.unsent) + frame if self.unsent else frame
         return self.flush()
 
     def flush(self) -> bool:
         try:
-            sent = self.socket.send(self.unsent, _NO_SIGPIPE)
+            sent = self.socket.send(self.unsent, NO_SIGPIPE)
         except BlockingIOError:
             return False
         self.unsent = b"" if sent == len(self.unsent) else memoryview(self.unsent)[sent:]
@@ -70,7 +74,7 @@ class Mailbox:
             return None
         if not data:
             raise EOFError
-        if not self._inbox and len(data) >= 4 and _LENGTH.unpack_from(data)[0] == len(data) - 4:
+        if not self._inbox and len(data) >= 4 and LENGTH.unpack_from(data)[0] == len(data) - 4:
             return data[4:]
         self._inbox += data
         message = self._unframe()
@@ -85,6 +89,16 @@ class Mailbox:
             message = self.receive()
         return message
 
+    def try_exchange(self, message: bytes, seconds: float) -> bytes | None:
+        """Send, and return the answer if all goes smoothly. If not, `wait` takes over."""
+        try:
+            # Only if all is well, since the kernel reports a reset just once.
+            if self.send(message) and self._poll.poll(seconds * 1000) == self._only_readable:
+                return self.receive()
+        except LOST:
+            pass
+        return None
+
     def drain(self, seconds: float) -> bool:
         poll = select.poll()
         poll.register(self.fd, select.POLLOUT)
@@ -92,27 +106,10 @@ class Mailbox:
             self.flush()
         return not self.unsent
 
-    def post(self, signal: bytes, pipe: "Mailbox | None" = None) -> None:
-        """Send through a door. One byte cannot be torn, so threads may share a door."""
-        rights = (
-            [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [pipe.fd]))] if pipe else []
-        )
-        self.socket.sendmsg([signal], rights, _NO_SIGPIPE)
-
-    def collect(self) -> "tuple[bytes, Mailbox | None]":
-        """Take what was posted through a door that is readable."""
-        signal, fds, _, _ = socket.recv_fds(self.socket, 1, 1)
-        if not signal:
-            raise EOFError
-        if not fds:
-            return signal, None
-        os.set_inheritable(fds[0], False)
-        return signal, Mailbox(fds[0])
-
     def _unframe(self) -> bytes | None:
         if len(self._inbox) < 4:
             return None
-        end = 4 + _LENGTH.unpack_from(self._inbox)[0]
+        end = 4 + LENGTH.unpack_from(self._inbox)[0]
         if end > 4 + MAX_MESSAGE:
             raise ConnectionAbortedError("the peer announced a message past the size limit")
         if len(self._inbox) < end:
@@ -129,9 +126,3 @@ def pair() -> tuple[Mailbox, Mailbox]:
     one, other = Pipe()
     with one, other:
         return Mailbox(os.dup(one.fileno())), Mailbox(os.dup(other.fileno()))
-
-
-def door() -> tuple[Mailbox, Mailbox]:
-    """Both ends of a door."""
-    one, other = socket.socketpair()
-    return Mailbox(one.detach()), Mailbox(other.detach())

@@ -1,20 +1,20 @@
 """What the package needs from the kernel. Only this module knows Linux from macOS."""
 
-import fcntl
 import os
-import resource
 import select
 import signal
-import socket
 import struct
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+if sys.platform != "win32":  # There the package only has to load, to say what it needs.
+    import fcntl
+    import resource
+
 if sys.platform == "linux":
     _FLOCK, _FLOCK_FIELDS = struct.Struct("hhqqi4x"), ("type", "whence", "start", "len", "pid")
-    _PEER_PID = (socket.SOL_SOCKET, socket.SO_PEERCRED)
 
     sync = os.fdatasync
 
@@ -57,7 +57,6 @@ if sys.platform == "linux":
 
 else:
     _FLOCK, _FLOCK_FIELDS = struct.Struct("qqihh"), ("start", "len", "pid", "type", "whence")
-    _PEER_PID = (0, 2)  # SOL_LOCAL, LOCAL_PEERPID
 
     def sync(fd: int) -> None:
         fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
@@ -116,6 +115,38 @@ def private(path: str | Path, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def try_flock(fd: int, *, shared: bool = False) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def drop_flock(fd: int) -> None:
+    """At once, whereas closing leaves the lock to any fork that has a copy of the descriptor."""
+    fcntl.flock(fd, fcntl.LOCK_UN)
+
+
+def try_lockf(fd: int) -> bool:
+    with suppress(BlockingIOError, PermissionError):
+        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def write_link(link: Path, text: str) -> None:
+    """Store short text as a symbolic link: whole or not at all, and even on a full disk."""
+    (draft := link.with_name(f"{link.name}.new")).unlink(missing_ok=True)
+    draft.symlink_to(text)
+    draft.replace(link)
+
+
+def read_link(link: str | Path) -> str | None:
+    with suppress(OSError):
+        return os.readlink(link)
+    return None
+
+
 def lock_holder(path: Path) -> int | None:
     """The process that has `lockf` on a file. Not for that process: closing would unlock."""
     query = [fcntl.F_WRLCK if field == "type" else 0 for field in _FLOCK_FIELDS]
@@ -126,14 +157,6 @@ def lock_holder(path: Path) -> int | None:
         return None
     lock = dict(zip(_FLOCK_FIELDS, _FLOCK.unpack(reply), strict=True))
     return None if lock["type"] == fcntl.F_UNLCK else int(lock["pid"])
-
-
-def is_descendant(peer: socket.socket) -> bool:
-    """Whether the process at the other end is in the session that this process leads."""
-    (pid,) = struct.unpack("i", peer.getsockopt(*_PEER_PID, 4))
-    with suppress(OSError):
-        return pid > 0 and os.getsid(pid) == os.getpid()
-    return False
 
 
 def kill(pid: int, number: int = signal.SIGKILL, *, group: bool = False) -> None:

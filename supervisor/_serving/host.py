@@ -8,17 +8,16 @@ from threading import get_ident
 from typing import Any
 
 from supervisor._core import codec, records
+from supervisor._core.context import Address
 from supervisor._core.fingerprint import spell
+from supervisor._core.messages import Call, Reply
+from supervisor._core.methods import check_method
 from supervisor._core.records import Cursor, Record, from_json, to_json
 from supervisor._serving.snapshots import Snapshots
 from supervisor._store import operator_log, paths
 from supervisor._store.log import Log
-from supervisor.errors import Deadlock, DiskError, Diverged
-from supervisor.server import Server, check_method, encode_event
-
-# A call's id, the log's sequence number when it was first sent (None unless it is sent again),
-# the servers that wait for it, and what to run.
-Call = tuple[str, int | None, tuple[str, ...], str, tuple[Any, ...], dict[str, Any]]
+from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
+from supervisor.server import Server, encode_event
 
 _CONTAINERS = (list, dict, set, deque, bytearray)
 _DIVERGED = (
@@ -37,7 +36,7 @@ class Declined(Exception):
 class Host:
     def __init__(
         self,
-        path: str,
+        address: Address,
         cls: type[Server],
         args: tuple[Any, ...],
         log: Log,
@@ -45,12 +44,12 @@ class Host:
         beat: Callable[[], None],
         on_wait: Callable[[str | None], None],
     ) -> None:
-        self.path, self.log, self.snapshots = path, log, snapshots
+        self.address, self.path, self.log, self.snapshots = address, address.path, log, snapshots
         self.beat = beat  # Shows progress.
         self.on_wait = on_wait  # Told which server this one waits for.
         self.thread = get_ident()
         self.started = False
-        self.may_wait = True  # Whether waiting counts as progress just now.
+        self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
         self.reached_others = False  # Whether the current call may have changed another server.
         self.events: list[str] = []  # Those of the current call.
         self._cls, self._args = cls, args
@@ -118,7 +117,13 @@ class Host:
     def run(self, call: Call) -> bytes:
         """The reply to a call, run now or before. What it emits is appended, not yet synced."""
         seq = self.log.cursor.seq
-        call_id, since, _, name, args, kwargs = call
+        call_id, since, name, args, kwargs = (
+            call.id,
+            call.since,
+            call.method,
+            call.args,
+            call.kwargs,
+        )
         self.reached_others = False
         if since is not None and (record := self._find(call_id, since, name)):
             return _encode_reply(name, seq, record.reply)
@@ -173,26 +178,42 @@ class Host:
             for event in reversed(record.events):
                 yield record.time, event
 
-    def waiting_chain(self, me: str, target: str) -> tuple[str, ...]:
-        """The servers that would wait for a call from here to the target."""
+    def call_out(self, target: Address, call: Call, send: Callable[[Call], Reply]) -> Reply:
+        """It takes its id from the outer call, so it is not doubled with it."""
         if self._applying:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
-        chain = (*self._call[2], me) if self._call else (me,)
-        if target in chain:
-            cycle = Deadlock(f"a cycle of calls: {' -> '.join(map(_short, (*chain, target)))}")
+        outer = self._call
+        call = call._replace(waiting=(*(outer.waiting if outer else ()), self.address))
+        if target in call.waiting:
+            ring = " -> ".join(path for _, path in (*call.waiting, target))
+            cycle = Deadlock(f"a cycle of calls: {ring}")
             cycle.maybe_applied = False
             raise cycle
-        return chain
+        if outer is not None:
+            self._inner_calls = counts = self._inner_calls or Counter()
+            counts[what := f"{target} {call.method}"] += 1
+            place = paths.digest(f"{outer.id} {what} {counts[what]}")
+            arguments = paths.digest(spell((call.args, call.kwargs)))[:12]
+            # Whatever the first attempt knew of the log died with its process.
+            call = call._replace(id=f"{place}.{arguments}", since=outer.since and 0)
+        self.on_wait(None)
+        self._waits_abroad, reached = target.directory != self.address.directory, True
+        try:
+            return send(call)
+        except SupervisorError as error:
+            reached = bool(error.maybe_applied)
+            raise
+        finally:
+            self.note_wait()  # However short the wait: a call may make thousands.
+            self.reached_others |= reached
+            self._waits_abroad = False
+            self.on_wait(None)
 
-    def inner_id(self, what: str, arguments: object) -> tuple[str, bool] | None:
-        """The id that this step gets each time the call is run, and whether it was run before."""
-        if self._call is None or get_ident() != self.thread:
-            return None
-        outer, since = self._call[:2]
-        self._inner_calls = counts = self._inner_calls or Counter()
-        counts[what] += 1
-        place = paths.digest(f"{outer} {what} {counts[what]}")
-        return f"{place}.{paths.digest(spell(arguments))[:12]}", since is not None
+    def note_wait(self, target: str | None = None) -> None:
+        if self.started and not self._waits_abroad:
+            self.beat()
+        if target is not None:
+            self.on_wait(target)
 
     def _restore(self, verified: bool) -> tuple[Server, Cursor] | None:
         if (saved := self.snapshots.load(verified)) is None:
@@ -220,7 +241,7 @@ class Host:
 
     def look_up(self, name: str) -> Callable[..., Any]:
         try:
-            check_method(self._cls, name)
+            check_method(self._cls, name, Server)
         except AttributeError as error:
             raise Declined(error) from None
         self._methods[name] = getattr(self.server, name)
@@ -258,15 +279,11 @@ def _through_json(name: str, reply: Any) -> tuple[str, Any]:
 
 def _encode_reply(name: str, seq: int, value: Any) -> bytes:
     try:
-        message = codec.dumps((seq, value))
+        message = Reply.encode_value(seq, value)
     except Exception as error:
         raise Declined(TypeError(f"the reply of {name}() cannot be pickled: {error}")) from None
     codec.check_size(message, "the reply")
     return message
-
-
-def _short(address: str) -> str:
-    return address.partition("\0")[2]
 
 
 def _check_arguments(

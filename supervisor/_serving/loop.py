@@ -8,11 +8,13 @@ from typing import Any
 
 from supervisor._core import codec, context
 from supervisor._core.codec import Failure
-from supervisor._core.spec import Settings, Spec
-from supervisor._os import system
-from supervisor._os.heartbeat import IDLE, Pulse
-from supervisor._os.mailbox import LOST, STOP, Mailbox
-from supervisor._serving.host import Call, Declined, Host
+from supervisor._core.messages import Assignment, Call, Greeting, Reply, Waiting
+from supervisor._core.spec import Settings
+from supervisor._os import forks, system
+from supervisor._os.channel import Channel, Signal
+from supervisor._os.heartbeat import Heartbeat
+from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._serving.host import Declined, Host
 from supervisor._serving.snapshots import Snapshots
 from supervisor._store.log import Log, LogUnsafe
 from supervisor.errors import DiskError, Refusal, SupervisorError
@@ -22,45 +24,45 @@ _QUICK = 0.001  # Only a method this quick may run while other callers wait for 
 _HUNG_UP = select.POLLHUP | select.POLLERR
 
 
-class Worker:
-    # The seam for fault injection, with `handle` and `reply`: see `supervisor.testing.seam`.
+class ServerLoop:
+    # The seam for fault injection, with `handle` and `reply`: see `faulty`.
     log_class = Log
     host_class = Host
 
     def __init__(
-        self, path: str, spec: Spec, settings: Settings, door: Mailbox, pulse: Pulse
+        self, assignment: Assignment, settings: Settings, channel: Channel, heartbeat: Heartbeat
     ) -> None:
-        self.path, self.spec, self.settings = path, spec, settings
-        self._door, self._pulse = door, pulse
+        self.assignment, self.settings, self.path = assignment, settings, assignment.path
+        self._channel, self._heartbeat = channel, heartbeat
         self._mailboxes: dict[int, Mailbox] = {}
         self._poll = select.poll()
-        self._poll.register(door.fd, select.POLLIN)
+        self._poll.register(channel.fd, select.POLLIN)
         self._held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
         self._quick: dict[str, bool] = {}
         self._waiting_for: str | None = None
 
-    def start(
-        self, cls: type[Server], args: tuple[Any, ...], log: str, create: bool, verified: bool
-    ) -> None:
-        self.log = self.log_class(log, create)
+    def start(self, cls: type[Server], args: tuple[Any, ...]) -> None:
+        assignment = self.assignment
+        self.log = self.log_class(assignment.log, assignment.create)
         snapshots = Snapshots(self.log, cls, args)
+        address = context.Address(str(self.settings.directory), self.path)
         self.host = context.host = self.host_class(
-            self.path, cls, args, self.log, snapshots, self._pulse.beat, self._on_wait
+            address, cls, args, self.log, snapshots, self._heartbeat.beat, self._on_wait
         )
-        os.register_at_fork(after_in_child=self._let_go)
-        self.host.start(verified)
+        forks.in_each_fork(self._let_go)
+        self.host.start(assignment.verified)
 
     def serve(self) -> None:
         """Run until asked to stop. An exception is a crash."""
-        words, beat, poll = self._pulse.words, self._pulse.beat, self._poll.poll
+        rest, beat, poll = self._heartbeat.rest, self._heartbeat.beat, self._poll.poll
         while True:
-            words[0] = IDLE
+            rest()
             for fd, flags in poll():
                 beat()
                 mailbox = self._mailboxes.get(fd)
                 if mailbox is not None:
                     self._attend(mailbox, flags)
-                elif fd == self._door.fd and not self._answer_door():
+                elif fd == self._channel.fd and not self._read_channel():
                     self._commit()
                     return self.host.server.on_stop()
             if self._held:
@@ -80,7 +82,7 @@ class Worker:
                 self.reply(mailbox, message)
             else:
                 self._held.append((mailbox, message))
-        self._pulse.words[1] += 1
+        self._heartbeat.count_answer()
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
         try:
@@ -91,11 +93,11 @@ class Worker:
 
     def _run(self, request: bytes) -> bytes:
         try:
-            call: Call = codec.loads(request)
+            call = Call.decode(request)
         except Exception as error:
             problem = f"{self.path!r} cannot unpickle the arguments: {codec.describe(error)}"
             raise Declined(TypeError(problem)) from None
-        name = call[3]
+        name = call.method
         if self._held and not self._quick.get(name):
             self._commit()
         began = monotonic()
@@ -122,10 +124,10 @@ class Worker:
         if isinstance(sent, SupervisorError) and self.host.reached_others:
             sent.maybe_applied = True  # What it said was true of the last step alone.
         if not isinstance(error, Refusal | Declined):
-            self._pulse.words[1] += 1
+            self._heartbeat.count_answer()
             self._reply_and_drain(mailbox, Failure.of(error, codec.format_traceback(error)))
             raise error
-        self.reply(mailbox, codec.dumps((None, Failure.of(sent))))
+        self.reply(mailbox, Reply(self.log.synced_seq, failure=Failure.of(sent)).encode())
         if self.host.events:
             self.host.server.on_stop()
             self.host.start(verified=True)
@@ -133,7 +135,7 @@ class Worker:
     def _reply_and_drain(self, mailbox: Mailbox, failure: Failure) -> None:
         """A last reply before a crash."""
         with suppress(*LOST):
-            mailbox.send(codec.dumps((None, failure)))
+            mailbox.send(Reply(self.log.synced_seq, failure=failure).encode())
             mailbox.drain(0.5)
 
     def _attend(self, mailbox: Mailbox, flags: int) -> None:
@@ -155,9 +157,9 @@ class Worker:
         self._poll.unregister(mailbox.fd)
         self._mailboxes.pop(mailbox.fd).close()
 
-    def _answer_door(self) -> bool:
+    def _read_channel(self) -> bool:
         """Greet a new caller, if that is what came. False means stop."""
-        signal, mailbox = self._door.collect()
+        signal, mailbox = self._channel.collect()
         if mailbox is not None:
             self.log.check_path()
             if len(self._mailboxes) > system.descriptor_limit() * 3 // 4:
@@ -165,23 +167,23 @@ class Worker:
                 self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
             self._mailboxes[mailbox.fd] = mailbox
             self._poll.register(mailbox.fd, select.POLLIN)
-            timeout = self.spec.timeout or self.settings.timeout
-            greeting = (os.getpid(), self.log.cursor.log_id, self.log.synced_seq, timeout)
+            timeout = self.assignment.spec.timeout or self.settings.timeout
+            greeting = Greeting(os.getpid(), self.log.cursor.log_id, self.log.synced_seq, timeout)
             with suppress(*LOST):
                 mailbox.send(codec.dumps(greeting))
-        return signal != STOP
+        return signal != Signal.STOP
 
     def _on_wait(self, path: str | None) -> None:
         """Called as a call to another server begins (None), drags on (its path) and ends (None)."""
         self._commit()  # No other server may hear of state that is not on disk.
         if path != self._waiting_for:
             self._waiting_for = path
-            self._door.send(codec.dumps(("waiting", path)))
+            self._channel.send(codec.dumps(Waiting(path)))
 
     def _let_go(self) -> None:
         """In a fork of the server: hold neither its log's lock nor its callers."""
         if context.host is self.host:
             context.host = None
             self.log.close()
-            for mailbox in self._door, *self._mailboxes.values():
+            for mailbox in self._channel, *self._mailboxes.values():
                 mailbox.close()

@@ -1,74 +1,154 @@
-"""Which programs have a directory open. Unlike their doors, this outlives any one root.
+"""The lease: the one authority on whether a directory's tree is open, and on why it ended.
 
-Each takes a shared lock on one file. A root that ends on purpose writes why in that file and
-unlinks it, so those programs learn of it whenever they next look, and later ones start afresh.
-Beside it lies their tree's outline, which a newcomer must match even while no root runs.
+Each program that has the tree open holds a shared lock on one file, which the kernel drops for a
+program that is killed. The lease outlives any one root. It is over once nobody holds it, or once
+a root has written into it why the tree ends. The next program then makes a new one.
 """
 
-import fcntl
+import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
-from supervisor._core import records
-from supervisor._os import system
+from supervisor._os import forks, system
+from supervisor._os.deadline import Deadline
 from supervisor._store import paths
-from supervisor.errors import GaveUp, NotRunning
+from supervisor.errors import GaveUp, NotRunning, StartError, SupervisorError
+
+_ENDINGS = {error.__name__: error for error in (NotRunning, GaveUp, StartError)}
+_TURN_WAIT = 5.0
 
 
-def open_file(directory: Path) -> FileIO:
-    return FileIO(_path(directory), "a+", opener=system.private)
+class Lease:
+    def __init__(self, directory: Path, lease_id: str) -> None:
+        self.id = lease_id
+        self._folder = paths.run_folder(directory)
+        self._file = self._open()  # A program never locks this one, so its forks may keep it.
+        self._held: FileIO | None = None
+
+    @classmethod
+    def take(cls, directory: Path) -> "Lease":
+        """Hold the open tree's lease, or a new one if there is none."""
+        current = paths.run_folder(directory) / "lease"
+        with _taking_turns(current.parent):
+            if lease_id := system.read_link(current):
+                lease = cls(directory, lease_id)
+                if lease._hold(only_with_others=True) and not lease.why_ended():
+                    return lease
+                lease.close()
+            lease = cls(directory, f"lease-{os.urandom(8).hex()}")
+            lease._hold(only_with_others=False)
+            system.write_link(current, lease.id)
+            return lease
+
+    @property
+    def is_held(self) -> bool:
+        """By this very process, and still the directory's lease."""
+        is_open = self._held is not None and not self._held.closed
+        return is_open and system.read_link(self._folder / "lease") == self.id
+
+    def release(self) -> bool:
+        """Let go and close. Returns whether the tree ends, with this or for another reason."""
+        try:
+            is_over = self.why_ended() is not None
+            if self._held is not None and not self._held.closed:
+                with suppress(OSError, StartError), _taking_turns(self._folder):
+                    system.drop_flock(self._held.fileno())
+                    is_over |= not _join_holders(self._held)
+                    system.drop_flock(self._held.fileno())
+            return is_over
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self._held is not None and not self._held.closed:
+            system.drop_flock(self._held.fileno())
+            self._held.close()
+        self._file.close()
+
+    def why_ended(self) -> SupervisorError | None:
+        if not (text := os.pread(self._file.fileno(), 1 << 16, 0)):
+            return None
+        kind, _, why = text.decode(errors="replace").partition(" ")
+        return _ENDINGS[kind](why) if kind in _ENDINGS else NotRunning("the tree has ended")
+
+    # The rest is for the root.
+
+    def is_over(self) -> bool:
+        """If nobody holds it, the root keeps it locked, so that nobody can any more."""
+        return system.try_flock(self._file.fileno()) or self.why_ended() is not None
+
+    def end(self, why: SupervisorError) -> None:
+        if self.why_ended() is None:
+            kind = next((name for name, cls in _ENDINGS.items() if type(why) is cls), "StartError")
+            try:
+                self._file.write(f"{kind} {why}".encode(errors="replace"))
+            except OSError:
+                self._file.truncate(1)  # This needs no room on the disk.
+
+    def beside(self, kind: str) -> Path:
+        """A file or folder that matters only as long as this lease does."""
+        return self._folder / f"{self.id}.{kind}"
+
+    def remove_earlier_leases(self) -> None:
+        keep = self.id, system.read_link(self._folder / "lease")
+        with suppress(OSError):
+            # A later lease is never among them: it is made only once this one is over.
+            earlier = [path for path in self._folder.glob("lease-*") if path.stem not in keep]
+            for path in earlier if not self.is_over() else ():
+                _remove(path)
+
+    def outline(self) -> dict[str, str] | None:
+        """What a newcomer must match, even while no root runs. None until the first start."""
+        with suppress(OSError, ValueError):
+            return dict(json.loads(self.beside("outline").read_bytes()))
+        return None
+
+    def record_outline(self, outline: dict[str, str]) -> None:
+        with suppress(OSError), open(self.beside("outline"), "w", opener=system.private) as file:
+            json.dump(outline, file)
+
+    def allows(self, code_id: str) -> bool:
+        """After a restart, no root may be launched with any code but the newest."""
+        return system.read_link(self.beside("code")) in (None, code_id)
+
+    def allow_only(self, code_id: str) -> None:
+        system.write_link(self.beside("code"), code_id)
+
+    def _open(self) -> FileIO:
+        return FileIO(self._folder / self.id, "a+", opener=system.private)
+
+    def _hold(self, only_with_others: bool) -> bool:
+        self._held = forks.without_forks(lambda: forks.close_in_forks(self._open()))
+        if only_with_others:
+            return _join_holders(self._held)
+        return system.try_flock(self._held.fileno(), shared=True)
 
 
-def try_lock(file: FileIO, how: int = fcntl.LOCK_SH) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(file, how | fcntl.LOCK_NB)
-        return True
-    return False
+def _join_holders(file: FileIO) -> bool:
+    """Whether others hold the lease. If so, this file now does too."""
+    return not system.try_flock(file.fileno()) and system.try_flock(file.fileno(), shared=True)
 
 
-def unlock(file: FileIO) -> None:
-    """At once, even if a subprocess that is being launched has a copy."""
-    fcntl.flock(file, fcntl.LOCK_UN)
+@contextmanager
+def _taking_turns(folder: Path) -> Iterator[None]:
+    """One program at a time takes or releases a lease, so that exactly one is first and last."""
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        if not any(system.try_flock(fd) for _ in Deadline(_TURN_WAIT).tries(0.001)):
+            raise StartError(f"a program that is stopped has {folder} locked")
+        yield
+    finally:
+        system.drop_flock(fd)
+        os.close(fd)
 
 
-def any_left(directory: Path) -> bool:
-    with suppress(OSError), FileIO(_path(directory)) as file:
-        return not try_lock(file, fcntl.LOCK_EX)
-    return False
-
-
-def dismiss(directory: Path, why: NotRunning) -> None:
-    with suppress(OSError), open_file(directory) as file:
-        _path(directory).unlink()
-        file.write(f"{type(why).__name__} {why}".encode(errors="replace"))
-
-
-def dismissal(file: FileIO) -> NotRunning | None:
-    kind, _, why = os.pread(file.fileno(), 1 << 16, 0).decode(errors="replace").partition(" ")
-    return (GaveUp if kind == "GaveUp" else NotRunning)(why) if kind else None
-
-
-def record_outline(directory: Path, outline: dict[str, str]) -> None:
-    """Say that the members' tree has had its first start, and what it is."""
-    with suppress(OSError), open(_outline_path(directory), "wb", opener=system.private) as file:
-        file.write(records.seal(f'{{"outline":{records.to_json(outline)}'))
-
-
-def recorded_outline(directory: Path) -> dict[str, str] | None:
-    with suppress(OSError):
-        return (records.unseal(_outline_path(directory).read_bytes()) or {}).get("outline")
-    return None
-
-
-def forget_outline(directory: Path) -> None:
-    _outline_path(directory).unlink(missing_ok=True)
-
-
-def _outline_path(directory: Path) -> Path:
-    return paths.run_folder(directory) / "outline"
-
-
-def _path(directory: Path) -> Path:
-    return paths.run_folder(directory) / "members"
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        for inner in path.iterdir():
+            _remove(inner)
+        path.rmdir()
+    else:
+        path.unlink()

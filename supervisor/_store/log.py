@@ -1,6 +1,5 @@
 """A server's log file, as its one writer sees it."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import suppress
 from supervisor._core import records
 from supervisor._core.records import Cursor, Record
 from supervisor._os import system
+from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor.errors import DiskError, LogDamaged, LogGone, SupervisorError
 
@@ -183,11 +183,9 @@ def _write_all(fd: int, data: bytes) -> None:
 
 def _lock(fd: int, path: str) -> None:
     # `flock`, because a server that merely read its own log would drop a `lockf`.
-    for _ in range(int(_LOCK_WAIT / 0.002)):
-        try:
-            return fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.002)
+    for _ in Deadline(_LOCK_WAIT).tries(0.002):
+        if system.try_flock(fd):
+            return
     raise SupervisorError(f"{path} is locked by another writer")
 
 

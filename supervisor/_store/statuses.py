@@ -1,66 +1,54 @@
-"""What was done to children on purpose, kept where a supervisor's successor finds it."""
+"""Which children were stopped or deleted on purpose, kept for a supervisor's successor."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import cast
 
+from supervisor._core.spec import Status
 from supervisor._os import system
 from supervisor._store import paths
 
-State = Literal["wanted", "stopped", "deleted"]
+LISTED = "listed"  # The identity of a listed child, whose code may change while it stays itself.
 
 
-class Marks:
-    """Each is a short symbolic link, which is written whole or not at all, and needs no block."""
+class Statuses:
+    """A link for each child, in folders that mirror the tree: its status, then its identity."""
 
-    def __init__(self, directory: Path) -> None:
-        self._folder = paths.run_folder(directory) / "marks"
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
-    def get(self, path: str, identity: str) -> str | None:
-        """A child whose name has since gone to another counts as deleted."""
-        state, owner = self._read(path)
-        return state if owner in (identity, None) else "deleted"
+    def get(self, path: str, identity: str) -> Status | None:
+        """A child whose name has since passed to another is gone."""
+        status, owner = self._read(path)
+        return status if owner in (identity, None) else "gone"
 
     def is_taken(self, path: str) -> bool:
-        return self._read(path)[0] in ("wanted", "stopped")
+        return self._read(path)[0] in ("running", "stopped")
 
-    def set(self, path: str, identity: str, state: State) -> None:
+    def set(self, path: str, identity: str, status: Status) -> None:
         with suppress(OSError):
-            _write(self._link(path), f"{state} {identity}")
+            system.make_folder((link := self._link(path)).parent)
+            system.write_link(link, f"{status} {identity}")
 
-    def retire(self, path: str, keep_free: Iterable[str]) -> None:
+    def forget_descendants(self, path: str, keep_free: Iterable[str]) -> None:
         """A new child takes this name, and must inherit none of the old one's descendants."""
         with suppress(OSError):
-            for link in list(self._link(path).with_suffix("").rglob("*.mark")):
-                if os.readlink(link).endswith(" listed"):
+            for link in list(self._link(path).with_suffix("").rglob("*.status")):
+                if os.readlink(link).endswith(f" {LISTED}"):
                     link.unlink()
                 else:  # Some program may still hold its spec.
-                    _write(link, "deleted -")
+                    system.write_link(link, "gone -")
             for below in keep_free:
                 self._link(below).unlink(missing_ok=True)
 
-    def clear(self) -> None:
-        with suppress(OSError):
-            for folder, _, links in os.walk(self._folder, topdown=False):
-                for link in links:
-                    os.unlink(f"{folder}/{link}")
-                os.rmdir(folder)
-
-    def _read(self, path: str) -> tuple[str, str] | tuple[None, None]:
-        with suppress(OSError):
-            os.stat(self._folder)  # Most trees have none, and then no name need be worked out.
-            state, _, owner = os.readlink(self._link(path)).partition(" ")
-            return state, owner
+    def _read(self, path: str) -> tuple[Status, str] | tuple[None, None]:
+        # Most trees have no folder, and then no name need be worked out.
+        if os.path.isdir(self._folder) and (text := system.read_link(self._link(path))):
+            status, _, owner = text.partition(" ")
+            return cast(Status, status), owner
         return None, None
 
     def _link(self, path: str) -> Path:
-        return self._folder.joinpath(*map(paths.file_name, path.split("/"))).with_suffix(".mark")
-
-
-def _write(link: Path, text: str) -> None:
-    system.make_folder(link.parent)
-    (draft := link.with_suffix(".new")).unlink(missing_ok=True)
-    draft.symlink_to(text)
-    draft.replace(link)
+        return self._folder.joinpath(*map(paths.file_name, path.split("/"))).with_suffix(".status")

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from supervisor._core import codec
 from supervisor._os.mailbox import LOST, Mailbox
 
 _SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT)
@@ -16,13 +15,13 @@ class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._signals: set[int] = set()
-        self._alarm, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
-        signal.set_wakeup_fd(self._bell.fileno(), warn_on_full_buffer=False)
+        self._wakeups, self._wakeup_sender = socket.socketpair()
+        self._wakeup_sender.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup_sender.fileno(), warn_on_full_buffer=False)
         for number in _SIGNALS:
             signal.signal(number, lambda caught, _: self._signals.add(caught))
-        # The bell only wakes: a child shares it for its first moments, and may ring it too.
-        self.watch(self._alarm.fileno(), lambda: self._alarm.recv(4096))
+        # It only wakes: a child shares the socket for its first moments, and may write to it.
+        self.watch(self._wakeups.fileno(), lambda: self._wakeups.recv(4096))
 
     def turn(self, seconds: float) -> set[int]:
         """Wait up to this long, run the callbacks that are due, and return the signals caught."""
@@ -55,18 +54,20 @@ class Loop:
 
         self.watch(pipe.fd, read)
 
-    def answer(self, pipe: Mailbox, value: object) -> None:
-        """Send the last message on a pipe. An exception is raised by whoever reads it."""
+    def send(self, pipe: Mailbox, message: bytes, then: Callable[[], object]) -> None:
+        """Send on a pipe that is not being watched. `then` runs once it is sent, or lost."""
 
         def write() -> None:
             with suppress(*LOST):
                 if not pipe.flush():
                     return
             self.unwatch(pipe.fd)
+            then()
 
         with suppress(*LOST):
-            if not pipe.send(codec.dumps(value)):
-                self.watch(pipe.fd, write, writing=True)
+            if not pipe.send(message):
+                return self.watch(pipe.fd, write, writing=True)
+        then()
 
 
 def leave_behind() -> None:

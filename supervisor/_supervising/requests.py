@@ -3,17 +3,20 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
 
-from supervisor._core import codec
-from supervisor._core.spec import Request, join
+from supervisor._core import codec, messages
+from supervisor._core.lifecycle import Event
+from supervisor._core.messages import Activity, Description, Request
+from supervisor._core.spec import join
 from supervisor._os import system
-from supervisor._os.mailbox import LOST, NUDGE, PIPE, Mailbox
+from supervisor._os.channel import Signal
+from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log
-from supervisor._supervising.child import Entry
-from supervisor._supervising.supervisor import Monitor
+from supervisor._supervising.child import Child
+from supervisor._supervising.supervisor import Supervisor
 from supervisor.errors import (
     ChildExists,
+    LogDamaged,
     LogGone,
     NotRunning,
     StartError,
@@ -23,198 +26,224 @@ from supervisor.errors import (
     suggestion,
 )
 
+_START_ERRORS: dict[object, type[SupervisorError]] = {
+    LogGone: LogGone,
+    LogDamaged: StartOnDamagedLog,
+}
 
-class Desk:
-    def __init__(self, monitor: Monitor, on_boot: Callable[[], None]) -> None:
-        self.monitor, self._on_boot = monitor, on_boot
-        self._answer = monitor.loop.answer
+
+class Requests:
+    def __init__(self, supervisor: Supervisor, on_boot: Callable[[], object]) -> None:
+        self.supervisor, self._on_boot = supervisor, on_boot
         self._greeting = codec.dumps(os.getpid())
         self._await_boot: list[Mailbox] = []
+        self.handlers: dict[type[Request], Callable[[Mailbox, Request], object]] = {
+            messages.AwaitBoot: lambda pipe, _: self._await_boot.append(pipe),
+            messages.ListChildren: self._list,
+            messages.Describe: self._describe,
+            messages.BringBack: self._bring_back,
+            messages.Connect: self._connect,
+            messages.Descend: self._descend,
+            messages.GetPid: self._get_pid,
+            messages.Nudge: self._nudge,
+            messages.StartChild: self._start,
+            messages.RestartChild: self._restart,
+            messages.TerminateChild: self._terminate,
+            messages.DeleteChild: self._delete,
+            messages.SleepChild: self._sleep,
+        }
 
-    def welcome(self, pipe: Mailbox) -> None:
+    def accept(self, pipe: Mailbox) -> None:
         """Greet a pipe at once, which shows that this supervisor lives, and await its request."""
         with suppress(*LOST):
             pipe.send(self._greeting)
-            self.monitor.loop.expect(pipe, lambda message: self._dispatch(pipe, message))
+            self.supervisor.loop.expect(pipe, lambda message: self._dispatch(pipe, message))
 
     def turn(self) -> bool:
-        was_booting = self.monitor.booting
-        ticked = self.monitor.turn()
-        if was_booting and not self.monitor.booting:
+        """One round of the supervisor's work. True if a tick has passed."""
+        was_booting = self.supervisor.booting
+        ticked = self.supervisor.turn()
+        if was_booting and not self.supervisor.booting:
             self._on_boot()
-        while self._await_boot and not self.monitor.booting:
-            self._answer(self._await_boot.pop(), None)
+        while self._await_boot and not self.supervisor.booting:
+            self.answer(self._await_boot.pop(), None)
         return ticked
+
+    def answer(self, pipe: Mailbox, value: object) -> None:
+        """Send the last message on a pipe. An exception is raised by whoever reads it."""
+        self.supervisor.loop.send(pipe, codec.dumps(value), then=pipe.close)
 
     def _dispatch(self, pipe: Mailbox, message: bytes) -> None:
         try:
             request: Request = codec.loads(message)
-            getattr(self, f"do_{request.verb}")(pipe, request)
+            self.handlers[type(request)](pipe, request)
         except SupervisorError as error:
-            self._answer(pipe, error)
+            self.answer(pipe, error)
         except Exception as error:  # One program's bad request must not end everyone's tree.
             operator_log.note(f"a request failed: {codec.format_traceback(error)}")
-            self._answer(pipe, SupervisorError(f"the request failed: {codec.describe(error)}"))
+            self.answer(pipe, SupervisorError(f"the request failed: {codec.describe(error)}"))
 
-    def do_boot(self, pipe: Mailbox, request: Request) -> None:
-        self._await_boot.append(pipe)
+    def _list(self, pipe: Mailbox, request: Request) -> None:
+        self.answer(pipe, [child.info() for child in self.supervisor.children.values()])
 
-    def do_list(self, pipe: Mailbox, request: Request) -> None:
-        self._answer(pipe, [child.info() for child in self.monitor.children.values()])
-
-    def do_describe(self, pipe: Mailbox, request: Request) -> None:
+    def _describe(self, pipe: Mailbox, request: Request) -> None:
         child = self._find(request)
-        self._answer(pipe, (child.spec, child.listed))
+        self.answer(pipe, Description(child.spec, child.state.listed))
 
-    def do_connect(self, pipe: Mailbox, request: Request) -> None:
-        """Pass the pipe to a server, which greets it."""
-        child = self._find(request)
+    def _bring_back(self, pipe: Mailbox, request: Request) -> None:
+        self._find_or_add(request)
+        self._describe(pipe, request)
+
+    def _connect(self, pipe: Mailbox, request: Request) -> None:
+        child = self._find_or_add(request)
         if child.spec.kind != "server":
             raise UnknownChild(f"{child.path!r} is now a {child.spec.kind}, and takes no calls")
-        child.hurry()
-        self._when_up(child, pipe, lambda: child.status == "running" and self._pass(child, pipe))
+        self._when_up(child, pipe, lambda: child.state.status == "running" and _pass(child, pipe))
 
-    def do_descend(self, pipe: Mailbox, request: Request) -> None:
-        """Pass the pipe to a supervisor, which answers even while it starts or stops."""
-        child = self._find(request)
+    def _descend(self, pipe: Mailbox, request: Request) -> None:
+        """A supervisor answers even while it starts or stops."""
+        child = self._find_or_add(request)
         if child.spec.kind != "supervisor":
             raise UnknownChild(f"{child.path!r} is a {child.spec.kind}, and has no children")
-        child.hurry()
-        self._when_up(child, pipe, lambda: self._pass(child, pipe))
+        self._when_up(child, pipe, lambda: _pass(child, pipe))
 
-    def do_pid(self, pipe: Mailbox, request: Request) -> None:
-        self._answer_pid(self._find(request), pipe)
+    def _get_pid(self, pipe: Mailbox, request: Request) -> None:
+        self._answer_pid(self._find_or_add(request), pipe, even_if_done=False)
 
-    def do_nudge(self, pipe: Mailbox, request: Request) -> None:
-        """A caller is waiting. Only so can a frozen server be known to have work."""
-        child = self.monitor.children.get(request.name)
+    def _nudge(self, pipe: Mailbox, request: Request) -> None:
+        """Only so can a frozen server be known to have work."""
+        child = self.supervisor.children.get(request.name)
         if child is None or child.process is None or child.spec.kind != "server":
-            return self._answer(pipe, (None, None))
-        child.process.post(NUDGE)
-        child.notify()  # Its door may have been full.
-        self._answer(pipe, (child.process.pid, child.process.waiting_for))
+            return self.answer(pipe, Activity())
+        child.process.post(Signal.NUDGE)
+        child.notify()  # Its channel may have been full.
+        self.answer(pipe, Activity(child.process.pid, child.process.waiting_for))
 
-    def do_start(self, pipe: Mailbox, request: Request) -> None:
+    def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None
-        child = self.monitor.children.get(request.name)
+        child = self.supervisor.children.get(request.name)
         if child is None:
-            child = self.monitor.add(request.spec, listed=False, create=True, trial=True)
+            child = self.supervisor.add(request.spec, listed=False, create=True, first_start=True)
             child.token = request.token
         elif child.token != request.token:
             raise ChildExists(f"there is already a child named {child.path!r}")
         self._answer_pid(child, pipe, even_if_done=True)
 
-    def do_restart(self, pipe: Mailbox, request: Request) -> None:
-        child = self._find(request)
-        if child.status in ("stopped", "failed"):
-            self.monitor.start(child)
-        elif not request.resent:
-            raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
+    def _restart(self, pipe: Mailbox, request: Request) -> None:
+        child = self._find_or_add(request)
+        if not request.resent:
+            _check_is_down(child)
+        self.supervisor.tell(child, Event.START)
         self._answer_pid(child, pipe, even_if_done=True)
 
-    def do_terminate(self, pipe: Mailbox, request: Request) -> None:
+    def _terminate(self, pipe: Mailbox, request: Request) -> None:
         if (child := self._find_unless_freed(request)) is None:
-            return self._answer(pipe, None)
+            return self.answer(pipe, None)
         operator_log.note(f"{child.path}: stopping it, as asked")
-        self.monitor.stop(child, "delete" if child.spec.restart == "temporary" else "stop")
+        self.supervisor.tell(child, Event.TERMINATE)
         self._when_down(child, pipe)
 
-    def do_delete(self, pipe: Mailbox, request: Request) -> None:
+    def _delete(self, pipe: Mailbox, request: Request) -> None:
         if child := self._find_unless_freed(request):
-            if child.status not in ("stopped", "failed"):
-                raise ChildExists(f"{child.path!r} is {child.status}; terminate it first")
-            self.monitor.stop(child, "delete")
-        self._answer(pipe, None)
+            _check_is_down(child)
+            self.supervisor.tell(child, Event.DELETE)
+        self.answer(pipe, None)
 
-    def do_sleep(self, pipe: Mailbox, request: Request) -> None:
-        child = self.monitor.children.get(request.name)
-        if child is None or not child.spec.on_demand or child.status == "stopped":
-            return self._answer(pipe, None)
-        self.monitor.stop(child, "sleep")
+    def _sleep(self, pipe: Mailbox, request: Request) -> None:
+        child = self.supervisor.children.get(request.name)
+        if child is None or not child.spec.on_demand:
+            return self.answer(pipe, None)
+        self.supervisor.tell(child, Event.SLEEP)
         self._when_down(child, pipe)
 
-    def _path(self, request: Request) -> str:
-        return join(self.monitor.path, request.name)
-
-    def _find(self, request: Request) -> Entry:
-        """The child of that name, brought back from the request's spec if it was forgotten."""
-        monitor = self.monitor
-        if request.spec and request.name not in monitor.children:
-            monitor.add(request.spec, listed=False, create=request.create)
-        if child := monitor.children.get(request.name):
+    def _find(self, request: Request) -> Child:
+        supervisor = self.supervisor
+        if child := supervisor.children.get(request.name):
             return child
-        paths = [child.path for child in monitor.children.values()]
-        paths += [
-            path for path in monitor.spec.outline(monitor.path) if path != self._path(request)
-        ]
-        nearest = suggestion(self._path(request), paths)
-        raise UnknownChild(f"there is no child {self._path(request)!r}{nearest}")
+        wanted = join(supervisor.path, request.name)
+        known = [child.path for child in supervisor.children.values()]
+        known += [path for path in supervisor.spec.outline(supervisor.path) if path != wanted]
+        raise UnknownChild(f"there is no child {wanted!r}{suggestion(wanted, known)}")
 
-    def _find_unless_freed(self, request: Request) -> Entry | None:
+    def _find_or_add(self, request: Request) -> Child:
+        if request.spec and request.name not in self.supervisor.children:
+            self.supervisor.add(request.spec, listed=False, create=request.create)
+        return self._find(request)
+
+    def _find_unless_freed(self, request: Request) -> Child | None:
         """None if this very request, when it was first sent, may have freed the name."""
         try:
-            return self._find(request)
+            return self._find_or_add(request)
         except UnknownChild:
-            if request.resent and not self.monitor.marks.is_taken(self._path(request)):
+            path = join(self.supervisor.path, request.name)
+            if request.resent and not self.supervisor.statuses.is_taken(path):
                 return None
             raise
 
-    def _pass(self, child: Entry, pipe: Mailbox) -> bool:
-        if child.process is None or not child.process.post(PIPE, pipe):
-            return False
-        pipe.close()  # Or the caller would not see the child's end close.
-        return True
-
-    def _answer_pid(self, child: Entry, pipe: Mailbox, even_if_done: bool = False) -> None:
+    def _answer_pid(self, child: Child, pipe: Mailbox, even_if_done: bool) -> None:
         def attempt() -> bool:
             process = child.process
-            if process is None or child.status != "running":
+            if process is None or child.state.status != "running":
                 return False
-            if not even_if_done and (child.leaving or system.is_doomed(process.pid)):
+            if not even_if_done and (child.state.then or system.is_doomed(process.pid)):
                 return False
-            self._answer(pipe, process.pid)
+            self.answer(pipe, process.pid)
             return True
 
         self._when_up(child, pipe, attempt)
 
-    def _when_up(self, child: Entry, pipe: Mailbox, attempt: Callable[[], bool]) -> None:
+    def _when_up(self, child: Child, pipe: Mailbox, attempt: Callable[[], bool]) -> None:
         """Keep attempting until it works, or until the child is known not to come."""
-        if child.status == "failed" and child.due <= monotonic():
-            self.monitor.start(child)  # In case it was mended.
-            # Say so now, rather than after it has hung once more.
-            if child.last_exit and child.last_exit.hung:
-                raise StartError(f"{child.path!r} cannot start: {child.reason}")
+        before = child.state
+        self.supervisor.tell(child, Event.WANTED)
+        if before.status == "failed" and before.last_exit and before.last_exit.hung:
+            raise _start_error(child)  # Now, rather than after it has hung once more.
 
         def waiter() -> bool:
-            if child.status not in ("stopped", "failed"):
+            state = child.state
+            if state.status == "stopped":
+                why = f"{child.path!r} is stopped; restart_child starts it again"
+                self.answer(pipe, NotRunning(why))
+            elif state.status not in ("failed", "gone"):
                 return attempt()
-            # If it went to sleep, closing the pipe has the caller ask again, which wakes it.
-            if child.status == "failed" or self.monitor.children.get(child.spec.name) is child:
-                self._answer(pipe, self._obstacle(child))
+            elif state.failing_since is not None:
+                self.answer(pipe, _start_error(child))
+            else:  # It went to sleep. Its caller asks again, which wakes it.
+                pipe.close()
             return True
 
-        self._park(child, waiter)
+        _park(child, waiter)
 
-    def _when_down(self, child: Entry, pipe: Mailbox) -> None:
-        process = child.process
+    def _when_down(self, child: Child, pipe: Mailbox) -> None:
+        process = child.process if child.state.then else None
 
         def waiter() -> bool:
             if process is not None and child.process is process:
                 return False
-            self._answer(pipe, None)
+            self.answer(pipe, None)
             return True
 
-        self._park(child, waiter)
+        _park(child, waiter)
 
-    def _park(self, child: Entry, waiter: Callable[[], bool]) -> None:
-        if not waiter():
-            child.waiters.append(waiter)
 
-    def _obstacle(self, child: Entry) -> SupervisorError:
-        if child.status == "stopped":
-            return NotRunning(f"{child.path!r} is stopped; restart_child starts it again")
-        if child.last_exit and child.last_exit.log_gone:
-            return LogGone(f"{child.path!r} cannot start: {child.reason}")
-        if child.last_exit and child.last_exit.log_damaged:
-            return StartOnDamagedLog(f"{child.path!r} cannot start: {child.reason}")
-        return StartError(f"{child.path!r} cannot start: {child.reason}")
+def _park(child: Child, waiter: Callable[[], bool]) -> None:
+    if not waiter():
+        child.waiters.append(waiter)
+
+
+def _pass(child: Child, pipe: Mailbox) -> bool:
+    if child.process is None or not child.process.post(Signal.MAILBOX, pipe):
+        return False
+    pipe.close()  # Or the caller would not see the child's end close.
+    return True
+
+
+def _check_is_down(child: Child) -> None:
+    if child.state.status not in ("stopped", "failed"):
+        raise ChildExists(f"{child.path!r} is {child.state.status}; terminate it first")
+
+
+def _start_error(child: Child) -> SupervisorError:
+    cause = child.state.last_exit.error if child.state.last_exit else None
+    error = _START_ERRORS.get(cause, StartError)
+    return error(f"{child.path!r} cannot start: {child.state.reason}")

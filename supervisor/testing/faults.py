@@ -12,12 +12,14 @@ from typing import Any
 
 import psutil
 
-from supervisor._calling.proxy import Link, Proxy, link_of
+from supervisor._calling.link import Link
+from supervisor._calling.proxy import Proxy, link_of
+from supervisor._core import compare
 from supervisor._os import system
+from supervisor._store.switches import Switches
 from supervisor.errors import NotRunning, UnknownChild, suggestion
-from supervisor.testing import CRASH_POINTS, replay
+from supervisor.testing import CRASH_POINTS
 from supervisor.testing.processes import wait_until
-from supervisor.testing.switches import Switches
 from supervisor.tree import Tree
 
 
@@ -142,7 +144,7 @@ class Faults:
         Attributes that `on_start` assigned are not state, and are left out.
         """
         __tracebackhide__ = True
-        if difference := self._link(target).call(replay.METHOD):
+        if difference := self._link(target).call(compare.METHOD):
             raise AssertionError(f"{target!r} differs from a replay of its log:\n{difference}")
 
     @contextmanager

@@ -10,8 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from scorecards import AlreadyTaken, ScorecardError, score
 from scorecards.games import GAMES
 from scorecards.keeper import child_name
+from supervisor._store.switches import Switches
 from supervisor.testing import CRASH_POINTS
-from supervisor.testing.switches import Switches
 from tests.helpers import in_threads, log_lines
 
 

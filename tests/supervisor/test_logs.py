@@ -109,11 +109,12 @@ def test_a_server_whose_log_has_moved_takes_no_more_writes(a, log, tmp_path):
         a.add()
 
 
-def test_logs_can_be_read_without_posix(run, written):
+def test_logs_can_be_read_and_a_tree_described_without_posix(run, written):
     source = """
-        import sys
+        import selectors, signal, socket, subprocess, sys
         sys.modules["fcntl"] = sys.modules["resource"] = None
-        from supervisor import logs
+        sys.platform = "win32"
+        from supervisor import logs, repair, tree
         print(len(list(logs.Reader(sys.argv[1]))))
     """
     assert run(source, written) == "2"

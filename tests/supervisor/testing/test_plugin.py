@@ -145,7 +145,7 @@ def test_tests_that_use_no_fixture_load_none_of_the_product(pytester):
 
 def test_the_package_imports_without_pytest_or_a_ui_library():
     source = (
-        "import sys, supervisor._main.root, supervisor._calling.proxy, supervisor.testing.seam;"
+        "import sys, supervisor._main.root, supervisor._calling.proxy, supervisor._serving.faulty;"
         "from scorecards import *;"
         "print({'pytest', 'rich', 'click', 'textual'} & set(sys.modules))"
     )
@@ -153,7 +153,7 @@ def test_the_package_imports_without_pytest_or_a_ui_library():
 
 
 def test_no_fault_can_be_armed_in_an_ordinary_tree(tmp_path, faults):
-    from supervisor.testing.switches import Switches
+    from supervisor._store.switches import Switches
 
     with Supervisor([Child("a", Counter)]).start(tmp_path) as tree:
         a, pid = tree.proxy("a"), tree.pid("a")

@@ -6,7 +6,7 @@ from threading import Lock
 
 import pytest
 
-from supervisor.testing.replay import difference
+from supervisor._core.compare import difference
 from supervisor.tree import Child, Supervisor
 from tests.servers import Saver
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from supervisor._core.messages import StartChild
 from supervisor._store import operator_log
 from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge, UnknownChild
 from supervisor.server import Refusal, Server
@@ -226,5 +227,5 @@ def test_a_bug_under_a_decorator_is_not_blamed_on_the_caller(supervised):
 def test_a_request_that_the_supervisor_cannot_read_harms_nobody(tree):
     root = tree.pid()
     with pytest.raises(SupervisorError, match="the request failed: ValueError"):
-        tree._session.ask("start", "x", Unloadable())
+        tree._session.ask(StartChild("x", Unloadable()))
     assert tree.pid() == root

@@ -1,4 +1,4 @@
-"""The worker of a tree started for testing. No other tree imports this module."""
+"""The server loop of a tree started for testing. No other tree imports this module."""
 
 import errno
 import os
@@ -6,14 +6,14 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
+from supervisor._core import compare
 from supervisor._core.records import from_json
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.host import Host
-from supervisor._serving.loop import Worker
+from supervisor._serving.loop import ServerLoop
 from supervisor._serving.snapshots import encode_state
 from supervisor._store.log import Log
-from supervisor.testing import replay
-from supervisor.testing.switches import Switches
+from supervisor._store.switches import Switches
 
 _switches: Switches  # One server to a process.
 
@@ -52,26 +52,28 @@ class FaultyLog(Log):
 
 class InspectedHost(Host):
     def run_start_hook(self) -> None:
-        before = replay.attributes(self.server)
+        before = compare.attributes(self.server)
         super().run_start_hook()
-        after = replay.attributes(self.server)
+        after = compare.attributes(self.server)
         self._not_state = {name for name in after if before.get(name, before) is not after[name]}
 
     def look_up(self, name: str) -> Callable[..., Any]:
-        return self._compare if name == replay.METHOD else super().look_up(name)
+        return self._compare if name == compare.METHOD else super().look_up(name)
 
     def _compare(self) -> str:
         twin = self.blank()
         self.replay(twin, self.log.read(self.log.beginning()))
-        difference = replay.difference(self.server, twin, "replayed", self._not_state)
+        difference = compare.difference(self.server, twin, "replayed", self._not_state)
         if self.snapshots.enabled and self.log.cursor.seq and not difference:
             twin = self.blank()
             twin.restore(from_json(encode_state(self.server.snapshot())))
-            return replay.difference(self.server, twin, "restored from a snapshot", self._not_state)
+            return compare.difference(
+                self.server, twin, "restored from a snapshot", self._not_state
+            )
         return difference
 
 
-class FaultyWorker(Worker):
+class FaultyLoop(ServerLoop):
     log_class = FaultyLog
     host_class = InspectedHost
     log: FaultyLog

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from supervisor._core import codec
+from supervisor._core.messages import Reply
 from supervisor.errors import Deadlock, StartError, Unanswered
 from supervisor.tree import Child, Supervisor, this_tree
 from tests.helpers import child, in_threads, let_pass, raw_call, raw_mailbox, restarted, wait_until
@@ -117,7 +117,7 @@ def test_a_pause_of_the_whole_tree_kills_nobody(supervised, spec, diary, faults)
     let_pass(1.5)
     faults.thaw()
     note(diary, "go")
-    assert codec.loads(mailbox.wait(30))[1] == 1
+    assert Reply.decode(mailbox.wait(30)).value == 1
 
 
 def test_a_caller_that_stalls_or_dies_in_a_large_request_holds_up_nobody(tree, a):
@@ -132,7 +132,7 @@ def test_a_caller_that_stops_reading_holds_up_nobody(tree, a):
     mailbox = raw_mailbox(a)
     mailbox.send(raw_call("make", BIG))
     assert a.add() == 1
-    assert len(codec.loads(mailbox.wait(30))[1]) == BIG
+    assert len(Reply.decode(mailbox.wait(30)).value) == BIG
 
 
 def test_a_server_killed_halfway_through_a_large_request_gets_it_again(tree, a, faults):
@@ -140,7 +140,7 @@ def test_a_server_killed_halfway_through_a_large_request_gets_it_again(tree, a, 
     pid = faults.freeze(a)
     with ThreadPoolExecutor(1) as thread:
         call = thread.submit(a.store, "x" * BIG)
-        wait_until(lambda: any(box.unsent for box in tree._session.mailboxes.copy()))
+        wait_until(lambda: any(box.unsent for box in tree._session.pool.mailboxes()))
         os.kill(pid, signal.SIGKILL)
         assert call.result() == "x" * BIG
     assert a.value() == 1
@@ -203,7 +203,8 @@ def test_a_failed_child_is_tried_at_most_once_a_second(supervised, diary, faults
 )
 def test_a_child_that_dies_at_import_is_reported(run, tmp_path, act, cause):
     (tmp_path / "fragile.py").write_text(
-        f"import os\nfrom supervisor._core import context\nif context.tree: {act}\ndef job(): pass"
+        "import os\nfrom supervisor._core import context\n"
+        f"if context.launch: {act}\ndef job(): pass"
     )
     source = """
         import fragile, resource
@@ -252,7 +253,7 @@ def test_of_two_calls_that_wait_for_each_other_one_gives_way(tree, diary):
         assert second.result() == 0
 
 
-def test_more_callers_than_fit_in_a_busy_servers_door_are_all_served(supervised, spec, diary):
+def test_more_callers_than_fit_in_a_busy_servers_channel_are_all_served(supervised, spec, diary):
     tree = supervised(spec, timeout=60)
     a, arrived = tree.proxy("a"), []
 

@@ -9,7 +9,7 @@ import threading
 import psutil
 import pytest
 
-from supervisor._calling import launch as hold
+from supervisor._calling import launch
 from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
 from tests.helpers import child, in_threads, is_alive, restarted, wait_until
@@ -389,15 +389,15 @@ def test_a_newcomer_joins_an_open_tree_that_has_lost_its_root(tree, spec, superv
 def test_a_stop_holds_for_a_program_that_was_about_to_launch_a_root(
     tree, a, spec, supervised, faults, monkeypatch
 ):
-    other, take = supervised(spec, tree.directory), hold.take
+    other, take = supervised(spec, tree.directory), launch.launch_root
 
     def overtaken(*args):
-        monkeypatch.setattr(hold, "take", take)
+        monkeypatch.setattr(launch, "launch_root", take)
         other.stop()
         return take(*args)
 
     faults.kill(tree)
-    monkeypatch.setattr(hold, "take", overtaken)
+    monkeypatch.setattr(launch, "launch_root", overtaken)
     with pytest.raises(NotRunning, match="stopped"):
         a.add()
     assert running_pid(tree.directory) is None

@@ -1,0 +1,146 @@
+"""A program's connection to one root. It holds nothing open: the lease does that."""
+
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor._calling.waiting import BLOCKING, Waiter, complete
+from supervisor._core import codec, policy
+from supervisor._core.messages import PROTOCOL, Welcome
+from supervisor._core.policy import TICK
+from supervisor._os import forks, mailbox, system
+from supervisor._os.channel import Channel, Signal
+from supervisor._os.deadline import Deadline
+from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._store import paths
+from supervisor.errors import StartError, SupervisorError
+
+_GLANCE = 0.005
+
+
+class Connection:
+    def __init__(
+        self, channel: Channel, message: bytes, launched: "subprocess.Popen[bytes] | None" = None
+    ) -> None:
+        self.welcome = _read_welcome(message)
+        self.pid = self.welcome.pid
+        self._channel, self._launched = channel, launched
+        self._is_lost = False
+        self._patience = policy.patience(self.welcome.launch.settings.timeout)
+
+    def is_open(self) -> bool:
+        """Also takes in a newer welcome. Not for two threads at once."""
+        try:
+            while (message := self._channel.receive()) is not None:
+                self.welcome = _read_welcome(message)
+        except LOST:
+            self._is_lost = True
+        return not self._is_lost
+
+    async def new_pipe(self, waiter: Waiter) -> Mailbox:
+        """A pipe to the root, which has just shown that it lives. A frozen one is killed."""
+        near, far = forks.without_forks(_private_pipe)
+        deadline, is_posted = Deadline(self._patience), False
+        while not deadline.passed():
+            if not is_posted and (is_posted := self._post(far)):
+                far.close()
+            if await waiter.receive(near, TICK) is not None:
+                return near
+        if not self._is_lost and not system.has_ended(self.pid):
+            system.kill(self.pid)
+        self._is_lost = True
+        raise EOFError
+
+    def await_end(self) -> None:
+        """Return once a root that is ending has ended. Not for two threads at once."""
+        with suppress(*LOST, BlockingIOError):
+            self._channel.post(Signal.NUDGE)  # So that it looks at the lease now.
+        with suppress(*LOST):
+            while self.is_open():
+                if not system.is_readable(self._channel.fd, round(1000 * TICK)):
+                    complete(self.new_pipe(BLOCKING))
+        for _ in Deadline(1).tries(0.0005):  # Only the kernel's work is left.
+            if system.has_ended(self.pid):
+                break
+
+    def close(self) -> None:
+        if self._is_lost:
+            self.await_end()
+        if self._launched is not None and self._launched.poll() is None:
+            # It lives on for other programs, but only this one can reap it.
+            with suppress(RuntimeError):  # No thread starts at exit, and then none is needed.
+                threading.Thread(target=self._launched.wait, name="reaper", daemon=True).start()
+
+    def disown(self) -> None:
+        """In a fork of the launcher: the root is not this process's child."""
+        if self._launched is not None:
+            self._launched.returncode = 0
+
+    def _post(self, pipe: Mailbox) -> bool:
+        with suppress(BlockingIOError):  # The channel is full of other threads' pipes.
+            self._channel.post(Signal.MAILBOX, pipe)
+            return True
+        return False
+
+
+def join(directory: Path, timeout: float) -> Connection | None:
+    """A connection to the running root, or None once there is none. A frozen one is killed."""
+    lock = paths.lock_file(directory)
+    holder, silence = None, Deadline()
+    while (found := system.lock_holder(lock)) is not None:
+        if found != holder:
+            holder, silence = found, Deadline()
+        patience = policy.patience(_timeout_in(lock) or timeout)
+        with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
+            channel = _connect(directory)
+            if (message := first_message(channel, silence, patience)) is not None:
+                return Connection(channel, message)
+        if silence.elapsed() > 3 * patience:
+            raise StartError(f"process {holder} holds {lock}, is silent and cannot be killed")
+        if silence.elapsed() >= patience and system.lock_holder(lock) == holder:
+            system.kill(holder)
+        complete(BLOCKING.sleep(_GLANCE))
+    return None
+
+
+def first_message(channel: Channel, since: Deadline, seconds: float) -> bytes | None:
+    """None if nothing has come by the time that `since` has counted this far."""
+    while (message := complete(BLOCKING.receive(channel, TICK))) is None:
+        if since.elapsed() >= seconds:
+            break
+    return message
+
+
+def _timeout_in(lock: Path) -> float | None:
+    """The root's own timeout, so that an impatient program kills nothing."""
+    with suppress(OSError, ValueError):
+        return float(lock.read_text())
+    return None
+
+
+def _connect(directory: Path) -> Channel:
+    channel = forks.without_forks(
+        lambda: forks.close_in_forks(Channel(socket.socket(socket.AF_UNIX).detach()))
+    )
+    with system.socket_address(paths.run_folder(directory)) as address:
+        channel.socket.connect(address)
+    return channel
+
+
+def _private_pipe() -> tuple[Mailbox, Mailbox]:
+    near, far = mailbox.pair()
+    return forks.close_in_forks(near), forks.close_in_forks(far)
+
+
+def _read_welcome(message: bytes) -> Welcome:
+    news = codec.loads(message)
+    if isinstance(news, SupervisorError):
+        raise news
+    protocol, welcome = news
+    if protocol != PROTOCOL:
+        raise StartError(
+            f"the running tree speaks protocol {protocol}, and this program {PROTOCOL}"
+        )
+    return codec.loads(welcome)  # type: ignore[no-any-return]

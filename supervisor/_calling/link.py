@@ -1,0 +1,202 @@
+"""The caller's side of a call: send it, and send it again until it has an answer."""
+
+from contextlib import suppress
+from errno import EMFILE
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from supervisor import logs
+from supervisor._calling.deadlock import CycleFinder
+from supervisor._calling.pool import Idle
+from supervisor._calling.session import Session
+from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete, own_host
+from supervisor._core import context, messages
+from supervisor._core.context import Address
+from supervisor._core.messages import Activity, Call, Greeting, Reply
+from supervisor._core.policy import TICK
+from supervisor._core.resend import Loss, Resends
+from supervisor._core.spec import Spec
+from supervisor._os.deadline import Deadline
+from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._store import paths
+from supervisor.errors import LogGone, SupervisorError, UnknownChild
+
+
+class Link:
+    """One proxy's mailboxes, and what it knows of its server.
+
+    A call has a mailbox to itself, and one that ends early closes it. So a reply can reach only
+    the call that asked for it, and threads need no lock.
+    """
+
+    def __init__(
+        self, session: Session, path: str, spec: Spec | None = None, log_id: str | None = None
+    ) -> None:
+        self.session, self.path, self.spec = session, path, spec
+        self.log_id = log_id  # Once known, no other log will do.
+        self.address = Address(str(session.settings.directory), path)
+        self._idle = Idle()
+        self._seq = 0  # The log is known to reach this far.
+        self._timeout = session.settings.timeout
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, (self.session, self.path, self.spec, self.log_id)
+
+    def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        call = Call(self.session.new_id(), method, args, kwargs)
+        if context.host is not None and (host := own_host()):
+            return host.call_out(self.address, call, partial(self._send_from, host)).result()
+        try:
+            mailbox = self._idle.pop()
+        except IndexError:
+            return complete(self.send(BLOCKING, call)).result()
+        # Nearly every call is answered at once, and a coroutine would add a tenth to its time.
+        known = self._seq
+        try:
+            if (message := mailbox.try_exchange(call.encode(), TICK)) is not None:
+                reply = self._finish(call, mailbox, message)
+            else:
+                reply = complete(self.send(BLOCKING, call, sent=(mailbox, known)))
+        except BaseException:
+            mailbox.close()
+            raise
+        return reply.value if reply.failure is None else reply.result()
+
+    async def send(
+        self,
+        waiter: Waiter,
+        call: Call,
+        host: context.Host | None = None,
+        sent: tuple[Mailbox, int] | None = None,
+    ) -> Reply:
+        """`host` is the server that waits for this call. `sent` is an attempt that is under way."""
+        resends, watch = None, None
+        while True:
+            (mailbox, known), sent = sent or (None, 0), None
+            try:
+                if mailbox is None:
+                    request = call.encode()
+                    try:
+                        mailbox = self._idle.pop()
+                    except IndexError:
+                        watch = watch or _Watch(self, waiter, host)
+                        mailbox = await self._connect(waiter, watch)
+                    known = self._seq
+                    mailbox.send(request)
+                if (message := await waiter.receive(mailbox, TICK)) is None:
+                    watch = watch or _Watch(self, waiter, host)
+                    message = await await_message(waiter, mailbox, partial(watch.check, mailbox))
+                return self._finish(call, mailbox, message)
+            except LOST as loss:
+                # A peer that dies with bytes unread resets the pipe; otherwise it only closes it.
+                read_at = known if mailbox is not None and isinstance(loss, EOFError) else None
+                _close(mailbox)
+            except BaseException as error:
+                if isinstance(error, SupervisorError):
+                    error.maybe_applied = call.since is not None or mailbox is not None
+                _close(mailbox)
+                raise
+            watch = watch or _Watch(self, waiter, host)
+            resends = resends or Resends(call.since)
+            resends = resends.after(Loss(watch.clock.elapsed(), self._timeout, read_at))
+            if resends.pause is None:
+                what = f"{call.method}() to {self.path!r}"
+                raise resends.error(what, await self._last_exit(waiter))
+            call = call._replace(since=resends.since)
+            if resends.pause:
+                await waiter.sleep(resends.pause)
+
+    def pid(self) -> int:
+        """The process that serves the log now, started if need be."""
+        pid = int(self.session.ask(*self._about(messages.GetPid)))
+        if self.spec is not None:
+            self._bind(logs.read_id(self.log_file()))
+        return pid
+
+    def log_file(self) -> Path:
+        spec = self.spec or self.session.ask(*self._about(messages.BringBack)).spec
+        return self.session.settings.directory / (spec.log or paths.log_name(self.path.split("/")))
+
+    def _send_from(self, host: context.Host, call: Call) -> Reply:
+        return complete(self.send(BLOCKING, call, host))
+
+    def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
+        create = self.spec is not None and self.log_id is None
+        return self.session.about(kind, self.path, self.spec, create)
+
+    def _bind(self, log_id: str | None) -> None:
+        if log_id is None or self.log_id not in (None, log_id):
+            raise LogGone(f"the log of {self.path!r} was removed")
+        self.log_id = log_id
+
+    async def _connect(self, waiter: Waiter, watch: "_Watch") -> Mailbox:
+        request, under = self._about(messages.Connect)
+        greeting: Greeting
+        try:
+            mailbox, greeting = await self.session.attempt(waiter, request, under, watch.check)
+        except LogGone:
+            if request.create:  # It met a start on behalf of some proxy to a removed log.
+                raise EOFError from None
+            raise
+        self._bind(greeting.log_id)
+        self._seq, self._timeout, mailbox.peer = greeting.seq, greeting.timeout, greeting.pid
+        self.session.pool.add(mailbox, self._idle)
+        return mailbox
+
+    def _finish(self, call: Call, mailbox: Mailbox, message: bytes) -> Reply:
+        try:
+            reply = Reply.decode(message)
+        except Exception as error:
+            problem = f"the reply of {call.method}() cannot be unpickled: {error}"
+            raise TypeError(problem) from error
+        self._seq = reply.seq
+        self._idle.append(mailbox)
+        if self.session.client.ended:  # Closed meanwhile, by another thread.
+            self.session.pool.shed(0)
+        return reply
+
+    async def _last_exit(self, waiter: Waiter) -> str:
+        with suppress(*LOST, SupervisorError):
+            under = self.path.rpartition("/")[0]
+            for child in (await self.session.attempt(waiter, messages.ListChildren(), under))[1]:
+                if child.path == self.path and child.last_exit:
+                    return f"; its last exit: {child.last_exit}"
+        return ""
+
+
+class _Watch:
+    """What one call does now and then while it waits, for as long as the server is let live."""
+
+    def __init__(self, link: Link, waiter: Waiter, host: context.Host | None) -> None:
+        self.clock = Deadline()
+        self._link, self._waiter = link, waiter
+        # A ring of waits through two trees cannot be seen.
+        self._host = host if host and host.address.directory == link.address.directory else None
+        self._cycles = CycleFinder(host.address.path if host else "", link.path, self._nudge)
+
+    async def check(self, mailbox: Mailbox | None = None) -> None:
+        self.clock.elapsed()
+        try:
+            activity = await self._nudge(self._link.path)
+            if self._host:
+                self._host.note_wait(self._link.path)
+                await self._cycles.check(activity)
+        except (*LOST, UnknownChild):
+            return  # A supervisor died, and the mailbox is about to show it.
+        except OSError as error:
+            if error.errno != EMFILE:
+                raise
+            return  # No descriptor is free for a nudge, but the call may be doing well.
+        if mailbox is not None and mailbox.peer != activity.pid:
+            raise EOFError  # It died, but some other process holds its pipe open.
+
+    async def _nudge(self, path: str) -> Activity:
+        under, _, name = path.rpartition("/")
+        _, activity = await self._link.session.attempt(self._waiter, messages.Nudge(name), under)
+        return activity  # type: ignore[no-any-return]
+
+
+def _close(mailbox: Mailbox | None) -> None:
+    if mailbox is not None:
+        mailbox.close()

@@ -1,0 +1,259 @@
+"""`Supervisor`, which describes a tree and starts it, and `Tree`, which manages one that runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+from supervisor._calling.link import Link
+from supervisor._calling.proxy import Proxy, link_of
+from supervisor._calling.session import Session, inside
+from supervisor._calling.specs import Child, check_choice, check_count, check_name, check_seconds
+from supervisor._calling.waiting import own_host
+from supervisor._core import messages
+from supervisor._core.context import Address
+from supervisor._core.fingerprint import checksum
+from supervisor._core.messages import Call, Description, Reply
+from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
+from supervisor._os import system
+from supervisor._store import paths
+from supervisor.errors import NotRunning, StartError, UnknownChild
+
+S = TypeVar("S")
+
+
+class Supervisor:
+    """Children to start in order, and what to do when one dies.
+
+    With more than `max_restarts` restarts in `max_seconds`, the supervisor gives up: it stops its
+    children and ends. By default it never does.
+    """
+
+    def __init__(
+        self,
+        children: Iterable[Child | Supervisor] = (),
+        *,
+        name: str = "supervisor",
+        strategy: Strategy = "one_for_one",
+        max_restarts: int | None = None,
+        max_seconds: float = 5.0,
+    ) -> None:
+        check_name(name)
+        check_choice("strategy", strategy, Strategy)
+        check_count("max_restarts", max_restarts, 0)
+        check_seconds("max_seconds", max_seconds)
+        self.children = tuple(children)
+        self.name, self.strategy = name, strategy
+        self.max_restarts, self.max_seconds = max_restarts, max_seconds
+        names = set()
+        for child in self.children:
+            _check_child(child)
+            if child.name in names:
+                raise ValueError(f"two children of {name!r} are named {child.name!r}")
+            names.add(child.name)
+
+    def to_spec(self) -> Spec:
+        children = tuple(child.to_spec() for child in self.children)
+        return Spec(
+            "".join(self.name),
+            "supervisor",
+            checksum([(child.name, child.identity) for child in children]),
+            children=children,
+            strategy=self.strategy,
+            max_restarts=self.max_restarts,
+            max_seconds=self.max_seconds,
+        )
+
+    def start(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        timeout: float = 5.0,
+        preload: Iterable[str] = (),
+        max_live: int | None = None,
+        testing: bool = False,
+    ) -> Tree:
+        """Start the directory's tree, or join it if it runs and has the same children.
+
+        A server that has work and makes no progress for `timeout` seconds is restarted. The
+        `preload` modules are imported once, before any fork. Past `max_live` processes, idle
+        `on_demand` children sleep. Faults can be armed only in a tree started with `testing`.
+        These four are the launcher's to choose; a program that joins gets the tree as it is.
+        """
+        if os.name != "posix":
+            raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
+        check_seconds("timeout", timeout)
+        check_count("max_live", max_live, 1)
+        modules = (preload,) if isinstance(preload, str) else tuple(preload)
+        settings = Settings(_resolve(directory), timeout, modules, max_live, testing)
+        session = Session(self.to_spec(), settings)
+        session.open()
+        return Tree(session, self)
+
+
+class Tree:
+    """A running tree, which lives while some program has it open. Threads may share it.
+
+    A child's path is its name after those of the supervisors above it, without the root's:
+    `"ann"`, `"pair/a"`.
+    """
+
+    def __init__(self, session: Session, source: Supervisor | None = None) -> None:
+        self._session, self._source = session, source
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, (self._session,)
+
+    def __repr__(self) -> str:
+        return f"<tree in {self.directory}>"
+
+    @property
+    def directory(self) -> Path:
+        return self._session.settings.directory
+
+    @overload
+    def proxy(self, path: str, cls: type[S]) -> S: ...
+    @overload
+    def proxy(self, path: str) -> Any: ...
+    def proxy(self, path: str, cls: Any = None) -> Any:
+        """A proxy to a server. Give its class, and type checkers take the proxy for one."""
+        spec, listed = self._describe(_check_path(path))
+        if spec.kind != "server":
+            raise TypeError(f"{path!r} is a {spec.kind}; only a server has a proxy")
+        if not listed:
+            self._remember(path, spec)
+        return Proxy(Link(self._session, _check_path(path)), cls)
+
+    @overload
+    def on_demand(self, child: Child, cls: type[S], *, log_id: str | None = None) -> S: ...
+    @overload
+    def on_demand(self, child: Child, *, log_id: str | None = None) -> Any: ...
+    def on_demand(self, child: Child, cls: Any = None, *, log_id: str | None = None) -> Any:
+        """A proxy to a server under the root that starts with its first call, and may sleep.
+
+        Without `log_id`, the first call creates the log if there is none. With it, calls raise
+        `LogGone` unless that very log is there.
+        """
+        if not child.is_server or child.restart != "permanent":
+            raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
+        spec = child.to_spec(on_demand=True)
+        return Proxy(Link(self._session, spec.name, spec, log_id), cls)
+
+    def pid(self, child: object = "") -> int:
+        """The PID of a child, given by path or proxy, once it is ready. By default, the root's."""
+        if isinstance(child, Proxy):
+            return link_of(child).pid()
+        if child == "":
+            return self._session.root_pid()
+        return int(self._ask(messages.GetPid, child))
+
+    def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
+        """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
+        _check_child(child)
+        spec = child.to_spec()
+        path = join(_check_path(under), spec.name)
+        if path in self._session.added:  # A new supervisor must know that the name is taken.
+            with suppress(UnknownChild):
+                self._describe(path)
+        pid = int(self._order(messages.StartChild, path, spec))
+        self._remember(path, spec)
+        return pid
+
+    def terminate_child(self, path: str) -> None:
+        """Stop a child. It stays stopped until `restart_child`."""
+        self._order(messages.TerminateChild, path)
+
+    def restart_child(self, path: str) -> int:
+        """Start a stopped or failed child. Returns its PID when it is ready."""
+        return int(self._order(messages.RestartChild, path))
+
+    def delete_child(self, path: str) -> None:
+        """Free the name of a stopped child. Its log is kept."""
+        self._order(messages.DeleteChild, path)
+        for added in self._session.added.copy():
+            if added == path or added.startswith(f"{path}/"):
+                self._session.added.pop(added, None)
+
+    def sleep_child(self, path: str) -> None:
+        """Have an `on_demand` child give up its process until its next call, if it has one."""
+        self._ask(messages.SleepChild, path)
+
+    def which_children(self, under: str = "") -> list[ChildInfo]:
+        """Every descendant of the root, or of the supervisor at `under`, each after its parent."""
+        found = []
+        for child in self._session.ask(messages.ListChildren(), _check_path(under)):
+            found.append(child)
+            if child.kind == "supervisor" and child.pid is not None:
+                with suppress(NotRunning, StartError, UnknownChild):  # It ended just now.
+                    found += self.which_children(child.path)
+        return found
+
+    def restart(self) -> None:
+        """Replace every process, so that this program's code is loaded. All proxies carry on."""
+        self._session.restart(self._source.to_spec() if self._source else None)
+
+    def close(self) -> None:
+        """Let go of the tree. If no other program has it open, return once it has ended."""
+        self._session.close()
+
+    def stop(self) -> None:
+        """End the tree for every program."""
+        self._session.stop()
+
+    def _ask(self, kind: type[messages.Request], path: object) -> Any:
+        return self._session.ask(*self._session.about(kind, _check_path(path)))
+
+    def _describe(self, path: str) -> Description:
+        kind = messages.BringBack if path in self._session.added else messages.Describe
+        return self._ask(kind, path)  # type: ignore[no-any-return]
+
+    def _order(self, kind: type[messages.Order], path: str, spec: Spec | None = None) -> Any:
+        """One that a server gives is a step of its call, and so is not repeated with it."""
+        session = self._session
+        request, under = session.about(kind, _check_path(path), spec)
+
+        def send(step: Call) -> Reply:
+            order = request._replace(token=step.id, resent=step.since is not None)
+            return Reply(0, session.ask(order, under))
+
+        step, host = Call(session.new_id(), kind.__name__, (path,), {}), own_host()
+        root = Address(str(self.directory), "")
+        return (host.call_out(root, step, send) if host else send(step)).result()
+
+    def _remember(self, path: str, spec: Spec) -> None:
+        if spec.restart != "temporary":
+            self._session.added[path] = spec
+
+
+def this_tree() -> Tree:
+    """In a child, whether server or function: the tree that it runs in."""
+    return Tree(inside())
+
+
+def running_pid(directory: str | os.PathLike[str]) -> int | None:
+    """The PID of the directory's root supervisor, if one runs. This starts nothing."""
+    return system.lock_holder(paths.lock_file(_resolve(directory)))
+
+
+def _resolve(directory: str | os.PathLike[str]) -> Path:
+    return Path(directory).expanduser().resolve()
+
+
+def _check_child(child: object) -> None:
+    if not isinstance(child, Child | Supervisor):
+        raise TypeError(f"a child must be a Child or a Supervisor, not {child!r}")
+
+
+def _check_path(path: object) -> str:
+    if not isinstance(path, str):
+        raise TypeError(f"a child's path must be text, not {path!r}")
+    return "".join(path)

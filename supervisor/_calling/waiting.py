@@ -1,0 +1,83 @@
+"""How a caller waits.
+
+Calls and requests are coroutines that do all their waiting through a `Waiter`. So one piece of
+code serves a thread, which blocks, and an event loop, which must not.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from threading import get_ident
+from typing import Any, Protocol, TypeVar
+
+from supervisor._core import context
+from supervisor._core.policy import TICK
+from supervisor._os.deadline import Deadline
+from supervisor._os.mailbox import LOST, Mailbox
+from supervisor.errors import SupervisorError
+
+T = TypeVar("T")
+
+_CHECK_EVERY = 4 * TICK
+
+
+class Waiter(Protocol):
+    async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
+        """Finish sending, then receive. None means that nothing came in time."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def run_slow(self, work: Callable[[], T]) -> T:
+        """Do something that blocks, such as launching a root."""
+
+
+class _Blocking:
+    async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
+        if (message := mailbox.wait(seconds)) is None:
+            note_wait()
+        return message
+
+    async def sleep(self, seconds: float) -> None:
+        for _ in Deadline(seconds).tries(min(seconds, TICK)):
+            note_wait()
+
+    async def run_slow(self, work: Callable[[], T]) -> T:
+        return work()
+
+
+BLOCKING: Waiter = _Blocking()
+
+
+def complete(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that waits with `BLOCKING`, and so never suspends."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise AssertionError("a blocking call was suspended")
+
+
+def own_host() -> context.Host | None:
+    """The server whose calls this thread runs, if any."""
+    host = context.host
+    return host if host is not None and host.thread == get_ident() else None
+
+
+def note_wait() -> None:
+    if host := own_host():
+        host.note_wait()
+
+
+async def await_message(
+    waiter: Waiter, pipe: Mailbox, check: Callable[[], Awaitable[object]]
+) -> bytes:
+    """Wait as long as it takes, but `check` the other side now and then, which may raise."""
+    next_check = Deadline(0)
+    while (message := await waiter.receive(pipe, TICK)) is None:
+        if next_check.passed():
+            try:
+                await check()
+            except (*LOST, SupervisorError):
+                if (message := pipe.wait(0)) is not None:
+                    break
+                raise
+            next_check = Deadline(_CHECK_EVERY)
+    return message

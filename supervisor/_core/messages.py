@@ -1,0 +1,204 @@
+"""All that the processes of a tree say to each other."""
+
+from typing import Any, NamedTuple
+
+from supervisor._core import codec
+from supervisor._core.spec import Launch, Spec
+from supervisor.errors import SupervisorError
+
+PROTOCOL = 2
+
+# Between a caller and a server. These two travel as plain tuples, which pickle much faster.
+
+
+class Call(NamedTuple):
+    id: str
+    method: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    since: int | None = None  # Only in a resend: where the log ended when it was first sent.
+    waiting: tuple[tuple[str, str], ...] = ()  # The servers that wait for it, outermost first.
+
+    def encode(self) -> bytes:
+        try:
+            message = codec.dumps(self[:])
+        except Exception as error:
+            problem = f"the arguments of {self.method}() cannot be pickled: {error}"
+            raise TypeError(problem) from None
+        if len(message) > codec.MAX_MESSAGE:
+            raise codec.too_large("the call", message)
+        return message
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Call":
+        return tuple.__new__(cls, codec.loads(message))
+
+
+class Reply(NamedTuple):
+    seq: int  # The log reaches at least this far.
+    value: Any = None
+    failure: codec.Failure | None = None
+
+    def encode(self) -> bytes:
+        return codec.dumps(self[:])
+
+    @staticmethod
+    def encode_value(seq: int, value: object) -> bytes:
+        return codec.dumps((seq, value, None))
+
+    @classmethod
+    def decode(cls, message: bytes) -> "Reply":
+        return tuple.__new__(cls, codec.loads(message))
+
+    def result(self) -> Any:
+        if self.failure is not None:
+            raise self.failure.exception()
+        return self.value
+
+
+class Greeting(NamedTuple):
+    """A server's first message on a new mailbox."""
+
+    pid: int
+    log_id: str
+    seq: int
+    timeout: float
+
+
+# From a program to a supervisor, each on a new pipe.
+
+
+class Request(NamedTuple):
+    name: str = ""  # Of the child that it is about, if any.
+    spec: Spec | None = None  # Lets a supervisor bring back a child that it does not know.
+    create: bool = False  # Whether that child's log may be created.
+    token: str = ""  # The same each time that one request is sent again.
+    resent: bool = False
+    launch: Launch | None = None  # Only in a `RestartTree`.
+
+
+class AwaitBoot(Request):
+    """Answer once the listed children are ready."""
+
+
+class ListChildren(Request):
+    """Answer with a `ChildInfo` for each."""
+
+
+class Describe(Request):
+    """Answer with the child's `Description`."""
+
+
+class BringBack(Request):
+    """Enter an added child again, if a new supervisor lacks it. Answer as to `Describe`."""
+
+
+class Connect(Request):
+    """Pass this pipe to the server, which sends its `Greeting`."""
+
+
+class Descend(Request):
+    """Pass this pipe to the nested supervisor, which answers with its PID."""
+
+
+class GetPid(Request):
+    """Answer once the child is ready."""
+
+
+class Nudge(Request):
+    """A caller waits for this server. Answer with its `Activity`."""
+
+
+class Order(Request):
+    """A request that changes the tree."""
+
+
+class StartChild(Order):
+    """Add the child. Answer with its PID once it is ready."""
+
+
+class RestartChild(Order):
+    """Start a stopped or failed child. Answer with its PID once it is ready."""
+
+
+class TerminateChild(Order):
+    """Answer once it has stopped."""
+
+
+class DeleteChild(Order):
+    """Free a stopped child's name."""
+
+
+class SleepChild(Request):
+    """Answer once the on-demand child has given up its process."""
+
+
+class StopTree(Request):
+    """To the root: end the tree for every program."""
+
+
+class RestartTree(Request):
+    """To the root: end, and have the next root launched as this request says."""
+
+
+class Description(NamedTuple):
+    spec: Spec
+    listed: bool
+
+
+class Activity(NamedTuple):
+    pid: int | None = None
+    waiting_for: str | None = None  # The path of another server.
+
+
+# Between a program and the root, on their channel.
+
+
+class Boot(NamedTuple):
+    """To a root that was just launched."""
+
+    launch: Launch
+    lease_id: str
+    fresh: bool  # The program is opening the tree, and not replacing a root that died.
+
+
+class Welcome(NamedTuple):
+    """To each program that connects, and again if the launch changes."""
+
+    pid: int
+    lease_id: str
+    ending: bool
+    launch: Launch
+
+
+# Between a supervisor and a child, on their channel.
+
+
+class Assignment(NamedTuple):
+    """What a newly forked process is to be."""
+
+    path: str
+    spec: Spec
+    log: str
+    create: bool  # Its log, or its listed children's, may be created.
+    verified: bool  # The process before it read the log and found it sound.
+
+
+class Ready(NamedTuple):
+    pid: int
+
+
+class Waiting(NamedTuple):
+    """A call to another server drags on, or with None, has ended."""
+
+    path: str | None
+
+
+class Exit(NamedTuple):
+    """How a process ended. One that crashes sends this itself."""
+
+    reason: str  # One line, and then any traceback.
+    clean: bool = False
+    killed: bool = False  # From outside, which is never a failure to start.
+    hung: bool = False
+    error: type[SupervisorError] | None = None  # If one of the package's own ended it.

@@ -1,0 +1,31 @@
+"""Which of a server's methods may be called."""
+
+from typing import Any
+
+from supervisor.errors import suggestion
+
+DEFERRED = "is async or a generator, so calling it would run nothing"
+
+# As in `inspect`, whose import would add a tenth to the start of a tree.
+CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
+
+
+def is_deferred(function: Any) -> bool:
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return bool(flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
+
+
+def check_method(cls: type, name: str, base: type) -> None:
+    """Raise unless a proxy may call this. What `base` defines is not for callers."""
+
+    def is_public(name: str) -> bool:
+        hidden = name.startswith("_") or hasattr(base, name)
+        return not hidden and callable(getattr(cls, name, None))
+
+    if not is_public(name):
+        nearest = suggestion(name, filter(is_public, dir(cls)))
+        raise AttributeError(
+            f"{cls.__name__} has no method {name!r} that a proxy may call{nearest}"
+        )
+    if is_deferred(getattr(cls, name)):
+        raise AttributeError(f"{cls.__name__}.{name} {DEFERRED}")

@@ -1,0 +1,63 @@
+"""Keeps a program's own forks from inheriting its pipes and locks.
+
+A copy in a fork would hold the tree open, and keep callers from seeing a server die.
+"""
+
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Closable)
+
+_lock = threading.RLock()  # Keeps a fork from missing something that is being opened.
+_private: set["weakref.ref[Closable]"] = set()
+
+
+def holding(lock: threading.RLock, action: Callable[[], T]) -> T:
+    """`with lock:`, which on Python 3.14 leaves the lock held if Ctrl-C lands on its entry."""
+    try:
+        lock.acquire()
+        return action()
+    finally:
+        try:  # noqa: SIM105  `suppress` runs Python code, where Ctrl-C could land again.
+            lock.release()
+        except RuntimeError:
+            pass
+
+
+def without_forks(action: Callable[[], T]) -> T:
+    return holding(_lock, action)
+
+
+def close_in_forks(opened: C) -> C:
+    """Call this within `without_forks`, together with the opening."""
+    # No WeakSet: its callback is Python code, in which a signal handler's exception is lost.
+    _private.add(weakref.ref(opened, _private.discard))
+    return opened
+
+
+def in_each_fork(action: Callable[[], None]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=action)
+
+
+def _close_all() -> None:
+    for reference in _private.copy():
+        if (opened := reference()) is not None:
+            opened.close()
+    _lock.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_close_all
+    )
