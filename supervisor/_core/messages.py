@@ -106,7 +106,7 @@ class GetPid(Request):
 
 
 class Nudge(Request):
-    """A caller waits for this server. Answer with its `Activity`."""
+    """A caller waits for this child. Answer with its `Activity`."""
 
 
 class Order(Request):
@@ -149,6 +149,7 @@ class Description(NamedTuple):
 class Activity(NamedTuple):
     pid: int | None = None
     waiting_for: str | None = None  # The path of another server.
+    is_up: bool = False  # It has started, and takes calls.
 
 
 # Between a program and the root, on their channel.

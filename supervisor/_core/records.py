@@ -8,7 +8,7 @@ from zlib import crc32
 
 from supervisor.errors import LogDamaged, LogTooNew
 
-FORMAT = 1
+FORMAT = 2  # The newest. A log stays in format 1 until a record needs more.
 _SEAL = b',"crc":"%08x"}'
 _SEAL_SIZE = len(_SEAL % 0)
 _BOM = b"\xef\xbb\xbf"
@@ -25,6 +25,7 @@ class Record(NamedTuple):
     call: str
     events: list[Any]
     reply: Any
+    fields: dict[str, Any]  # The whole line, with whatever format 2 adds.
 
 
 def from_json(text: str) -> Any:
@@ -51,19 +52,30 @@ def unseal(line: bytes) -> dict[str, Any] | None:
 
 
 def encode_header(log_id: str, time: float) -> bytes:
-    return seal(f'{{"seq":0,"time":{time:.6f},"format":{FORMAT},"id":"{log_id}"')
+    return seal(f'{{"seq":0,"time":{time:.6f},"format":1,"id":"{log_id}"')
 
 
-def encode(seq: int, time: float, call: str, events: list[str], reply: str) -> bytes:
-    """A record's line. The events and the reply are JSON already."""
+def upgrade_header(line: bytes) -> bytes:
+    """A header's line in the newest format, at the same length, to be written over the old."""
+    sealed = line.removeprefix(_BOM).strip()
+    body = sealed[:-_SEAL_SIZE].replace(b'"format":1,', b'"format":%d,' % FORMAT, 1)
+    return line.replace(sealed, body + _SEAL % crc32(body))
+
+
+def encode(
+    seq: int, time: float, call: str, events: list[str], reply: str, more: str = ""
+) -> bytes:
+    """A record's line. All is JSON already; `more` is further fields, each after a comma."""
     return seal(
         f'{{"seq":{seq},"time":{time:.6f},"call":"{call}",'
-        f'"events":[{",".join(events)}],"reply":{reply}'
+        f'"events":[{",".join(events)}],"reply":{reply}{more}'
     )
 
 
 def to_record(fields: dict[str, Any]) -> Record:
-    return Record(fields["seq"], fields["time"], fields["call"], fields["events"], fields["reply"])
+    return Record(
+        fields["seq"], fields["time"], fields["call"], fields["events"], fields["reply"], fields
+    )
 
 
 class Cursor:
@@ -72,10 +84,11 @@ class Cursor:
     def __init__(self, path: str | Path) -> None:
         self.path = path
         self.log_id = ""
+        self.format = 0
         self.seq = -1
         self.lines = 0
         self.size = 0
-        self.crc = 0  # Of every byte so far: it ties a snapshot to the log under it.
+        self.crc = 0  # Of every byte past the header: it ties a snapshot to the log under it.
         self.torn = b""
         self.unterminated = False
 
@@ -89,6 +102,7 @@ class Cursor:
             if line.removeprefix(_BOM).strip():
                 self._check_header(line)
                 self._accept(line)
+                self.crc = 0  # The header changes when the log's format does.
                 return
             self.advance(line)
         raise self._damage("the log has no header")
@@ -126,7 +140,7 @@ class Cursor:
             )
         if sealed is None or not isinstance(sealed.get("id"), str):
             raise self._damage("the header's checksum is wrong")
-        self.log_id = sealed["id"]
+        self.log_id, self.format = sealed["id"], version
 
     def _check_record(self, fields: dict[str, Any]) -> Record:
         if fields.get("seq") != self.seq + 1:

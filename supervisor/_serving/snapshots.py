@@ -87,7 +87,7 @@ class Snapshots:
         if verified and saved["file"] == self._identify(size):
             return True
         found = 0
-        for offset in range(0, size, 1 << 16):
+        for offset in range(self._log.beginning().size, size, 1 << 16):
             found = crc32(os.pread(self._log.fd, min(1 << 16, size - offset), offset), found)
         return bool(found == crc)
 

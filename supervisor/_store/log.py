@@ -39,6 +39,7 @@ class Log:
         self.cursor = Cursor(path)
         self.cursor.read_header(self._lines(0))
         self._header = vars(self.cursor).copy()
+        self.format = self.cursor.format
         self.synced_seq = self.synced_size = 0
         self._name_is_synced = False
 
@@ -82,6 +83,23 @@ class Log:
             raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         cursor.seq += 1
         cursor.advance(line)
+
+    def upgrade(self) -> None:
+        """Move to the newest format, before a record that an older version would misread."""
+        if self.format == records.FORMAT:
+            return
+        *before, header = os.pread(self.fd, self._header["size"], 0).splitlines(keepends=True)
+        # In place: it is a few bytes of one sector, and the file must keep its lock.
+        try:
+            with open(self.path, "r+b", buffering=0) as file:
+                if os.fstat(file.fileno()).st_ino != self.inode:
+                    raise LogUnsafe(f"{self.path} was replaced or removed")
+                os.pwrite(file.fileno(), records.upgrade_header(header), sum(map(len, before)))
+                system.sync(file.fileno())
+        except OSError as error:
+            self.check_path()
+            raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
+        self.format = records.FORMAT
 
     def sync(self) -> None:
         """Make every appended record durable. After any exception the writer must crash."""
@@ -155,6 +173,7 @@ class Log:
             cursor.lines -= 1
             cursor.unterminated = False
             if cursor.seq == 0:
+                cursor.crc = 0
                 self._header = vars(cursor).copy()
 
 

@@ -113,11 +113,12 @@ class Requests:
     def _nudge(self, pipe: Mailbox, request: Request) -> None:
         """Only so can a frozen server be known to have work."""
         child = self.supervisor.children.get(request.name)
-        if child is None or child.process is None or child.spec.kind != "server":
+        if child is None or (process := child.process) is None:
             return self.answer(pipe, Activity())
-        child.process.post(Signal.NUDGE)
-        child.notify()  # Its channel may have been full.
-        self.answer(pipe, Activity(child.process.pid, child.process.waiting_for))
+        if child.spec.kind == "server":
+            process.post(Signal.NUDGE)
+            child.notify()  # Its channel may have been full.
+        self.answer(pipe, Activity(process.pid, process.waiting_for, process.ready))
 
     def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None

@@ -16,7 +16,7 @@ from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._store import operator_log, paths
 from supervisor._store.statuses import Statuses
-from supervisor._supervising import watchdog
+from supervisor._supervising import sleep, watchdog
 from supervisor._supervising.child import Child
 from supervisor._supervising.fork import Forker
 from supervisor._supervising.loop import Loop
@@ -222,7 +222,7 @@ class Supervisor:
             if child.process:
                 watchdog.check(child, child.process, self.settings, self._is_down)
                 child.notify()  # Its channel may have been full.
-        for child in watchdog.to_put_to_sleep(self._live.values(), self.settings):
+        for child in sleep.to_put_to_sleep(self._live.values(), self.settings):
             self.tell(child, Event.SLEEP)
 
     def _is_down(self, path: str) -> bool:

@@ -1,14 +1,11 @@
-"""What a supervisor looks for in each tick: children that hang, and idle ones that may sleep."""
+"""What a supervisor looks for in each tick: children that hang."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from supervisor._core import policy
 from supervisor._core.spec import Settings
-from supervisor._os import system
 from supervisor._supervising.child import Child
 from supervisor._supervising.process import Process
-
-_DESCRIPTORS_PER_CHILD = 5
 
 
 def check(
@@ -30,18 +27,3 @@ def check(
             process.kill(f"it could not stop while it waited for {process.waiting_for!r}")
         if process.stop_by.passed():
             process.kill(f"it did not stop within {child.spec.shutdown:g} s")
-
-
-def to_put_to_sleep(live: Collection[Child], settings: Settings) -> list[Child]:
-    """While processes are too many, the on-demand children that have rested longest."""
-    limit = min(settings.max_live or len(live), system.descriptor_limit() // _DESCRIPTORS_PER_CHILD)
-    if len(live) <= limit:
-        return []
-    staying = [child for child in live if child.state.then is None]
-    rested = sorted(
-        (-child.process.unchanged_for(), child.order, child)
-        for child in staying
-        if child.spec.on_demand and child.process and child.process.is_idle
-    )
-    excess = max(0, len(staying) - limit)
-    return [child for seconds, _, child in rested[:excess] if -seconds >= policy.IDLE]
