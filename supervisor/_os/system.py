@@ -95,7 +95,14 @@ def is_readable(fd: int, milliseconds: int | None = 0) -> bool:
 
 
 def sync_folder(folder: str | Path) -> None:
-    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fd = os.open(folder, os.O_RDONLY)
+    except PermissionError:
+        # Only a folder that can be read can be synced alone. If it cannot be written either, as
+        # with another user's of mode 711, nothing in it is ours to sync.
+        if os.access(folder, os.W_OK):
+            os.sync()
+        return
     try:
         os.fsync(fd)
     finally:
