@@ -1,13 +1,14 @@
-"""Find, read and move logs. Nothing here starts a process or takes a lock."""
+"""Find, read and move logs. Nothing here starts a process."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from supervisor._core.records import Cursor, Record, unseal
 from supervisor._os import system
-from supervisor._store import paths
+from supervisor._store import locks, paths
+from supervisor._store.witnesses import Witnesses
 
 __all__ = [
     "Reader",
@@ -15,6 +16,7 @@ __all__ = [
     "companion",
     "find",
     "folder_of",
+    "is_missing",
     "is_torn",
     "move",
     "path_of",
@@ -95,27 +97,48 @@ def read_id(log: str | Path) -> str | None:
     return cursor.log_id or None
 
 
+def is_missing(log: str | Path) -> bool:
+    """Whether a log that a server has opened is gone, other than by `move`."""
+    log = Path(log).parent.resolve() / Path(log).name
+    witnesses = Witnesses.above(log)
+    return witnesses is not None and not log.exists() and witnesses.has_existed(log)
+
+
 def is_torn(log: str | Path) -> bool:
     """Whether a log ends in a record that was cut short, or that is still being written."""
     last_line = Path(log).read_bytes().rpartition(b"\n")[2]
     return bool(last_line.strip()) and unseal(last_line) is None
 
 
-def move(source: str | Path, target: str | Path) -> None:
+def move(
+    source: str | Path, target: str | Path, *, stop: Callable[[], object] | None = None
+) -> None:
     """Rename a log with its companions, or a folder of logs, and have that on disk.
 
-    The target must not exist; its missing parents are made. This stops no server: one whose log
-    has moved raises `LogGone` from its next write or start.
+    The target must not exist; its missing parents are made. `stop` is to end the logs' servers,
+    none of which can start again before the move. Without it, a running server takes back what it
+    has not answered, and raises `LogGone` from its next write or start.
     """
     source, target = Path(source).absolute(), Path(target).absolute()
-    if os.path.lexists(target):  # `rename` would replace it, and lose a log.
-        raise FileExistsError(f"cannot move {source} to {target}, which exists")
-    system.make_folder(target.parent)
-    source.rename(target)
-    for folder in target.parent, source.parent:
-        with suppress(FileNotFoundError):  # Another program may have moved the whole folder.
-            system.sync_folder(folder)
-    if not target.is_dir():
-        for kind in paths.COMPANIONS:
+    source = source.parent.resolve() / source.name
+    is_folder = source.is_dir()
+    with ExitStack() as locked:
+        for folder in [at for at, *_ in os.walk(source)] if is_folder else [str(source.parent)]:
+            locked.enter_context(locks.lock_folder(folder, shared=False))
+        if os.path.lexists(target):  # `rename` would replace it, and lose a log.
+            raise FileExistsError(f"cannot move {source} to {target}, which exists")
+        os.lstat(source)  # A log that is missing must keep its witness.
+        moving = [source / name for name in find(source)] if is_folder else [source]
+        if stop is not None:
+            stop()
+            locks.await_writers(moving)
+        system.make_folder(target.parent)
+        if witnesses := Witnesses.above(source):  # First, so that a kill leaves no false one.
+            witnesses.clear(source)
+        source.rename(target)
+        for kind in () if is_folder else paths.COMPANIONS:
             with suppress(FileNotFoundError):
                 companion(source, kind).rename(companion(target, kind))
+    for parent in target.parent, source.parent:
+        with suppress(FileNotFoundError):  # Another program may have moved the whole folder.
+            system.sync_folder(parent)

@@ -1,17 +1,31 @@
-"""Check a log, and rescue what is sound from a damaged one."""
+"""Check a tree's logs, and rescue what can still stand from a damaged one."""
 
 import os
 import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from supervisor import logs
 from supervisor._core import records
+from supervisor._core.records import Record
 from supervisor._os import system
-from supervisor._store import paths
+from supervisor._store import locks, losses, paths
+from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
 
-__all__ = ["Rescue", "carry_out", "plan"]
+__all__ = ["Finding", "Rescue", "carry_out", "check", "clear", "plan"]
+
+
+class Finding(NamedTuple):
+    """Something that is wrong with a log."""
+
+    log: Path
+    kind: Literal["damaged", "too_new", "unreadable", "missing", "lost", "torn"]
+    text: str  # It names the log.
+    serious: bool = True  # False if at most the last record went, as in a crash.
 
 
 class Rescue(NamedTuple):
@@ -21,43 +35,141 @@ class Rescue(NamedTuple):
     original: bytes
     kept: list[bytes]  # The header, then the records.
     dropped: list[tuple[int, bytes]]  # Each with its line number.
+    gaps: list[range]  # The old numbers of the records that are lost from between the sound ones.
 
 
-def plan(path: str | Path) -> Rescue:
-    """Keep each sound record that is next in sequence. All that follows a gap is dropped."""
+def check(
+    directory: str | Path,
+    only: Iterable[Path] | None = None,
+    *,
+    read: Callable[[Path], object] | None = None,
+) -> list[Finding]:
+    """What is wrong with a tree's logs, or with `only` these, and which logs are missing.
+
+    It changes nothing. `read` takes the place of a plain reading of each log, and raises
+    `LogDamaged` for one that it finds fault with.
+    """
+    directory = Path(directory)
+    found: list[Finding] = []
+    for log in map(directory.joinpath, logs.find(directory)) if only is None else only:
+        try:
+            found += _check_log(log, read or (lambda log: deque(logs.Reader(log), 0)))
+        except OSError as error:
+            if os.path.lexists(log):  # Or it was moved just now.
+                found.append(Finding(log, "unreadable", f"{log}: {error.strerror}"))
+    for log in Witnesses(directory).missing():
+        found.append(Finding(log, "missing", f"{log} is missing: it was deleted or moved by hand"))
+    return found
+
+
+def plan(path: str | Path, allow: Callable[[Record, int], bool] | None = None) -> Rescue:
+    """Keep each sound record once, in order, and close the gaps in their numbers.
+
+    `allow` is asked about each in turn, with the number of records that are lost just before it.
+    """
     path = Path(path)
     original = path.read_bytes()
     try:
-        log_id = logs.read_id(path)
+        logs.read_id(path)
     except LogTooNew:
         raise
     except LogDamaged:
-        log_id = None
-    kept, dropped = [], []
-    if log_id is None:
-        kept.append(records.encode_header(os.urandom(16).hex(), time.time()))
+        pass
+    sound: dict[int, tuple[int, bytes, dict[str, Any]]] = {}
+    dropped, gaps, last = [], [], 0
     for number, line in enumerate(original.split(b"\n"), 1):
-        fields = records.unseal(line)
-        if fields is not None and fields.get("seq") == len(kept):
-            kept.append(line.strip() + b"\n")
-        elif line.strip():
-            dropped.append((number, line))
-    return Rescue(path, original, kept, dropped)
+        for piece in records.salvage(line):
+            fields = records.unseal(piece) or {}
+            if records.is_complete(fields) and fields["seq"] not in sound:
+                sound[fields["seq"]] = number, piece, fields
+            else:
+                dropped.append((number, piece))
+    header = sound.pop(0)[1] if 0 in sound else _new_header(original, sound.values())
+    kept: list[bytes] = []
+    for seq, (number, piece, fields) in sorted(sound.items()):
+        if gap := range(last + 1, seq):
+            gaps.append(gap)
+        last = seq
+        if allow is None or allow(records.to_record(fields), len(gap)):
+            kept.append(records.renumber(piece, len(kept) + 1))
+        else:
+            dropped.append((number, piece))
+    header = records.note_renumbering(header, last - len(kept))
+    return Rescue(path, original, [header, *kept], sorted(dropped), gaps)
 
 
-def carry_out(rescue: Rescue) -> Path:
-    """Replace the log with its sound records. Returns where the damaged one is kept."""
+def carry_out(rescue: Rescue, *, stop: Callable[[], object] | None = None) -> Path:
+    """Replace the log with what is kept, and `clear` it. Returns where the damaged one is kept.
+
+    If its server may be running, give a `stop` that ends it. It cannot start again meanwhile.
+    """
     path = rescue.path
     draft = paths.beside(path, "repaired")
     copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-    with open(draft, "wb", opener=system.private) as file:
-        file.writelines(rescue.kept)
-        file.flush()
-        system.sync(file.fileno())
-    if path.read_bytes() != rescue.original:
-        draft.unlink()
-        raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
-    os.link(path, copy)
-    draft.replace(path)
-    system.sync_folder(path.parent)
+    with locks.without_writer(path, stop):
+        with open(draft, "wb", opener=system.private) as file:
+            file.writelines(rescue.kept)
+            file.flush()
+            system.sync(file.fileno())
+        if path.read_bytes() != rescue.original:
+            draft.unlink()
+            raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
+        os.link(path, copy)
+        clear(path)  # First: the snapshot would lie beyond the end of the new log.
+        draft.replace(path)
+        system.sync_folder(path.parent)
+    gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
+    _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
     return copy
+
+
+def clear(log: str | Path) -> None:
+    """Accept what a log has lost, or that it is missing, so that `check` no longer reports it."""
+    log = Path(log).parent.resolve() / Path(log).name
+    gone = [loss.text for loss in losses.reported(log)]
+    with suppress(FileNotFoundError, LogDamaged), open(log, "rb") as file:
+        if loss := losses.under_snapshot(log, file.fileno(), logs.read_id(log) or ""):
+            gone.append(loss.text)
+    is_missing = not log.exists()
+    for text in gone + ["it is missing"] * is_missing:
+        _tell_operator(log, f"a repair accepted that {text}")
+    for kind in ("snapshot", "lost", "pending") if is_missing else ("snapshot", "lost"):
+        paths.beside(log, kind).unlink(missing_ok=True)
+    if is_missing and (witnesses := Witnesses.above(log)):
+        witnesses.clear(log)
+
+
+def _check_log(log: Path, read: Callable[[Path], object]) -> Iterator[Finding]:
+    try:
+        read(log)
+    except LogTooNew as error:
+        yield Finding(log, "too_new", str(error))
+        return
+    except LogDamaged as error:
+        yield Finding(log, "damaged", str(error))
+    gone = losses.reported(log)
+    with suppress(LogDamaged), open(log, "rb") as file:
+        gone += filter(None, [losses.under_snapshot(log, file.fileno(), logs.read_id(log) or "")])
+        last_line = deque(file, 1)[0]
+        if not (last_line.endswith(b"\n") or last_line.isspace() or records.unseal(last_line)):
+            text, serious = losses.in_torn_line(file.fileno(), last_line)
+            yield Finding(log, "torn", f"{log}: {text}", serious)
+    for text, serious in gone:
+        yield Finding(log, "lost", f"{log}: {text}", serious)
+
+
+def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any]]]) -> bytes:
+    """Too new a format only keeps older versions out. Too old a one would have them misread."""
+    header = records.encode_header(os.urandom(16).hex(), time.time())
+    was_first = b'"format":1,' in original.lstrip().partition(b"\n")[0]
+    if was_first and all(fields.keys() == {*records.FIELDS, "crc"} for *_, fields in sound):
+        return header
+    return records.upgrade_header(header)
+
+
+def _tell_operator(log: Path, text: str) -> None:
+    if witnesses := Witnesses.above(log.parent.resolve() / log.name):
+        path = paths.operator_log_file(Path(witnesses.directory))
+        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')}.000 {log}: {text}\n"
+        with suppress(OSError), open(path, "ab", opener=system.private) as file:
+            file.write(line.encode(errors="backslashreplace"))

@@ -1,6 +1,7 @@
 """The log format: one line of JSON for each record, ending in a checksum of the rest."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from zlib import crc32
 from supervisor.errors import LogDamaged, LogTooNew
 
 FORMAT = 2  # The newest. A log stays in format 1 until a record needs more.
+FIELDS = ("seq", "time", "call", "events", "reply")  # Those that every record has.
 _SEAL = b',"crc":"%08x"}'
 _SEAL_SIZE = len(_SEAL % 0)
 _BOM = b"\xef\xbb\xbf"
@@ -78,6 +80,45 @@ def to_record(fields: dict[str, Any]) -> Record:
     )
 
 
+def is_complete(fields: dict[str, Any]) -> bool:
+    """Whether a sealed line has all that a header, or else a record, must have."""
+    seq = fields.get("seq")
+    needed = FIELDS if seq else ("format", "id")
+    return type(seq) is int and seq >= 0 and all(name in fields for name in needed)
+
+
+def salvage(line: bytes) -> list[bytes]:
+    """A line in pieces. Where a newline was destroyed, sound records begin or end a bad line."""
+    line = line.removeprefix(_BOM).strip()
+    if not line or unseal(line):
+        return [line] if line else []
+    for found in re.finditer(rb',"crc":"\w{8}"}', line):
+        if unseal(first := line[: found.end()]):
+            return [first, *salvage(line[found.end() + 1 :])]  # That byte was its newline.
+    for found in re.finditer(rb'{"seq":', line):
+        if unseal(last := line[found.start() :]):
+            return [*salvage(line[: found.start()]), last]
+    return [line]
+
+
+def renumber(line: bytes, seq: int) -> bytes:
+    """A record's line under another number, and otherwise byte for byte the same."""
+    return seal(re.sub(r'(?<="seq":)\d+', str(seq), line.strip()[:-_SEAL_SIZE].decode(), count=1))
+
+
+def note_renumbering(header: bytes, by: int) -> bytes:
+    """A header's line, saying that records' numbers have fallen by up to so much more."""
+    if not by:
+        return header.strip() + b"\n"
+    fields = unseal(header) or {}
+    del fields["crc"]
+    return seal(to_json(fields | {"renumbered": fields.get("renumbered", 0) + by})[:-1])
+
+
+def span(first: int, last: int) -> str:
+    return f"record {first}" if first == last else f"records {first} to {last}"
+
+
 class Cursor:
     """A place in a log, all of which has been checked up to here."""
 
@@ -85,6 +126,7 @@ class Cursor:
         self.path = path
         self.log_id = ""
         self.format = 0
+        self.renumbered = 0  # The most by which repairs have lowered a record's number.
         self.seq = -1
         self.lines = 0
         self.size = 0
@@ -141,6 +183,7 @@ class Cursor:
         if sealed is None or not isinstance(sealed.get("id"), str):
             raise self._damage("the header's checksum is wrong")
         self.log_id, self.format = sealed["id"], version
+        self.renumbered = sealed.get("renumbered", 0)
 
     def _check_record(self, fields: dict[str, Any]) -> Record:
         if fields.get("seq") != self.seq + 1:

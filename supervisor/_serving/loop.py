@@ -43,7 +43,7 @@ class ServerLoop:
 
     def start(self, cls: type[Server], args: tuple[Any, ...]) -> None:
         assignment = self.assignment
-        self.log = self.log_class(assignment.log, assignment.create)
+        self.log = self.log_class(assignment.log, assignment.create, self.settings.directory)
         snapshots = Snapshots(self.log, cls, args)
         address = context.Address(str(self.settings.directory), self.path)
         self.host = context.host = self.host_class(

@@ -4,16 +4,19 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 
 from supervisor._core import records
 from supervisor._core.records import Cursor, Record
 from supervisor._os import system
-from supervisor._os.deadline import Deadline
-from supervisor._store import paths
-from supervisor.errors import DiskError, LogDamaged, LogGone, SupervisorError
+from supervisor._store import locks, losses, paths
+from supervisor._store.losses import Loss
+from supervisor._store.witnesses import Witnesses
+from supervisor.errors import DiskError, LogDamaged, LogGone
 
 _BLOCK = 1 << 13
-_LOCK_WAIT = 2.0  # A predecessor killed with its supervisor may take a moment to die.
+_NO_ATIME = getattr(os, "O_NOATIME", 0)  # Or the read before each write would dirty the inode.
 
 
 class LogUnsafe(BaseException):
@@ -26,22 +29,25 @@ class LogUnsafe(BaseException):
 class Log:
     """An open and locked log. Call `replay` to its end before the first `append`."""
 
-    def __init__(self, path: str, create: bool) -> None:
+    def __init__(self, path: str, create: bool, directory: str | Path | None = None) -> None:
+        """`directory` is the tree's, which keeps the witness that this log has existed."""
         self.path = path
-        if create and not os.path.exists(path):
-            _create(path)
-        try:
-            self.fd = os.open(path, os.O_RDWR | os.O_APPEND)
-        except FileNotFoundError:
-            raise LogGone(f"the log {path} is gone") from None
-        _lock(self.fd, path)
+        self._name_is_synced = False
+        self._tail: bytes | None = None  # How the file ends, once it has been replayed.
+        witnesses = None if directory is None else Witnesses(directory)
+        while not self._open(create, witnesses):
+            if not create or os.path.islink(path):
+                raise LogGone(f"the log {path} is gone")
         self.inode = os.fstat(self.fd).st_ino
         self.cursor = Cursor(path)
         self.cursor.read_header(self._lines(0))
         self._header = vars(self.cursor).copy()
         self.format = self.cursor.format
         self.synced_seq = self.synced_size = 0
-        self._name_is_synced = False
+        if loss := losses.under_snapshot(path, self.fd, self.cursor.log_id):
+            losses.report(path, loss)
+            with suppress(OSError):
+                paths.beside(path, "snapshot").unlink()
 
     def close(self) -> None:
         os.close(self.fd)
@@ -57,10 +63,12 @@ class Log:
 
     def replay(self, cursor: Cursor) -> Iterator[Record]:
         """Every record past the cursor, which then becomes the place to write."""
+        self._check_content()
         yield from self.read(cursor)
         self.cursor = cursor
         with suppress(OSError):  # A full disk must not stop reads; `append` tries again.
             self._mend_tail()
+        self._tail = self._read_tail()
         # The last writer may have died between its write and its sync.
         self.flush_to_disk()
         self.synced_seq, self.synced_size = cursor.seq, cursor.size
@@ -68,26 +76,29 @@ class Log:
     def append(self, line: bytes) -> None:
         """Write a record, or raise `DiskError` and leave none of it."""
         cursor = self.cursor
-        if os.lseek(self.fd, 0, os.SEEK_END) != cursor.size + len(cursor.torn):
-            raise LogUnsafe(f"{self.path} was edited")
+        tail = self._check_content()
         try:
             if not self._name_is_synced:  # The file may be new, or put here by an editor.
                 system.sync_folder(os.path.dirname(self.path))
                 self._name_is_synced = True
             if cursor.torn or cursor.unterminated:
                 self._mend_tail()
+                tail = self._read_tail()
             self.write(line)
         except OSError as error:
-            self.check_path()
             os.ftruncate(self.fd, cursor.size + len(cursor.torn))
+            self._check_name()
+            self._tail = self._read_tail()
             raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         cursor.seq += 1
         cursor.advance(line)
+        self._tail = (tail + line)[-_BLOCK:]
 
     def upgrade(self) -> None:
         """Move to the newest format, before a record that an older version would misread."""
         if self.format == records.FORMAT:
             return
+        self._check_content()
         *before, header = os.pread(self.fd, self._header["size"], 0).splitlines(keepends=True)
         # In place: it is a few bytes of one sector, and the file must keep its lock.
         try:
@@ -97,8 +108,11 @@ class Log:
                 os.pwrite(file.fileno(), records.upgrade_header(header), sum(map(len, before)))
                 system.sync(file.fileno())
         except OSError as error:
-            self.check_path()
+            self._check_name()
             raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
+        finally:
+            if self._tail is not None:  # That of a short log takes in the header.
+                self._tail = self._read_tail()
         self.format = records.FORMAT
 
     def sync(self) -> None:
@@ -110,16 +124,13 @@ class Log:
             with suppress(OSError):
                 os.ftruncate(self.fd, self.synced_size)
             raise _disk_error(f"cannot sync {self.path}", error, maybe_applied=True) from None
-        self.check_path()
+        self._check_name()
         self.synced_seq, self.synced_size = self.cursor.seq, self.cursor.size
 
     def check_path(self) -> None:
-        try:
-            if os.stat(self.path).st_ino == self.inode:
-                return
-        except FileNotFoundError:
-            pass
-        raise LogUnsafe(f"{self.path} was replaced or removed")
+        """Raise `LogUnsafe` unless the path names this file, and it is as this writer left it."""
+        self._check_name()
+        self._check_content()
 
     def write(self, data: bytes) -> None:
         _write_all(self.fd, data)
@@ -130,8 +141,7 @@ class Log:
     def newest_first(self) -> Iterator[bytes]:
         """The line of each record, unchecked, from the last back to the first."""
         end, rest, left = self.cursor.size, b"", self.cursor.seq
-        if os.lseek(self.fd, 0, os.SEEK_END) != end + len(self.cursor.torn):
-            raise LogUnsafe(f"{self.path} was edited")
+        self._check_content()
         while left and end:
             start = max(0, end - max(_BLOCK, len(rest)))
             rest, *lines = (os.pread(self.fd, end - start, start) + rest).split(b"\n")
@@ -141,6 +151,11 @@ class Log:
                     left -= 1
                     yield line
 
+    def newer_than(self, seq: int) -> Iterator[bytes]:
+        """Newest first, every line that may have been written since the log reached this number."""
+        count = self.cursor.seq - seq + self._header["renumbered"]
+        return islice(self.newest_first(), max(0, count))
+
     def decode(self, line: bytes) -> Record:
         """The record on a line from `newest_first`."""
         fields = records.unseal(line)
@@ -149,6 +164,69 @@ class Log:
                 pass
             raise LogDamaged(f"{self.path}: a checksum is wrong")
         return records.to_record(fields)
+
+    def _open(self, create: bool, witnesses: Witnesses | None) -> bool:
+        """False if the log is not there, or its folder was moved just now."""
+        path, folder = self.path, os.path.dirname(self.path)
+        try:
+            if create:
+                system.make_folder(folder)
+            with locks.lock_folder(folder, shared=True):
+                has_existed = witnesses is not None and witnesses.has_existed(path)
+                if create and not os.path.exists(path):
+                    if has_existed or paths.beside(path, "snapshot").exists():
+                        losses.report(path, Loss("it was missing, and is made anew, empty", True))
+                    _create(path)
+                try:
+                    self.fd = os.open(path, os.O_RDWR | os.O_APPEND | _NO_ATIME)
+                except PermissionError:  # Only a file's owner may ask for that.
+                    self.fd = os.open(path, os.O_RDWR | os.O_APPEND)
+                locks.lock_log(self.fd, path)
+                if witnesses is not None and not has_existed:
+                    with suppress(OSError):  # On a full disk, the next start tries again.
+                        system.sync_folder(folder)
+                        self._name_is_synced = True
+                        witnesses.record(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _check_name(self) -> None:
+        size = self.cursor.size + len(self.cursor.torn)
+        try:
+            status = os.stat(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            status = None
+        if status is None or status.st_ino != self.inode:
+            # What will never be answered must not stay in the file, wherever that has gone.
+            with suppress(OSError):
+                if self.synced_seq < self.cursor.seq and os.fstat(self.fd).st_size == size:
+                    os.ftruncate(self.fd, self.synced_size)
+                    system.sync(self.fd)
+            raise self._unsafe("replaced or removed")
+        if status.st_size != size and self._tail is not None:
+            raise self._unsafe("edited")
+
+    def _check_content(self) -> bytes:
+        """One read shows both the size and the last records, which no diverged copy shares.
+
+        A file's times would not do: on most kernels they stand still for milliseconds.
+        """
+        tail = self._read_tail(beyond=1)
+        if tail != self._tail and self._tail is not None:
+            raise self._unsafe("edited")
+        return tail
+
+    def _read_tail(self, beyond: int = 0) -> bytes:
+        size = self.cursor.size + len(self.cursor.torn)
+        start = size - _BLOCK if size > _BLOCK else 0
+        tail = os.pread(self.fd, size - start + beyond, start)
+        if len(tail) < size - start:
+            raise self._unsafe("cut short")
+        return tail
+
+    def _unsafe(self, how: str) -> LogUnsafe:
+        return LogUnsafe(f"{self.path} was {how}; it had reached record {self.synced_seq}")
 
     def _lines(self, offset: int) -> Iterator[bytes]:
         rest = b""
@@ -165,6 +243,8 @@ class Log:
         if cursor.torn:
             with open(paths.beside(self.path, "torn"), "ab", opener=system.private) as aside:
                 aside.write(cursor.torn + b"\n")
+            text, serious = losses.in_torn_line(self.fd, cursor.torn)
+            losses.report(self.path, Loss(f"{text}, set aside in the .torn file", serious))
             os.ftruncate(self.fd, cursor.size)
             cursor.torn = b""
         if cursor.unterminated:
@@ -181,7 +261,6 @@ def _create(path: str) -> None:
     """Make a log appear with its header or not at all, so that an empty one is always damage."""
     log_id = os.urandom(16).hex()
     folder, draft = os.path.dirname(path), f"{path}.{log_id}"
-    system.make_folder(folder)
     fd = system.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
         _write_all(fd, records.encode_header(log_id, time.time()))
@@ -198,14 +277,6 @@ def _create(path: str) -> None:
 def _write_all(fd: int, data: bytes) -> None:
     while data:
         data = data[os.write(fd, data) :]
-
-
-def _lock(fd: int, path: str) -> None:
-    # `flock`, because a server that merely read its own log would drop a `lockf`.
-    for _ in Deadline(_LOCK_WAIT).tries(0.002):
-        if system.try_flock(fd):
-            return
-    raise SupervisorError(f"{path} is locked by another writer")
 
 
 def _disk_error(what: str, cause: OSError, maybe_applied: bool) -> DiskError:

@@ -6,7 +6,8 @@ from pathlib import Path
 from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
-COMPANIONS = ("snapshot", "torn")  # The kinds of file that move with their log.
+COMPANIONS = ("snapshot", "torn", "lost", "pending")  # The kinds of file that move with their log.
+WITNESSES = ".supervisor/witnesses"
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
 
 

@@ -113,14 +113,15 @@ def test_a_proxy_refuses_another_log_in_the_place_of_its_own(tree, a, log, fault
 @pytest.mark.parametrize(
     ("order", "kept", "dropped"),
     [
-        ("01x3", 1, [3, 4]),
+        ("01x3", 2, [3]),
         ("01123", 3, [3]),
         ("01x23", 3, [3]),
         ("x123", 3, [1]),
-        ("023", 0, [2, 3]),
+        ("023", 2, []),
+        ("0312", 3, []),
     ],
 )
-def test_repair_keeps_all_that_is_in_sequence_and_a_copy(tree, a, log, order, kept, dropped):
+def test_repair_keeps_every_sound_record_and_a_copy(tree, a, log, order, kept, dropped):
     a.add(), a.add(), a.add()
     tree.close()
     lines = dict(zip("0123x", [*log.read_bytes().splitlines(True), b"junk\n"], strict=True))

@@ -1,0 +1,66 @@
+"""Which logs have existed, so that one that is deleted is not taken for one that never was."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor._os import system
+from supervisor._store import paths
+
+_SUFFIX = ".seen"
+
+
+class Witnesses:
+    """An empty file for each log, at the same path under the run folder.
+
+    It needs no disk block, and unlike a dangling link it does not upset tools that copy a folder.
+    A log is given by its path, which begins with the tree's directory.
+    """
+
+    def __init__(self, directory: str | Path) -> None:
+        self.directory = str(directory)
+        self._folder = f"{directory}/{paths.WITNESSES}"
+
+    @classmethod
+    def above(cls, path: Path) -> "Witnesses | None":
+        """Those of the tree that a log or a folder lies in. The path must be resolved."""
+        return next((cls(up) for up in path.parents if (up / paths.WITNESSES).is_dir()), None)
+
+    def has_existed(self, log: str | Path) -> bool:
+        return os.access(self._file(log), os.F_OK)
+
+    def record(self, log: str | Path) -> None:
+        """Only once the log's name is on disk, or a power cut could leave a false witness."""
+        file = self._file(log)
+        os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
+        os.close(system.private(file, os.O_WRONLY | os.O_CREAT))
+
+    def clear(self, path: str | Path) -> None:
+        """Forget a log, or all the logs under a folder, and have that on disk."""
+        files = [self._file(path)] if str(path).endswith(paths.LOG_SUFFIX) else self._under(path)
+        for file in files:
+            with suppress(FileNotFoundError):
+                os.unlink(file)
+        for folder in set(map(os.path.dirname, files)):
+            with suppress(FileNotFoundError):
+                system.sync_folder(folder)
+
+    def missing(self, folder: str | Path | None = None) -> list[Path]:
+        """The logs that have existed and are not there, in the whole tree or under a folder."""
+        found = []
+        for file in self._under(folder or self.directory):
+            log = self.directory + file[len(self._folder) : -len(_SUFFIX)] + paths.LOG_SUFFIX
+            # Asked again, as a log that is being moved loses its witness first.
+            if not os.path.exists(log) and self.has_existed(log):
+                found.append(Path(log))
+        return sorted(found)
+
+    def _mirror(self, path: str | Path) -> str:
+        return self._folder + str(path).removeprefix(self.directory)
+
+    def _file(self, log: str | Path) -> str:
+        return self._mirror(log).removesuffix(paths.LOG_SUFFIX) + _SUFFIX
+
+    def _under(self, folder: str | Path) -> list[str]:
+        walk = os.walk(self._mirror(folder))
+        return [f"{at}/{name}" for at, _, names in walk for name in names if name.endswith(_SUFFIX)]
