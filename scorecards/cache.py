@@ -13,10 +13,14 @@ _SETTLED = 2 * 10**9  # A file could change again within the same step of its cl
 
 
 def read_through(
-    file: Path, root: str, names: Iterable[str], read: Callable[[str], Any]
+    file: Path, root: str, names: Iterable[str], read: Callable[[str], Any], fields: Iterable[str]
 ) -> list[Any]:
-    """`read(name)` for each name under `root`, from the cache where possible. None is left out."""
-    known = _load(file)
+    """`read(name)` for each name under `root`, from the cache where possible. None is left out.
+
+    `fields` names the parts of a value. A cache that was written with others is ignored.
+    """
+    seed = crc32(" ".join(fields).encode())
+    known = _load(file, seed)
     current, values, changes, now = {}, [], 0, time.time_ns()
     for name in names:
         try:
@@ -36,24 +40,24 @@ def read_through(
             values.append(value)
     # Reading a few logs again is cheaper than writing a large cache again.
     if max(changes, len(known) - len(current)) > len(current) // 200:
-        _save(file, current)
+        _save(file, seed, current)
     return values
 
 
-def _load(file: Path) -> dict[str, list[Any]]:
+def _load(file: Path, seed: int) -> dict[str, list[Any]]:
     """The file holds a checksum on one line, and JSON on the next."""
     with suppress(OSError, ValueError):
         checksum, _, body = file.read_bytes().partition(b"\n")
-        if int(checksum) == crc32(body):
+        if int(checksum) == crc32(body, seed):
             entries: dict[str, list[Any]] = json.loads(body)
             return entries
     return {}
 
 
-def _save(file: Path, entries: dict[str, list[Any]]) -> None:
+def _save(file: Path, seed: int, entries: dict[str, list[Any]]) -> None:
     body = json.dumps(entries, separators=(",", ":")).encode()
     # In place, with no lock: a reader that meets half of it finds the checksum wrong.
     with suppress(OSError):
         file.parent.mkdir(mode=0o700, exist_ok=True)
         file.touch(mode=0o600)
-        file.write_bytes(b"%d\n%b" % (crc32(body), body))
+        file.write_bytes(b"%d\n%b" % (crc32(body, seed), body))

@@ -7,6 +7,7 @@ from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
 from scorecards.sheet import Entry, Event, Score, Sheet, moment
+from supervisor import logs
 from supervisor.errors import LogGone
 from supervisor.tree import Tree
 
@@ -49,12 +50,12 @@ class Card:
         box = GAMES[self.game].find_box(category)
         points = None if points is None else read_points(points)
         dice = None if dice is None else read_dice(dice)
-        written: int = self._call(self._server.register, box, points, dice)
+        written: int = self._write(self._server.register, box, points, dice)
         return written
 
     def roll(self, hold: DiceInput = ()) -> Dice:
         """Roll the dice that are not held, and return all five. `hold` lists faces to keep."""
-        return tuple(self._call(self._server.roll, read_dice(hold, range(6))))
+        return tuple(self._write(self._server.roll, read_dice(hold, range(6))))
 
     def options(self, dice: DiceInput | None = None) -> dict[str, int]:
         """The points in each box that these dice, or the rolled ones, may go in."""
@@ -63,7 +64,7 @@ class Card:
     def undo(self, category: str | None = None) -> Score:
         """Take back the last score that stands, or this box's, and return it."""
         box = None if category is None else GAMES[self.game].find_box(category)
-        return Score.of(self._call(self._server.undo, box))
+        return Score.of(self._write(self._server.undo, box))
 
     def total(self) -> int:
         total: int = self._call(self._server.total)
@@ -82,6 +83,16 @@ class Card:
         try:
             return method(*args)
         except LogGone:
+            raise self._gone() from None
+
+    def _write(self, method: Any, *args: Any) -> Any:
+        try:
+            return method(*args)
+        except LogGone as error:
+            # Killed before it could answer, and then removed, the card may have the write in its
+            # trashed log. That is no refusal.
+            if error.maybe_applied and not logs.is_missing(self.log_path):
+                raise
             raise self._gone() from None
 
     def _gone(self) -> UnknownCard:

@@ -36,7 +36,8 @@ def read_opening(log: Path) -> Stored | None:
     reader = logs.Reader(log)
     with suppress(FileNotFoundError):
         for record in reader:
-            return Stored(record.time, log, reader.log_id, _check_opening(log, record.events[0]))
+            for event in record.events:
+                return Stored(record.time, log, reader.log_id, _check_opening(log, event))
     return None
 
 
@@ -87,6 +88,12 @@ class Catalog:
     def logs(self, table: str | None = None) -> list[Path]:
         return [self._tables / name for name in self._log_names(table)]
 
+    def other_logs(self) -> list[str]:
+        """Those that lie where no card's does, as another tree's would."""
+        cards = {f"tables/{name}" for name in self._log_names(None)}
+        found = logs.find(self.directory)
+        return [name for name in found if name not in cards and not name.startswith("trash/")]
+
     def cards(self, table: str | None = None) -> list[Stored]:
         found = (_or_warn(read_opening, log) for log in self.logs(table))
         return sorted(filter(None, found), key=lambda card: card.made_at)
@@ -101,6 +108,7 @@ class Catalog:
             str(self._tables),
             _list(self._tables),
             self._read_table,
+            ("table_since", "table"),
         )
         return [name for _, name in sorted(map(tuple, found))]
 
@@ -111,10 +119,12 @@ class Catalog:
         if table is not None:
             return list(filter(None, map(read, self._log_names(table))))
         file = self.directory / "cache" / "cards"
-        rows = cache.read_through(file, str(self._tables), self._log_names(None), read)
+        rows = cache.read_through(
+            file, str(self._tables), self._log_names(None), read, Summary._fields
+        )
         return list(map(Summary._make, rows))
 
-    def discard(self, table: str, player: str | None) -> Path | None:
+    def discard(self, table: str, player: str | None, stop: Callable[[], object]) -> Path | None:
         """Move a card or a whole table to the trash, and say where. None if it is not there."""
         source = self._tables / self._folder(table) if player is None else self.log(table, player)
         if not (self.logs(table) if player is None else source.exists()):
@@ -122,7 +132,7 @@ class Catalog:
         stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}"
         target = self.directory / "trash" / stamp / source.relative_to(self._tables)
         try:
-            logs.move(source, target)
+            logs.move(source, target, stop=stop)
         except FileNotFoundError:
             return None
         return target

@@ -32,7 +32,12 @@ def find_directory(directory: Directory | None = None) -> Path:
         from platformdirs import user_data_dir
 
         directory = user_data_dir("scorecards", appauthor=False)
-    return Path(directory).expanduser().resolve()
+    try:
+        return Path(directory).expanduser().resolve()
+    except (RuntimeError, ValueError) as error:  # No such user, a loop of links, or a null byte.
+        raise ScorecardError(
+            f"cannot find the directory {shown(str(directory))}: {error}"
+        ) from None
 
 
 class Scorekeeper:
@@ -101,7 +106,9 @@ class Scorekeeper:
         server = self.tree.on_demand(self._child(table, player), CardServer)
         try:
             opening = server.open(opening, exist_ok)
-        except LogGone:
+        except LogGone as error:
+            if error.maybe_applied:  # The opening may be in the trashed log, so it is no refusal.
+                raise
             raise UnknownCard(f"the card of {player} was removed while it was made") from None
         return Card(self.tree, server, opening, self._catalog.log(table, player))
 
@@ -125,14 +132,16 @@ class Scorekeeper:
         """Stop a card, or a table's cards, and move their logs to the trash. Returns where."""
         table = read_name(table, "table")
         player = None if player is None else read_name(player, "player")
-        # The logs go first: a card that was stopped first could be woken before they went.
-        trash = self._catalog.discard(table, player)
+        wanted = child_name(table, player or "")
+
+        def stop() -> None:
+            for child in self.tree.which_children():
+                if child.path == wanted or (player is None and child.path.endswith(wanted)):
+                    self.tree.sleep_child(child.path)
+
+        trash = self._catalog.discard(table, player, stop)
         if trash is None:
             raise self._unknown(table, player)
-        wanted = child_name(table, player or "")
-        for child in self.tree.which_children():
-            if child.path == wanted or (player is None and child.path.endswith(wanted)):
-                self.tree.sleep_child(child.path)
         return trash
 
     def standings(self, table: str = "default") -> list[Standing]:

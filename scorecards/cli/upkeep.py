@@ -8,14 +8,14 @@ import click
 import psutil
 from click.shell_completion import get_completion_class
 
-from scorecards import Score
+from scorecards import Score, ScorecardError
 from scorecards.catalog import Catalog, summarize
 from scorecards.cli.output import complain, console, grid, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
+from scorecards.rescue import Referee
 from scorecards.wording import describe, harmless
-from supervisor.errors import LogDamaged, LogTooNew
-from supervisor.logs import is_torn
-from supervisor.repair import carry_out, plan
+from supervisor.repair import Finding, Rescue, carry_out, clear, plan
+from supervisor.repair import check as check_logs
 from supervisor.tree import running_pid
 
 
@@ -55,13 +55,30 @@ def _mebibytes(pid: int | None) -> str:
     return f"{size / 2**20:.1f} MiB" if (size := _memory(pid)) else ""
 
 
-def _problems(logs: list[Path]) -> dict[Path, Exception]:
-    found: dict[Path, Exception] = {}
-    for log in logs:
-        try:
-            summarize(log)
-        except (LogDamaged, OSError) as problem:
-            found[log] = problem
+def _examine() -> tuple[list[Path], list[Finding]]:
+    """The cards' logs, and what is wrong with them."""
+    catalog = Catalog(directory())
+    logs, others = catalog.logs(), catalog.other_logs()
+    findings = check_logs(directory(), logs, read=summarize)
+    if not logs:
+        missing = [finding.log.relative_to(directory()) for finding in findings]
+        others += [str(log) for log in missing if log.parts[0] != "tables"]
+    if others and not logs:
+        raise ScorecardError(
+            f"{directory()} holds no cards: its logs, such as {others[0]}, are some other "
+            "program's, and were not checked"
+        )
+    for name in others:
+        complain(f"warning: {name} is no card's log, and was not checked")
+    return logs, findings
+
+
+def _by_log(findings: list[Finding]) -> dict[Path, list[Finding]]:
+    """The serious findings."""
+    found: dict[Path, list[Finding]] = {}
+    for finding in findings:
+        if finding.serious:
+            found.setdefault(finding.log, []).append(finding)
     return found
 
 
@@ -69,18 +86,20 @@ def _problems(logs: list[Path]) -> dict[Path, Exception]:
 @json_option
 @directory_option
 def check(as_json: bool) -> None:
-    """Verify every log. This changes nothing, and exits 1 if a log is damaged."""
-    logs = Catalog(directory()).logs()
-    problems = _problems(logs)
-    torn = [log for log in logs if log not in problems and is_torn(log)]
+    """Verify every log. This changes nothing, and exits 1 if one is damaged or has lost records."""
+    logs, findings = _examine()
+    problems = _by_log(findings)
     if as_json:
-        damaged = [{"log": str(log), "problem": str(problem)} for log, problem in problems.items()]
-        print_json({"logs": len(logs), "damaged": damaged, "torn": list(map(str, torn))})
+        damaged = [
+            {"log": str(log), "problem": "; ".join(finding.text for finding in found)}
+            for log, found in problems.items()
+        ]
+        torn = dict.fromkeys(str(found.log) for found in findings if found.log not in problems)
+        print_json({"logs": len(logs), "damaged": damaged, "torn": list(torn)})
     else:
-        for problem in problems.values():
-            say(harmless(str(problem)))
-        for log in torn:
-            say(harmless(f"{log}: its last line is torn, as by a crash, and will be set aside"))
+        for finding in findings:
+            is_usual = finding.kind == "torn" and not finding.serious
+            say(harmless(finding.text) + ", as by a crash, which will be set aside" * is_usual)
         result = f"{len(problems)} damaged; see scorecards repair" if problems else "all sound"
         say(f"Logs checked in {directory()}: {len(logs)}, {result}.")
     if problems:
@@ -91,32 +110,57 @@ def check(as_json: bool) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Repair without asking.")
 @directory_option
 def repair(yes: bool) -> None:
-    """Rescue the sound part of each damaged log, and keep a copy of the whole."""
-    problems = _problems(Catalog(directory()).logs())
+    """Rescue all that can stand of each damaged log, name what is lost, and keep a copy."""
+    problems = _by_log(_examine()[1])
     if not problems:
         return say("No log is damaged.")
-    repaired = 0
-    for log, problem in problems.items():
-        rescue = plan(log) if type(problem) is LogDamaged else None
-        if rescue is None or b"".join(rescue.kept) == rescue.original:
-            advice = "upgrade scorecards" if isinstance(problem, LogTooNew) else "mend it by hand"
-            complain(f"{problem}; {advice}")
-            continue
-        say(harmless(str(problem)))
-        say(f"Records kept: {len(rescue.kept) - 1}. Lines dropped: {len(rescue.dropped)}.")
-        for number, line in rescue.dropped:
-            say(f"  line {number}: {_tell(line)}")
-        if len(rescue.kept) < 2:
-            say("The card's first record is lost, so the card would be gone: join again after.")
-        if yes or _agrees():
-            say(f"Repaired. The damaged log is kept as {carry_out(rescue)}")
-            repaired += 1
-    if repaired and running_pid(directory()) is not None:
-        keeper = open_keeper()
-        for child in keeper.tree.which_children():  # They read their logs anew when woken.
-            keeper.tree.sleep_child(child.path)
-    if repaired < len(problems):
-        raise click.ClickException(f"logs left damaged: {len(problems) - repaired}")
+    if left := sum(not _repair(log, found, yes) for log, found in problems.items()):
+        raise click.ClickException(f"logs left damaged: {left}")
+
+
+def _repair(log: Path, findings: list[Finding], yes: bool) -> bool:
+    kinds = {finding.kind for finding in findings}
+    rescue = plan(log, Referee()) if kinds & {"damaged", "torn"} else None
+    if kinds & {"too_new", "unreadable"} or (rescue and b"".join(rescue.kept) == rescue.original):
+        advice = "upgrade scorecards" if "too_new" in kinds else "mend it by hand"
+        complain(f"{findings[0].text}; {advice}")
+        return False
+    for finding in findings:
+        say(harmless(finding.text))
+    if rescue is None:
+        say("Only a backup can bring that back. A repair accepts the loss.")
+    else:
+        _show(rescue)
+    if not (yes or _agrees()):
+        return False
+    if rescue is None:
+        clear(log)
+        say("The loss is accepted.")
+    else:
+        say(f"Repaired. The damaged log is kept as {carry_out(rescue, stop=_stop_cards)}")
+    return True
+
+
+def _show(rescue: Rescue) -> None:
+    say(f"Records kept: {len(rescue.kept) - 1}. Lines dropped: {len(rescue.dropped)}.")
+    for gap in rescue.gaps:
+        say(
+            f"  lost: record {gap[0]}"
+            if len(gap) == 1
+            else f"  lost: records {gap[0]} to {gap[-1]}"
+        )
+    for number, line in rescue.dropped:
+        say(f"  line {number}: {_tell(line)}")
+    if len(rescue.kept) < 2:
+        say("The card's first record is lost, so the card would be gone: join again after.")
+
+
+def _stop_cards() -> None:
+    """They read their logs anew when woken."""
+    if running_pid(directory()) is not None:
+        tree = open_keeper().tree
+        for child in tree.which_children():
+            tree.sleep_child(child.path)
 
 
 def _tell(line: bytes) -> str:

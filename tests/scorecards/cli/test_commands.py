@@ -204,11 +204,11 @@ def test_check_and_repair(cli):
     assert "see scorecards repair" in cli.refusal("register ann 50")
     for answer in "n\n", "":
         declined = cli.run("repair", input=answer)
-        assert declined.returncode == 1 and "line 5: scored 200\n" in declined.stdout
+        assert declined.returncode == 1 and "lost: record 3\n" in declined.stdout
         assert "\x1b" not in declined.stdout and log.read_text() == damaged
     cli("repair", input="y\n")
     assert [copy.read_text() for copy in log.parent.glob("ann.damaged-*")] == [damaged]
-    assert totals(cli) == {"Ann": 50, "Bo": 0}
+    assert totals(cli) == {"Ann": 250, "Bo": 0}
     assert cli.json("check") == {"logs": 2, "damaged": [], "torn": []}
 
 
