@@ -184,8 +184,6 @@ class Log:
                 locks.lock_log(self.fd, path)
                 if witnesses is not None and not has_existed:
                     with suppress(OSError):  # On a full disk, the next start tries again.
-                        system.sync_folder(folder)
-                        self._name_is_synced = True
                         witnesses.record(path)
         except FileNotFoundError:
             return False

@@ -30,7 +30,7 @@ class Witnesses:
         return os.access(self._file(log), os.F_OK)
 
     def record(self, log: str | Path) -> None:
-        """Only once the log's name is on disk, or a power cut could leave a false witness."""
+        """After the log is made. It is not synced, as every start of the server records it."""
         file = self._file(log)
         os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
         os.close(system.private(file, os.O_WRONLY | os.O_CREAT))
