@@ -8,10 +8,10 @@ from typing import Any
 
 from supervisor._core import compare
 from supervisor._core.records import from_json
+from supervisor._core.values import Values
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.host import Host
 from supervisor._serving.loop import ServerLoop
-from supervisor._serving.snapshots import encode_state
 from supervisor._store.log import Log
 from supervisor._store.switches import Switches
 
@@ -66,7 +66,9 @@ class InspectedHost(Host):
         difference = compare.difference(self.server, twin, "replayed", self._not_state)
         if self.snapshots.enabled and self.log.cursor.seq and not difference:
             twin = self.blank()
-            twin.restore(from_json(encode_state(self.server.snapshot())))
+            values = Values(self._cls)
+            text = values.encode_exact(self.server.snapshot(), unshared=True)
+            twin.restore(values.decode(from_json(text)))
             return compare.difference(
                 self.server, twin, "restored from a snapshot", self._not_state
             )

@@ -12,9 +12,9 @@ from supervisor._core.context import Address
 from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Reply
 from supervisor._core.methods import check_method
-from supervisor._core.records import Cursor, Record, from_json, to_json
-from supervisor._serving.snapshots import Snapshots
-from supervisor._store import operator_log, paths
+from supervisor._core.records import Record, from_json, to_json
+from supervisor._serving.snapshots import Snapshot, Snapshots
+from supervisor._store import paths
 from supervisor._store.log import Log
 from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
 from supervisor.server import Server, encode_event
@@ -72,9 +72,19 @@ class Host:
 
     def start(self, verified: bool) -> None:
         """Build the state from the log. It also undoes a call that emitted and then failed."""
+        if (saved := self.snapshots.load(verified)) is not None:
+            try:
+                return self._build(saved)
+            except Exception as error:
+                self.snapshots.discard(codec.describe(error))
+        self._build(None)
+
+    def _build(self, saved: Snapshot | None) -> None:
         self.events, self._methods, self._apply_error = [], {}, None
         self._applying = True
-        server, cursor = self._restore(verified) or (self.blank(), self.log.beginning())
+        server, cursor = self.blank(), saved.cursor if saved else self.log.beginning()
+        if saved:
+            server.restore(saved.state)
         self._server = server
         self.replay(server, self.log.replay(cursor))
         self._applying = False
@@ -112,7 +122,7 @@ class Host:
 
     def save_if_due(self) -> None:
         if self.log.cursor.size >= self.snapshots.due:
-            self.snapshots.save(self.server)
+            self.snapshots.save(self.server, ledger=None)
 
     def run(self, call: Call) -> bytes:
         """The reply to a call, run now or before. What it emits is appended, not yet synced."""
@@ -214,18 +224,6 @@ class Host:
             self.beat()
         if target is not None:
             self.on_wait(target)
-
-    def _restore(self, verified: bool) -> tuple[Server, Cursor] | None:
-        if (saved := self.snapshots.load(verified)) is None:
-            return None
-        server = self.blank()
-        try:
-            server.restore(saved[0])
-        except Exception as error:
-            operator_log.note(f"ignored the snapshot of {self.path}: {codec.describe(error)}")
-            self.snapshots.discard()
-            return None
-        return server, saved[1]
 
     def _find(self, call_id: str, since: int, name: str) -> Record | None:
         # An inner call's id is its place in the outer call, a dot, and a digest of its arguments.

@@ -10,6 +10,7 @@ from supervisor._core import codec, context
 from supervisor._core.codec import Failure
 from supervisor._core.messages import Assignment, Call, Greeting, Reply, Waiting
 from supervisor._core.spec import Settings
+from supervisor._core.values import Values
 from supervisor._os import forks, system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
@@ -44,7 +45,7 @@ class ServerLoop:
     def start(self, cls: type[Server], args: tuple[Any, ...]) -> None:
         assignment = self.assignment
         self.log = self.log_class(assignment.log, assignment.create, self.settings.directory)
-        snapshots = Snapshots(self.log, cls, args)
+        snapshots = Snapshots(self.log, assignment, cls, args, Values(cls))
         address = context.Address(str(self.settings.directory), self.path)
         self.host = context.host = self.host_class(
             address, cls, args, self.log, snapshots, self._heartbeat.beat, self._on_wait

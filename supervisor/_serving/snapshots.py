@@ -1,15 +1,19 @@
 """Snapshots: a cache of a server's state at one place in its log. Any doubt discards one."""
 
 import os
+import sys
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from supervisor._core import records
 from supervisor._core.codec import describe
-from supervisor._core.fingerprint import checksum, spell_code
+from supervisor._core.messages import Assignment
 from supervisor._core.records import Cursor
+from supervisor._core.values import Values
 from supervisor._os import system
+from supervisor._serving import sources
 from supervisor._store import operator_log, paths
 from supervisor._store.log import Log
 from supervisor.server import Server
@@ -18,45 +22,62 @@ _INTERVAL = 8 << 10  # Bytes of log between two snapshots, at the least.
 _PLACE = ("log_id", "seq", "lines", "size", "crc")
 
 
+class Snapshot(NamedTuple):
+    state: Any
+    ledger: Any
+    cursor: Cursor
+
+
 class Snapshots:
-    def __init__(self, log: Log, cls: type[Server], args: tuple[Any, ...]) -> None:
-        self._log = log
-        # As they are before any event, and spelt out only when a snapshot is at stake.
-        self._classes = [dict(vars(own)) for own in cls.__mro__ if own not in Server.__mro__]
+    """No method fails: without a snapshot a restart is slower, and nothing worse."""
+
+    def __init__(
+        self,
+        log: Log,
+        assignment: Assignment,
+        cls: type[Server],
+        args: tuple[Any, ...],
+        values: Values,
+    ) -> None:
+        self._log, self._values = log, values
+        # This holds `args` as they were sent. The server may change its own, if only a cache.
+        self._pickle = assignment.spec.code
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
-        # Now, as the server may change them, if only by filling a cache.
-        self._args = checksum(args) if args and self.enabled else ""
-        self._code: str | None = None
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 
-    def load(self, verified: bool) -> tuple[Any, Cursor] | None:
-        """A state and its place. `verified` says that this tree has checked the log before."""
-        if not self.enabled or os.fstat(self._log.fd).st_size < _INTERVAL:
-            return None
+    def load(self, verified: bool) -> Snapshot | None:
+        """`verified` says that this tree has checked the log before."""
         try:
+            if not self.enabled or os.fstat(self._log.fd).st_size < _INTERVAL:
+                return None
             line = paths.beside(self._log.path, "snapshot").read_bytes()
         except OSError:
             return None
-        saved = records.unseal(line)
-        if saved is None or not self._fits(saved, verified):
-            self.discard()
-            return None
-        cursor = Cursor(self._log.path)
-        vars(cursor).update(zip(_PLACE, saved["place"], strict=True))
-        self._plan(cursor.size, len(line))
-        return saved["state"], cursor
+        try:
+            saved = records.unseal(line) or {}
+            if not (why := self._why_void(saved, verified)):
+                cursor = Cursor(self._log.path)
+                vars(cursor).update(zip(_PLACE, saved["place"], strict=True))
+                self._plan(cursor.size, len(line))
+                return Snapshot(self._values.decode(saved["state"]), saved["ledger"], cursor)
+        except Exception as error:
+            why = describe(error)
+        self.discard(why)
+        return None
 
-    def save(self, server: Server) -> None:
-        """Never fails: without a snapshot a restart is slower, and nothing worse."""
+    def save(self, server: Server, ledger: Any) -> None:
+        """`ledger` is plain JSON data, which `load` returns beside the state."""
         log, cursor = self._log, self._log.cursor
-        if cursor.torn or cursor.unterminated:
+        if not self.enabled or cursor.torn or cursor.unterminated:
             return
         try:
-            text = encode_state(server.snapshot())
+            text = self._values.encode_exact(server.snapshot(), unshared=True)
             fields = {
                 "place": [getattr(cursor, name) for name in _PLACE],
-                "code": self._fingerprint(),
                 "file": self._identify(cursor.size),
+                "target": self._target,
+                "modules": sources.loaded(),
+                "ledger": ledger,
             }
             line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
             # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
@@ -69,8 +90,10 @@ class Snapshots:
             operator_log.note(f"no snapshot of {log.path}: {describe(error)}")
             self.due = 2 * cursor.size
 
-    def discard(self) -> None:
-        self.due = _INTERVAL
+    def discard(self, why: str) -> None:
+        operator_log.note(f"ignored the snapshot of {self._log.path}: {why}")
+        if self.enabled:
+            self.due = _INTERVAL
         with suppress(OSError):
             paths.beside(self._log.path, "snapshot").unlink()
 
@@ -78,9 +101,16 @@ class Snapshots:
         # A large state is saved less often, so that snapshots never outweigh the log's own writes.
         self.due = log_size + max(_INTERVAL, snapshot_size)
 
-    def _fits(self, saved: dict[str, Any], verified: bool) -> bool:
-        if saved.get("code") != self._fingerprint():
-            return False
+    def _why_void(self, saved: dict[str, Any], verified: bool) -> str:
+        if "modules" not in saved:
+            return "it is damaged, or from another version"
+        if saved["target"] != self._target:
+            return "the server's class, its arguments or the code that came by value has changed"
+        if module := sources.changed(saved["modules"]):
+            return f"the module {module} has changed"
+        return "" if self._fits_log(saved, verified) else "it does not match the log"
+
+    def _fits_log(self, saved: dict[str, Any], verified: bool) -> bool:
         log_id, _, _, size, crc = saved["place"]
         if log_id != self._log.cursor.log_id:
             return False
@@ -95,17 +125,13 @@ class Snapshots:
         """Changes when the log is replaced, cut, or edited so that its lines move."""
         return [self._log.inode, crc32(os.pread(self._log.fd, 64, max(0, size - 64)))]
 
-    def _fingerprint(self) -> str:
-        """Changes with the class's code or arguments, which may give the events a new meaning."""
-        if self._code is None:
-            self._code = checksum((spell_code(self._classes), self._args))
-        return self._code
-
-
-def encode_state(state: Any) -> str:
-    text = records.to_json(state)
-    if records.from_json(text) != state:
-        raise TypeError(
-            "JSON would change the snapshot: use lists and text keys, not tuples or ints"
-        )
-    return text
+    @cached_property
+    def _target(self) -> int:
+        """A checksum of the pickled class and arguments, with all code that came by value."""
+        pickled = self._pickle
+        # cloudpickle gives each such class a random id, which is new in every program.
+        module = sys.modules.get("cloudpickle.cloudpickle")
+        ids = [name.encode() for name in getattr(module, "_DYNAMIC_CLASS_TRACKER_BY_ID", ())]
+        for number, found in enumerate(sorted(filter(pickled.count, ids), key=pickled.find)):
+            pickled = pickled.replace(found, b"%032d" % number)
+        return crc32(pickled)

@@ -1,10 +1,21 @@
+import os
+import py_compile
 import re
+import subprocess
+import sys
+import zipfile
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
 from supervisor._store import operator_log
 from supervisor.errors import StartError
 from supervisor.tree import Child, Supervisor
+from tests.conftest import ROOT
 from tests.servers import Saver
 
 EVENTS = 400
@@ -72,7 +83,8 @@ def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
 @pytest.mark.parametrize(
     ("flaw", "said"),
     [
-        ({"snapshot": lambda self: {1: self.count}}, "JSON would change"),
+        ({"snapshot": lambda self: defaultdict(int, count=self.count)}, "a defaultdict would"),
+        ({"snapshot": lambda self: dict.fromkeys("ab", [])}, "appears twice"),  # noqa: RUF024
         ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
         ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
     ],
@@ -86,45 +98,203 @@ def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
     assert said in operator_log.tail(tree.directory)
 
 
-WEIGHTED = """
-import functools
+@pytest.mark.parametrize("hook", ["apply", "on_start"])
+def test_a_failure_after_restore_falls_back_to_a_full_replay(supervised, faults, hook):
+    def fail_if_restored(self, *args):
+        assert not hasattr(self, "restored"), "a flaw"
+        getattr(Saver, hook)(self, *args)
+
+    members = {hook: fail_if_restored, "restore": lambda self, state: setattr(self, "restored", 1)}
+    tree = supervised(Supervisor([Child("a", type("Flawed", (Saver,), members))]))
+    a = tree.proxy("a")
+    a.store("x" * 20_000), a.add()
+    faults.kill(a)
+    assert a.value() == 2
+    assert re.search("ignored the snapshot.*a flaw", operator_log.tail(tree.directory))
+
+
+@dataclass
+class Total:
+    amount: Decimal
+
+
+class Typed(Saver):
+    def snapshot(self):
+        return {(1, 2): Total(Decimal(self.count))}
+
+    def restore(self, state):
+        self.count = int(state[1, 2].amount.to_integral())
+
+
+def test_the_state_keeps_its_types(supervised, faults):
+    a = supervised(Supervisor([Child("a", Typed)])).proxy("a")
+    a.store("x" * 20_000), a.value()
+    faults.kill(a)
+    assert (a.value(), a.replayed()) == (1, 0)
+
+
+def test_the_ledger_comes_back_untouched_and_counts_toward_the_size(run):
+    script = """
+        import os
+        from types import SimpleNamespace
+        from supervisor._core import records
+        from supervisor._core.values import Values
+        from supervisor._serving.snapshots import Snapshots
+        from supervisor._store.log import Log
+        from tests.servers import Saver
+
+        log = Log(os.path.abspath("a.jsonl"), create=True)
+        log.append(records.encode(1, 0, "call", [], "0" + " " * 9000))
+        assignment = SimpleNamespace(spec=SimpleNamespace(code=b""))
+        snapshots = Snapshots(log, assignment, Saver, (), Values(Saver))
+        snapshots.save(Saver(), ledger := {"$set": ["x" * 50_000]})
+        state, found, cursor = snapshots.load(verified=False)
+        print(state, found == ledger, cursor.seq, snapshots.due > 59_000)
+    """
+    assert run(script) == "{'count': 0} True 1 True"
+
+
+SCRIPT = """
+import dataclasses, enum, os
 from decimal import Decimal
 from tests.servers import Saver
 
-MODULE = {module}
-def helper(): return {helper}
-def logged(method): return functools.wraps(method)(lambda *args: method(*args))
+@dataclasses.dataclass
+class Rule:
+    rate: int = dataclasses.field(repr=False)
+class Helper(enum.Enum):
+    RATE = {helper}
+rule, table, outside = Rule({field}), dict(rate=Decimal({table})), int(os.environ["RATE"])
 
 class Weighted(Saver):
-    CLASS = {constant}
-    def __init__(self, argument): self.count, self.argument = 0, int(argument)
-    @staticmethod
-    def static(): return {static}
-    @property
-    def derived(self): return {derived}
-    @logged
-    def apply(self, event, default={default}):
+    def __init__(self, argument): self.count, self.argument = 0, argument
+    def apply(self, event):
         Saver.applied += 1
-        self.count += MODULE * helper() * self.CLASS * self.static() * self.derived
-        self.count += default * self.argument * {body} * max({{0, {literal}}})
+        rate = rule.rate * table["rate"] * Helper.RATE.value * outside * self.argument.rate
+        self.count += int(rate * {body})
 
 from supervisor.tree import Child, Supervisor
-with Supervisor([Child("a", Weighted, (Decimal({argument}),))]).start("state") as tree:
+with Supervisor([Child("a", Weighted, (Rule({argument}),))]).start("state") as tree:
     a = tree.proxy("a")
     a.value() or a.store("x" * 20_000)
     print(a.value(), a.replayed())
 """
 
 
-def test_a_snapshot_outlasts_its_program_but_no_change_to_the_code_or_arguments(run, tmp_path):
-    same = dict.fromkeys(re.findall(r"{(\w+)}", WEIGHTED), 1)
-    run(WEIGHTED.format_map(same))
+def test_a_snapshot_outlasts_its_script_but_no_change_to_the_code_or_arguments(tmp_path):
+    same = dict.fromkeys(re.findall(r"{(\w+)}", SCRIPT), 1)
+
+    def run(rate="1", **changes):
+        (tmp_path / "script.py").write_text(SCRIPT.format_map(same | changes))
+        env = os.environ | {"PYTHONPATH": str(ROOT), "RATE": rate}
+        command = [sys.executable, "script.py"]
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True, timeout=90)
+
+    run()
     snapshot = tmp_path / "state" / "a.snapshot"
     saved = snapshot.read_bytes()
-    assert run(WEIGHTED.format_map(same)) == "2 0"
-    for changed in same:
+    assert run() == "1 0\n"
+    for change in {"rate": "2"}, *({name: 2} for name in same):
         snapshot.write_bytes(saved)
-        assert run(WEIGHTED.format_map(same | {changed: 2})) == "3 1", changed
+        assert run(**change) == "2 1\n", change
+
+
+RATED = """
+from tests.servers import Saver
+{top}
+class Rated(Saver):
+    def apply(self, event):
+        Saver.applied += 1
+        if "huge" not in event:
+            from pricing import rates
+            self.count += rates.RATE
+    def pad(self):
+        self.emit({{"huge": "x" * 20_000}})
+"""
+
+
+@pytest.fixture(params=["imported", "lazy", "preloaded"])
+def shop(request, tmp_path, monkeypatch, supervised):
+    """A server whose rate is in another module. Every edit keeps that file's size and mtime."""
+    rates = tmp_path / "pricing" / "rates.py"
+    rates.parent.mkdir()
+    (rates.parent / "__init__.py").touch()
+    top = "" if request.param == "lazy" else "import pricing.rates"
+    (tmp_path / "rated.py").write_text(RATED.format(top=top))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    trees = []
+
+    def set_rate(rate):
+        rates.write_text(f"RATE = {rate}")
+        os.utime(rates, (1e9, 1e9))
+
+    def start():
+        if trees:
+            trees.pop().close()
+        spec = Supervisor([Child("a", import_module("rated").Rated)])
+        preload = ["rated"] if request.param == "preloaded" else []
+        trees.append(supervised(spec, tmp_path / "state", preload=preload))
+        return trees[0].proxy("a")
+
+    set_rate(1)
+    yield SimpleNamespace(start=start, set_rate=set_rate, rates=rates, how=request.param)
+    for name in "rated", "pricing", "pricing.rates":
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize("bytecode", [False, True])
+def test_a_snapshot_outlasts_its_tree(shop, monkeypatch, bytecode):
+    if bytecode:  # The first tree reads the source, and the second the .pyc that the first wrote.
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE")
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shop.rates.parent / "cache"))
+    a = shop.start()
+    a.add(), a.pad(), a.value()
+    a = shop.start()
+    assert (a.value(), a.replayed()) == (1, 0)
+
+
+def test_a_change_to_another_module_voids_a_snapshot_and_those_built_on_it(shop, tmp_path):
+    a = shop.start()
+    a.add(), a.pad(), a.value()
+    a = shop.start()
+    a.pad(), a.value()  # This process has had no need to import the rate.
+    shop.set_rate(2)
+    assert shop.start().value() == 2
+    assert "the module pricing.rates has changed" in operator_log.tail(tmp_path / "state")
+
+
+def test_a_snapshot_goes_by_the_code_that_was_loaded_and_not_by_the_disk(shop, faults):
+    a = shop.start()
+    a.add()
+    shop.set_rate(2)
+    a.pad(), a.value()
+    faults.kill(a)
+    assert (a.value(), a.replayed()) == ((1, 0) if shop.how == "preloaded" else (2, 2))
+    assert shop.start().value() == 2
+
+
+def test_a_snapshot_made_by_a_stale_pyc_goes_with_it(shop):
+    pyc = py_compile.compile(shop.rates, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    shop.set_rate(2)
+    a = shop.start()
+    a.add()
+    os.unlink(pyc)
+    a.pad()
+    assert a.value() == 1
+    assert shop.start().value() == 2
+
+
+def test_a_module_that_is_now_found_elsewhere_voids_a_snapshot(shop, tmp_path, monkeypatch):
+    a = shop.start()
+    a.add(), a.pad(), a.value()
+    monkeypatch.syspath_prepend(tmp_path / "release.zip")
+    for rate in 2, 30:
+        with zipfile.ZipFile(tmp_path / "release.zip", "w") as archive:
+            archive.writestr("pricing/__init__.py", "")
+            archive.writestr("pricing/rates.py", f"RATE = {rate}")
+        assert shop.start().value() == rate
 
 
 def test_a_snapshot_still_fits_after_the_server_has_filled_a_cache_in_its_argument(
