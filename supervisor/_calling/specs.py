@@ -2,12 +2,11 @@
 
 import math
 import os
-import pickle
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any, get_args
 
+from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
 from supervisor._core.methods import DEFERRED, is_deferred
 from supervisor._core.spec import Restart, Spec
@@ -83,16 +82,16 @@ class Child:
 
     def _pickle(self) -> bytes:
         module = getattr(self.target, "__module__", None) or "__main__"
-        if importable := _is_importable(module):
-            with suppress(Exception):
-                if b"__main__" not in (code := pickle.dumps((self.target, self.args))):
-                    return code
-        from supervisor._core import by_value
+        script = "__main__" if _is_importable(module) else module
+
+        def dump_code(value: object) -> bytes:
+            from supervisor._core import by_value  # Only now: cloudpickle is slow to import.
+
+            return by_value.dump_code(value, script)
 
         try:
-            return by_value.dump_code(
-                (self.target, self.args), "__main__" if importable else module
-            )
+            code = self.target, self.args
+            return dump_code(code) if script == module else codec.dumps(code, dump_code)
         except Exception as error:
             raise TypeError(
                 f"{self.name!r}: its target or args cannot be pickled: {error}. Code from a script "
@@ -135,7 +134,7 @@ def _check_not_deferred(name: str, target: Any) -> None:
             raise TypeError(f"{name!r}: {function.__qualname__} {DEFERRED}")
 
 
-_importable: dict[str, bool] = {"__main__": False}
+_importable: dict[str, bool] = {"__main__": False, "__mp_main__": False}
 
 
 def _is_importable(module: str) -> bool:

@@ -1,27 +1,59 @@
 """Values and exceptions as bytes. They come from the owner's own processes, never from disk."""
 
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from supervisor._core.spec import SCRIPTS
 from supervisor.errors import Refusal, RemoteError, RemoteTraceback, TooLarge
 
 MAX_MESSAGE = 64 << 20
 
+
 loads = pickle.loads
 
 
-def dumps(value: object) -> bytes:
-    """Pickle a message; by value where the other process could not import what it names."""
-    try:
-        data = pickle.dumps(value, 5)
-        if b"__main__" not in data:
-            return data
-    except Exception:
-        pass
+class _Pickler(pickle.Pickler):
+    """Refuses what it would name in a script. Plain data never reaches the Python code here."""
+
+    def reducer_override(self, obj: object) -> Any:
+        if getattr(obj, "__module__", None) in SCRIPTS:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+# Making a pickler costs more than a small message does. Each is used by one thread at a time.
+_idle: list[tuple[_Pickler, list[bytes]]] = []
+
+
+def _dump_by_value(value: object) -> bytes:
     from supervisor._core import by_value  # Only now: cloudpickle is slow to import.
 
     return by_value.dump_message(value)
+
+
+def dumps(value: object, by_value: Callable[[object], bytes] = _dump_by_value) -> bytes:
+    """Pickle a message; by value where the other process could not import what it names."""
+    try:
+        pickler, chunks = pair = _idle.pop()
+    except IndexError:
+        chunks = []
+        pickler = _Pickler(SimpleNamespace(write=chunks.append), 5)
+        pair = pickler, chunks
+    try:
+        pickler.dump(value)
+    except Exception:
+        pass
+    else:
+        if len(chunks) > 1 or len(chunks[0]) > 2048:
+            return b"".join(chunks)  # Its memo has grown, and would be slow to clear ever after.
+        data = chunks.pop()
+        pickler.clear_memo()
+        _idle.append(pair)
+        return data
+    return by_value(value)
 
 
 def too_large(what: str, data: bytes) -> TooLarge:

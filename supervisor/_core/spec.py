@@ -11,6 +11,9 @@ Restart = Literal["permanent", "transient", "temporary"]
 Strategy = Literal["one_for_one", "one_for_all", "rest_for_one"]
 Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed", "gone"]
 
+# Modules that a child cannot import, so their code travels by value. A spec may add its own.
+SCRIPTS = {"__main__", "__mp_main__"}
+
 
 class Spec(NamedTuple):
     """A `Child` or a `Supervisor`, in the form that travels between processes."""
