@@ -24,18 +24,16 @@ def attributes(value: object) -> dict[str, Any]:
     }
 
 
-def difference(live: object, other: object, origin: str, ignore: set[str]) -> str:
-    """A diff of two objects' attributes, however deep; empty if they are alike."""
-    before, after = (list(_flatten(server, ignore)) for server in (other, live))
-    diff = difflib.unified_diff(before, after, origin, "live", n=0, lineterm="")
-    return "\n".join(line for line in diff if not line.startswith("@@"))
+def diff(live: list[str], other: list[str], origin: str) -> str:
+    """A diff of two flattened objects; empty if they are alike."""
+    lines = difflib.unified_diff(other, live, origin, "live", n=0, lineterm="")
+    return "\n".join(line for line in lines if not line.startswith("@@"))
 
 
-def _flatten(server: object, ignore: set[str]) -> Iterator[str]:
+def flatten(server: object, ignore: set[str], inherited: dict[str, Any]) -> Iterator[str]:
     """One line for each leaf. Objects are opened up, since few define `==`."""
-    todo = sorted(
-        (item for item in attributes(server).items() if item[0] not in ignore), reverse=True
-    )
+    state = inherited | attributes(server)
+    todo = sorted((item for item in state.items() if item[0] not in ignore), reverse=True)
     opened = {id(server): ("the server", server)}  # Holds each, so that no id is used twice.
     while todo:
         where, value = todo.pop()

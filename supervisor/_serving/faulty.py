@@ -61,17 +61,24 @@ class InspectedHost(Host):
         return self._compare if name == compare.METHOD else super().look_up(name)
 
     def _compare(self) -> str:
-        twin = self.blank()
-        self.replay(twin, self.log.read(self.log.beginning()))
-        difference = compare.difference(self.server, twin, "replayed", self._not_state)
-        if self.snapshots.enabled and self.log.cursor.seq and not difference:
+        def lines(server: object) -> list[str]:
+            return list(compare.flatten(server, self._not_state, self.class_state.containers()))
+
+        # Both before there is a twin, which shares the class's attributes with the live object.
+        live = lines(self.server)
+        has_snapshot = self.snapshots.enabled and self.log.cursor.seq
+        values = Values(self._cls)
+        snapshot = (
+            values.encode_exact(self.server.snapshot(), unshared=True) if has_snapshot else None
+        )
+        with self.class_state.preserved():
             twin = self.blank()
-            values = Values(self._cls)
-            text = values.encode_exact(self.server.snapshot(), unshared=True)
-            twin.restore(values.decode(from_json(text)))
-            return compare.difference(
-                self.server, twin, "restored from a snapshot", self._not_state
-            )
+            self.replay(twin, self.log.read(self.log.beginning()))
+            difference = compare.diff(live, lines(twin), "replayed")
+            if snapshot is not None and not difference:
+                twin = self.blank()
+                twin.restore(values.decode(from_json(snapshot)))
+                return compare.diff(live, lines(twin), "restored from a snapshot")
         return difference
 
 

@@ -1,7 +1,7 @@
 """A server object joined to its log: replay, and one call from arguments to record."""
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from threading import get_ident
@@ -13,13 +13,13 @@ from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Reply
 from supervisor._core.methods import check_method
 from supervisor._core.records import Record, from_json, to_json
+from supervisor._serving.class_state import ClassState
 from supervisor._serving.snapshots import Snapshot, Snapshots
 from supervisor._store import paths
 from supervisor._store.log import Log
 from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
 from supervisor.server import Server, encode_event
 
-_CONTAINERS = (list, dict, set, deque, bytearray)
 _DIVERGED = (
     "the caller died and ran again, and now gives {}() on {!r} other arguments than in record {}: "
     "a method must make the same inner calls each time"
@@ -53,7 +53,7 @@ class Host:
         self.reached_others = False  # Whether the current call may have changed another server.
         self.events: list[str] = []  # Those of the current call.
         self._cls, self._args = cls, args
-        self._defaults = _mutable_class_attributes(cls)
+        self.class_state = ClassState(cls)
         self._server: Server | None = None
         self._methods: dict[str, Callable[..., Any]] = {}
         self._call: Call | None = None
@@ -98,13 +98,7 @@ class Host:
     def blank(self) -> Server:
         hosted, self._server = self._server, None
         try:
-            # State kept in a class's `items = []` must start afresh too, in this same process.
-            for owner, name, pristine in self._defaults:
-                setattr(owner, name, _copy(pristine))
-            server = self._cls(*self._args)
-            for _, name, _ in self._defaults:
-                vars(server).setdefault(name, getattr(self._cls, name))
-            return server
+            return self.class_state.new(self._args)
         finally:
             self._server = hosted
 
@@ -244,25 +238,6 @@ class Host:
             raise Declined(error) from None
         self._methods[name] = getattr(self.server, name)
         return self._methods[name]
-
-
-def _mutable_class_attributes(cls: type[Server]) -> list[tuple[type, str, Any]]:
-    return [
-        (owner, name, _copy(value))
-        for owner in cls.__mro__
-        if owner not in Server.__mro__
-        for name, value in vars(owner).items()
-        if isinstance(value, _CONTAINERS) and not name.startswith("__")
-    ]
-
-
-def _copy(value: Any) -> Any:
-    from copy import copy, deepcopy
-
-    try:
-        return deepcopy(value)
-    except TypeError:  # It holds such a thing as a lock.
-        return copy(value)
 
 
 def _through_json(name: str, reply: Any) -> tuple[str, Any]:

@@ -6,9 +6,13 @@ from threading import Lock
 
 import pytest
 
-from supervisor._core.compare import difference
+from supervisor._core.compare import diff, flatten
 from supervisor.tree import Child, Supervisor
 from tests.servers import Saver
+
+
+def difference(live, other, origin, ignore):
+    return diff(list(flatten(live, ignore, {})), list(flatten(other, ignore, {})), origin)
 
 
 class State:

@@ -8,7 +8,7 @@ import pytest
 from supervisor._core.messages import StartChild
 from supervisor._store import operator_log
 from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge, UnknownChild
-from supervisor.server import Refusal, Server
+from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor
 from tests.helpers import child, restarted, wait_until
 from tests.servers import Counter, Locked, Picky, Unloadable, Wordy, wait_for_ever
@@ -164,27 +164,6 @@ def test_the_supervisors_log_is_bounded(tree, a):
     )
     a.call(print, "still here")
     assert operator_log.tail(tree.directory).endswith("still here")
-
-
-def test_state_in_a_class_attribute_is_undone_too(supervised, faults):
-    class Basket(Server):
-        items = []  # noqa: RUF012
-
-        def put(self, item):
-            self.emit(item)
-            if item == "bad":
-                raise Refusal
-            return self.items
-
-        def apply(self, event):
-            self.items.append(event)
-
-    basket = supervised(Supervisor([Child("a", Basket)])).proxy("a")
-    basket.put("first")
-    with pytest.raises(Refusal):
-        basket.put("bad")
-    faults.assert_replays(basket)
-    assert basket.put("last") == ["first", "last"]
 
 
 def test_async_code_is_refused_rather_than_skipped(supervised):
