@@ -1,16 +1,12 @@
 """What a newly forked child does with its assignment: serve, run a function, or supervise."""
 
 import os
-import signal
 import sys
-import threading
-from typing import Any
-
-from setproctitle import setproctitle
 
 from supervisor._core import codec, context
 from supervisor._core.messages import Assignment, Ready
 from supervisor._core.spec import Launch, Spec
+from supervisor._main import ending
 from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
@@ -40,18 +36,26 @@ class Children:
 
     def _main(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         spec = assignment.spec
-        setproctitle(f"{self._launch.spec.name}: {assignment.path}")
+        system.set_title(f"{self._launch.spec.name}: {assignment.path}")
         if spec.kind == "supervisor":
             return self._supervise(assignment, channel, heartbeat)
         system.set_descriptor_limit(self._descriptor_limit)
         sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
+        ending.forget_inherited()
         target, args = codec.loads(spec.code)
         if spec.kind == "function":
-            return _run_function(target, args, channel, heartbeat)
+
+            def run() -> None:
+                heartbeat.rest()
+                _report_ready(channel)
+                target(*args)
+
+            return ending.run_function(run, spec.shutdown)
         loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
         loop.start(target, args)
         _report_ready(channel)
         loop.serve()
+        ending.finish()
 
     def _supervise(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         supervisor = self.supervisor(assignment.path, assignment.spec, fresh=assignment.create)
@@ -80,24 +84,3 @@ def _open_tree() -> context.Tree:
 
 def _report_ready(channel: Channel) -> None:
     channel.send(codec.dumps(Ready(os.getpid())))
-
-
-class _Terminated(SystemExit):
-    """SIGTERM in a function, so that its `finally` and `with` blocks run."""
-
-
-def _run_function(target: Any, args: Any, channel: Channel, heartbeat: Heartbeat) -> None:
-    def terminate(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        raise _Terminated(128 + signal.SIGTERM)
-
-    try:
-        signal.signal(signal.SIGTERM, terminate)
-        heartbeat.rest()
-        _report_ready(channel)
-        target(*args)
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.current_thread():
-                thread.join()
-    except _Terminated:
-        signal.raise_signal(signal.SIGTERM)

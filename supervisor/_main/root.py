@@ -6,8 +6,6 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from setproctitle import setproctitle
-
 from supervisor._core import codec
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, StopTree, Welcome
 from supervisor._core.spec import Launch, mismatch
@@ -136,7 +134,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     spec, directory = launch.spec, launch.settings.directory
     with suppress(OSError):
         os.chdir(launch.working_directory)
-    setproctitle(f"{spec.name}: supervisor of {directory}")
+    system.set_title(f"{spec.name}: supervisor of {directory}")
     for module in launch.settings.preload:  # First: a silent lock holder is taken for frozen.
         import_module(module)
     inherited = system.open_descriptors() - {channel.fd}

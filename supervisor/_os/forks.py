@@ -1,13 +1,14 @@
-"""Keeps a program's own forks from inheriting its pipes and locks.
+"""Keeps a program's own forks from inheriting its pipes, locks and signal handlers.
 
 A copy in a fork would hold the tree open, and keep callers from seeing a server die.
 """
 
 import os
+import signal
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 
@@ -20,6 +21,8 @@ C = TypeVar("C", bound=Closable)
 
 _lock = threading.RLock()  # Keeps a fork from missing something that is being opened.
 _private: set["weakref.ref[Closable]"] = set()
+_handlers: dict[int, Callable[..., object]] = {}
+_masks: dict[int, Iterable[int]] = {}  # Of each thread that is forking.
 
 
 def holding(lock: threading.RLock, action: Callable[[], T]) -> T:
@@ -48,6 +51,31 @@ def close_in_forks(opened: C) -> C:
 def in_each_fork(action: Callable[[], None]) -> None:
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=action)
+
+
+def handle_signal(number: int, handler: Callable[..., object]) -> None:
+    """`signal.signal` for this process alone: its forks get the default action."""
+    if not _handlers:
+        os.register_at_fork(before=_block, after_in_parent=_unblock, after_in_child=_drop_handlers)
+    _handlers[number] = handler
+    signal.signal(number, handler)
+
+
+def _block() -> None:
+    # Python discards a signal that a new fork catches before its hooks have run.
+    _masks[threading.get_ident()] = signal.pthread_sigmask(signal.SIG_BLOCK, _handlers)
+
+
+def _unblock() -> None:
+    if (mask := _masks.pop(threading.get_ident(), None)) is not None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _drop_handlers() -> None:
+    for number, handler in _handlers.items():
+        if signal.getsignal(number) is handler:  # One that the user set since is inherited.
+            signal.signal(number, signal.SIG_DFL)
+    _unblock()
 
 
 def _close_all() -> None:

@@ -192,10 +192,27 @@ def open_descriptors() -> set[int]:
 
 def close_all_but(keep: Iterable[int]) -> None:
     low = 0
-    for fd in [*sorted(keep), descriptor_limit()]:
+    for fd in [*sorted(keep), _descriptors_end()]:
         if low < fd:
             os.closerange(low, fd)
         low = fd + 1
+
+
+def _descriptors_end() -> int:
+    """A number above all that are open. Without `close_range`, each below it costs a call."""
+    if sys.platform == "linux":  # Listing a thousand children's pipes would take milliseconds.
+        with suppress(OSError), open("/proc/self/status", "rb", buffering=0) as file:
+            if size := file.read(4096).partition(b"\nFDSize:")[2].partition(b"\n")[0]:
+                return int(size)
+    return max(map(int, os.listdir("/dev/fd"))) + 1
+
+
+def set_title(title: str) -> None:
+    """What `ps` shows. Not on macOS, where setproctitle calls frameworks that crash in a fork."""
+    if sys.platform != "darwin":
+        from setproctitle import setproctitle
+
+        setproctitle(title)
 
 
 def descriptor_limit() -> int:

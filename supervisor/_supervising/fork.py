@@ -30,6 +30,8 @@ class _Fork(ForkProcess):
     dirties megabytes that the supervisor would otherwise share with them.
     """
 
+    _start_method = None  # type: ignore[assignment]  # Or "fork" is forced on the child's own code.
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Fork)
 
@@ -94,7 +96,7 @@ class Forker:
             with suppress(Exception):
                 sys.stdout.flush()
                 sys.stderr.flush()
-            os._exit(code)  # A normal exit would wait for the threads that the child started.
+            os._exit(code)  # After a crash, a normal exit would wait for the child's threads.
 
 
 def _report_crash(channel: Channel, error: BaseException) -> None:
