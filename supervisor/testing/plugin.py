@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import pytest
 
@@ -16,27 +17,27 @@ if TYPE_CHECKING:
     from supervisor.testing.processes import Census
     from supervisor.tree import Supervisor, Tree
 
-_FAULTS = pytest.StashKey["Faults"]()
+# This module loads in every project's test run, so it uses nothing that an old pytest lacks.
+_faults: WeakKeyDictionary[pytest.Item, Faults] = WeakKeyDictionary()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--fault-seed", type=int, help="the seed for storms that are given none")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, Any]:
-    report = yield
-    if report.failed and _FAULTS in item.stash:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    outcome = yield
+    if item in _faults and not outcome.excinfo and (report := outcome.get_result()).failed:
         from supervisor._store import operator_log, paths
 
-        faults = item.stash[_FAULTS]
+        faults = _faults[item]
         report.sections.append(
             ("faults", "\n".join([f"--fault-seed={faults.seed}", *faults.story]))
         )
         for directory in sorted(faults.directories):
             title = f"end of {paths.operator_log_file(directory)}"
             report.sections.append((title, operator_log.tail(directory)))
-    return report
 
 
 @pytest.fixture(params=CRASH_POINTS)
@@ -60,7 +61,7 @@ def faults(request: pytest.FixtureRequest, process_census: Census) -> Iterator[F
     """Kills, freezes and crashes the processes of a tree, and makes its disk fail."""
     from supervisor.testing.faults import Faults
 
-    faults = request.node.stash[_FAULTS] = Faults(request.config.getoption("--fault-seed"))
+    faults = _faults[request.node] = Faults(request.config.getoption("--fault-seed"))
     yield faults
     faults.thaw()
     process_census.directories |= faults.directories
