@@ -20,7 +20,7 @@ from supervisor._core.messages import Call, Description, Reply
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
 from supervisor._os import system
 from supervisor._store import paths
-from supervisor.errors import NotRunning, StartError, UnknownChild
+from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild
 
 S = TypeVar("S")
 
@@ -179,9 +179,7 @@ class Tree:
     def delete_child(self, path: str) -> None:
         """Free the name of a stopped child. Its log is kept."""
         self._order(messages.DeleteChild, path)
-        for added in self._session.added.copy():
-            if added == path or added.startswith(f"{path}/"):
-                self._session.added.pop(added, None)
+        self._forget(path)
 
     def sleep_child(self, path: str) -> None:
         """Have an `on_demand` child give up its process until its next call, if it has one."""
@@ -192,6 +190,9 @@ class Tree:
         found = []
         for child in self._session.ask(messages.ListChildren(), _check_path(under)):
             found.append(child)
+            if child.path in self._session.added and child.kind != "server":
+                with suppress(UnknownChild):
+                    self._describe(child.path)  # Its name may have passed to another.
             if child.kind == "supervisor" and child.pid is not None:
                 with suppress(NotRunning, StartError, UnknownChild):  # It ended just now.
                     found += self.which_children(child.path)
@@ -213,8 +214,13 @@ class Tree:
         return self._session.ask(*self._session.about(kind, _check_path(path)))
 
     def _describe(self, path: str) -> Description:
-        kind = messages.BringBack if path in self._session.added else messages.Describe
-        return self._ask(kind, path)  # type: ignore[no-any-return]
+        """The child that has this name now, which need not be the one that was added here."""
+        if path in self._session.added:
+            try:
+                return self._ask(messages.BringBack, path)  # type: ignore[no-any-return]
+            except ChildExists:
+                self._forget(path)
+        return self._ask(messages.Describe, path)  # type: ignore[no-any-return]
 
     def _order(self, kind: type[messages.Order], path: str, spec: Spec | None = None) -> Any:
         """One that a server gives is a step of its call, and so is not repeated with it."""
@@ -232,6 +238,11 @@ class Tree:
     def _remember(self, path: str, spec: Spec) -> None:
         if spec.restart != "temporary":
             self._session.added[path] = spec
+
+    def _forget(self, path: str) -> None:
+        for added in self._session.added.copy():
+            if added == path or added.startswith(f"{path}/"):
+                self._session.added.pop(added, None)
 
 
 def this_tree() -> Tree:

@@ -39,6 +39,12 @@ class Spec(NamedTuple):
     def signature(self) -> str:
         return f"{self.target_name}({self.plain_args})"
 
+    def is_like(self, other: "Spec") -> bool:
+        """Whether the two agree in all that any two programs can: names, plain data and log."""
+        return (
+            (self.kind, self.signature, self.log) == (other.kind, other.signature, other.log)
+        ) and self.outline() == other.outline()
+
     def interned(self) -> "Spec":
         """The same, sharing its text with other specs. A supervisor may hold thousands."""
         return Spec._make(map(_intern, self))

@@ -27,6 +27,11 @@ class Statuses:
     def is_taken(self, path: str) -> bool:
         return self._read(path)[0] in ("running", "stopped")
 
+    def is_anothers(self, path: str, identity: str) -> bool:
+        """Whether the name is kept for another child, which some program may yet bring back."""
+        status, owner = self._read(path)
+        return status in ("running", "stopped") and owner not in (identity, LISTED)
+
     def set(self, path: str, identity: str, status: Status) -> None:
         with suppress(OSError):
             system.make_folder((link := self._link(path)).parent)

@@ -24,6 +24,11 @@ class Child:
         """Tells this child from another that had or has its name."""
         return LISTED if self.state.listed else self.spec.identity
 
+    def is_meant_by(self, spec: Spec) -> bool:
+        """An added child has one spec. Each program writes its own for any other child."""
+        has_one_spec = not (self.state.listed or self.spec.on_demand or spec.on_demand)
+        return self.spec.is_like(spec) and (not has_one_spec or spec.identity == self.spec.identity)
+
     def notify(self) -> None:
         self.waiters = [waiter for waiter in self.waiters if not waiter()]
 

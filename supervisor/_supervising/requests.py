@@ -151,15 +151,25 @@ class Requests:
         self.answer(pipe, None)
 
     def _sleep(self, pipe: Mailbox, request: Request) -> None:
-        child = self.supervisor.children.get(request.name)
+        child = self._look_up(request)
         if child is None or not child.spec.on_demand:
             return self.answer(pipe, None)
         self.supervisor.tell(child, Event.SLEEP)
         self._when_down(child, pipe)
 
+    def _look_up(self, request: Request) -> Child | None:
+        """The child of that name, which must be the one that the request's spec describes."""
+        child, spec = self.supervisor.children.get(request.name), request.spec
+        if child and spec and not child.is_meant_by(spec):
+            raise ChildExists(
+                f"the name {child.path!r} belongs to another child: "
+                f"{_in_brief(child.spec)}, and not {_in_brief(spec)}"
+            )
+        return child
+
     def _find(self, request: Request) -> Child:
         supervisor = self.supervisor
-        if child := supervisor.children.get(request.name):
+        if child := self._look_up(request):
             return child
         wanted = join(supervisor.path, request.name)
         known = [child.path for child in supervisor.children.values()]
@@ -168,6 +178,9 @@ class Requests:
 
     def _find_or_add(self, request: Request) -> Child:
         if request.spec and request.name not in self.supervisor.children:
+            path = join(self.supervisor.path, request.name)
+            if self.supervisor.statuses.is_anothers(path, request.spec.identity):
+                raise ChildExists(f"the name {path!r} belongs to another child")
             self.supervisor.add(request.spec, listed=False, create=request.create)
         return self._find(request)
 
@@ -237,6 +250,10 @@ def _pass(child: Child, pipe: Mailbox) -> bool:
         return False
     pipe.close()  # Or the caller would not see the child's end close.
     return True
+
+
+def _in_brief(spec: Spec) -> str:
+    return spec.signature[:200] + (f" with the log {spec.log}" if spec.log else "")
 
 
 def _check_is_down(child: Child) -> None:
