@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from supervisor._core import policy
 from supervisor._core.messages import Exit
 from supervisor._core.spec import Restart, Status
-from supervisor.errors import GaveUp, LogGone
+from supervisor.errors import GaveUp, LogDamaged, LogGone, StartError, StartOnDamagedLog
 
 
 class State(NamedTuple):
@@ -38,6 +38,12 @@ class State(NamedTuple):
     @property
     def reason(self) -> str:
         return self.last_exit.reason if self.last_exit else "it has not run"
+
+    @property
+    def start_error(self) -> type[StartError]:
+        """What its failure to start is raised as. A nested supervisor passes its child's on."""
+        cause = self.last_exit.error if self.last_exit else None
+        return StartOnDamagedLog if cause in (LogDamaged, StartOnDamagedLog) else StartError
 
 
 class Event(IntEnum):

@@ -15,9 +15,9 @@ from pathlib import Path
 from supervisor._os import forks, system
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
-from supervisor.errors import GaveUp, NotRunning, StartError, SupervisorError
+from supervisor.errors import GaveUp, NotRunning, StartError, StartOnDamagedLog, SupervisorError
 
-_ENDINGS = {error.__name__: error for error in (NotRunning, GaveUp, StartError)}
+_ENDINGS = {error.__name__: error for error in (NotRunning, GaveUp, StartError, StartOnDamagedLog)}
 _TURN_WAIT = 5.0
 
 

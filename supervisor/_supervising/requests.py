@@ -16,20 +16,13 @@ from supervisor._supervising.child import Child
 from supervisor._supervising.supervisor import Supervisor
 from supervisor.errors import (
     ChildExists,
-    LogDamaged,
     LogGone,
     NotRunning,
     StartError,
-    StartOnDamagedLog,
     SupervisorError,
     UnknownChild,
     suggestion,
 )
-
-_START_ERRORS: dict[object, type[SupervisorError]] = {
-    LogGone: LogGone,
-    LogDamaged: StartOnDamagedLog,
-}
 
 
 class Requests:
@@ -263,5 +256,5 @@ def _check_is_down(child: Child) -> None:
 
 def _start_error(child: Child) -> SupervisorError:
     cause = child.state.last_exit.error if child.state.last_exit else None
-    error = _START_ERRORS.get(cause, StartError)
+    error = LogGone if cause is LogGone else child.state.start_error
     return error(f"{child.path!r} cannot start: {child.state.reason}")

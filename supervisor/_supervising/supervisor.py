@@ -131,7 +131,8 @@ class Supervisor:
                 for held_up in self._unsettled if child.state.in_turn else [child]:
                     held_up.waiters.clear()
             case Action.FAIL_BOOT:
-                self.end(StartError(f"{child.path!r} cannot start: {child.state.reason}"))
+                state = child.state
+                self.end(state.start_error(f"{child.path!r} cannot start: {state.reason}"))
             case Action.GIVE_UP:
                 self._give_up(child)
 
