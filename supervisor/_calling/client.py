@@ -15,6 +15,7 @@ from supervisor._core.spec import Launch, Settings, Spec, mismatch
 from supervisor._os import forks, system
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
+from supervisor._store.directory import check_in_place, inode_of, is_in_place
 from supervisor._store.lease import Lease
 from supervisor.errors import NotRunning, StartError, SupervisorError
 
@@ -32,6 +33,11 @@ class Client:
         self._closed = False
         self._lease: Lease | None = None
         self._root: Connection | None = None
+
+    @property
+    def is_in_child(self) -> bool:
+        """Whether this process is one of the tree's children, or a fork of one."""
+        return context.launch is not None and context.launch.settings.inode == self.settings.inode
 
     def root(self, fresh: bool = False) -> Connection:
         """A root that is not known to be gone, joined or launched if need be."""
@@ -79,10 +85,15 @@ class Client:
 
     def _reconnect(self, fresh: bool) -> None:
         self._drop_root()
-        is_newcomer = self._hold_lease(fresh) or self._launch is None
+        is_newcomer = self._hold_lease() or self._launch is None
         root = self._join() or self._launch_root(fresh)
         if root is None:
             return
+        if root.welcome.ending and not is_in_place(root.welcome.launch.settings):
+            root.await_end()  # It knew the directory by an earlier name.
+            return self._drop_lease()
+        if root.welcome.launch.settings.inode != self.settings.inode:
+            return root.close()  # The directory was replaced just now.
         self._root, running = root, root.welcome.launch.spec.outline()
         if is_newcomer and (
             error := mismatch(self.settings.directory, running, self.spec.outline())
@@ -91,12 +102,15 @@ class Client:
         else:
             self._adopt(root.welcome.launch)
 
-    def _hold_lease(self, fresh: bool) -> bool:
+    def _hold_lease(self) -> bool:
         """Returns whether it is another lease than before."""
         old, directory = self._lease, self.settings.directory
+        if self.settings.inode is not None:
+            check_in_place(self.settings)
         if old and old.is_held:
             return False
-        launch.prepare_directory(directory, may_create=fresh)
+        launch.prepare_directory(directory)
+        self.settings = self.settings._replace(inode=self.settings.inode or inode_of(directory))
         if self._is_inside():
             return False
         self._lease = Lease.take(directory)
@@ -104,12 +118,15 @@ class Client:
             old.close()
         return old is None or old.id != self._lease.id
 
+    def _drop_lease(self) -> None:
+        lease, self._lease = self._lease, None
+        if lease is not None:
+            lease.close()
+
     def _is_inside(self) -> bool:
         """A process of the tree must not keep the tree open."""
-        directory = self.settings.directory
-        if context.launch is not None and context.launch.settings.directory == directory:
-            return True
-        return system.lock_holder(paths.lock_file(directory)) == os.getsid(0)
+        lock = paths.lock_file(self.settings.directory)
+        return self.is_in_child or system.lock_holder(lock) == os.getsid(0)
 
     def _join(self) -> Connection | None:
         while root := connection.join(self.settings.directory, self.settings.timeout):
@@ -150,7 +167,7 @@ class Client:
         if self._lease and (why := self._lease.why_ended()):
             self._end(why)
         self.ended = None
-        self._hold_lease(fresh=False)
+        self._hold_lease()
         if self._lease:
             self._lease.allow_only(new.code_id)
         if root := self._usable_root() or self._join():
@@ -174,6 +191,7 @@ class Client:
         if lease is not None and lease.release():
             root = self._root if self._root and self._root.is_open() else None
             with suppress(SupervisorError):
+                check_in_place(self.settings)
                 # This program may have slept through the death of the root that it knew.
                 root = root or connection.join(self.settings.directory, self.settings.timeout)
             if root is not None and root.welcome.lease_id == lease.id:

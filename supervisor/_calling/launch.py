@@ -16,7 +16,7 @@ from supervisor._os.channel import Channel
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST
 from supervisor._store import operator_log, paths
-from supervisor.errors import NotRunning, StartError
+from supervisor.errors import StartError
 
 _MAIN = (
     "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
@@ -32,9 +32,7 @@ def from_here(spec: Spec, settings: Settings) -> Launch:
     return Launch(spec, settings, command, sys_path, dict(os.environ), os.getcwd(), code_id)
 
 
-def prepare_directory(directory: Path, may_create: bool) -> None:
-    if not may_create and not directory.is_dir():
-        raise NotRunning(f"the directory {directory} is gone")
+def prepare_directory(directory: Path) -> None:
     folder = paths.run_folder(directory)
     try:
         system.make_folder(folder)

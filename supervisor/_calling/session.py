@@ -80,7 +80,7 @@ class Session:
                 await _exchange(BLOCKING, root, pipe, messages.RestartTree(launch=new))
 
         self.client.restart(new, lambda root: complete(end(root)))
-        if context.launch is None or context.launch.settings.directory != self.settings.directory:
+        if not self.client.is_in_child:
             self.ask(messages.AwaitBoot())
 
     def root_pid(self) -> int:
@@ -173,7 +173,7 @@ def inside() -> Session:
     if context.launch is None:
         raise NotRunning("this process is not part of a tree")
     spec, settings = context.launch.spec, context.launch.settings
-    return _unpickle(spec, settings, f"inside {settings.directory}", {})
+    return _unpickle(spec, settings, f"inside {settings.directory} {settings.inode}", {})
 
 
 def _unpickle(spec: Spec, settings: Settings, token: str, added: dict[str, Spec]) -> Session:

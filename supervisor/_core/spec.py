@@ -67,6 +67,7 @@ class Settings(NamedTuple):
     preload: tuple[str, ...]
     max_live: int | None
     testing: bool
+    inode: tuple[int, int] | None = None  # The directory's device and inode, once it is open.
 
 
 class Launch(NamedTuple):

@@ -11,10 +11,12 @@ from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.loop import ServerLoop
+from supervisor._store.directory import check_in_place
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.fork import Forker
 from supervisor._supervising.requests import Requests
 from supervisor._supervising.supervisor import Supervisor
+from supervisor.errors import LogGone, NotRunning
 
 
 class Children:
@@ -52,7 +54,10 @@ class Children:
 
             return ending.run_function(run, spec.shutdown)
         loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
+        lost = NotRunning if assignment.create else LogGone
+        check_in_place(self._launch.settings, lost)  # Or it would open another directory's log.
         loop.start(target, args)
+        check_in_place(self._launch.settings, lost)
         _report_ready(channel)
         loop.serve()
         ending.finish()

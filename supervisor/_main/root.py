@@ -14,6 +14,7 @@ from supervisor._os import system
 from supervisor._os.channel import Channel
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log, paths
+from supervisor._store.directory import is_in_place, why_lost
 from supervisor._store.lease import Lease
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.requests import Requests
@@ -60,6 +61,9 @@ class Root:
             self._channels.add(channel)
             self._loop.watch(channel.fd, lambda: self._read(channel))
 
+        if not is_in_place(settings := self._launch.settings):
+            # The program came by the new name. It needs a tree that knows the directory by it.
+            self._lease.end(NotRunning(why_lost(settings)))
         self._follow_lease()
         self._loop.send(channel, self._welcome(), then=listen)
 
@@ -129,7 +133,7 @@ def main(fd: int) -> None:
 
 
 def _take_over(boot: Boot, channel: Channel) -> Root | None:
-    """None if another launcher has won, or has newer code. Ours then joins that tree."""
+    """None if another launcher has won or has newer code, or the directory has moved."""
     launch, fresh = boot.launch, boot.fresh
     spec, directory = launch.spec, launch.settings.directory
     with suppress(OSError):
@@ -138,6 +142,8 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     for module in launch.settings.preload:  # First: a silent lock holder is taken for frozen.
         import_module(module)
     inherited = system.open_descriptors() - {channel.fd}
+    if not is_in_place(launch.settings):
+        return None
     lock = system.private(paths.lock_file(directory), os.O_RDWR | os.O_CREAT)
     if not system.try_lockf(lock):
         return None
@@ -153,5 +159,5 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
             raise error
         fresh = False
     operator_log.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
-    children = Children(launch, Statuses(lease.beside("statuses")), inherited)
+    children = Children(launch, Statuses(lease.beside("statuses"), launch.settings), inherited)
     return Root(launch, children.supervisor("", spec, fresh), lease, lock)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from supervisor._core.spec import Status
+from supervisor._core.spec import Settings, Status
 from supervisor._os import system
 from supervisor._store import paths
+from supervisor._store.directory import is_in_place
 
 LISTED = "listed"  # The identity of a listed child, whose code may change while it stays itself.
 
@@ -16,8 +17,8 @@ LISTED = "listed"  # The identity of a listed child, whose code may change while
 class Statuses:
     """A link for each child, in folders that mirror the tree: its status, then its identity."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._folder, self._settings = folder, settings
 
     def get(self, path: str, identity: str) -> Status | None:
         """A child whose name has since passed to another is gone."""
@@ -34,8 +35,9 @@ class Statuses:
 
     def set(self, path: str, identity: str, status: Status) -> None:
         with suppress(OSError):
-            system.make_folder((link := self._link(path)).parent)
-            system.write_link(link, f"{status} {identity}")
+            if is_in_place(self._settings):  # Or this would make a directory under the old name.
+                system.make_folder((link := self._link(path)).parent)
+                system.write_link(link, f"{status} {identity}")
 
     def forget_descendants(self, path: str, keep_free: Iterable[str]) -> None:
         """A new child takes this name, and must inherit none of the old one's descendants."""
