@@ -1,5 +1,7 @@
 """A proxy: an object whose methods are calls to a server."""
 
+import pickle
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -29,10 +31,18 @@ class Proxy:
         raise AttributeError(f"cannot set {name!r}: a proxy only calls its server's methods")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        with suppress(Exception):  # Apart, as the receiver may be unable to import it.
+            return _unpickle, (self._link, pickle.dumps(self._cls))
         return Proxy, (self._link,)
 
     def __repr__(self) -> str:
         return f"<proxy to {self._link.path!r} in {self._link.session.settings.directory}>"
+
+
+def _unpickle(link: Link, cls: bytes) -> Proxy:
+    with suppress(Exception):
+        return Proxy(link, pickle.loads(cls))
+    return Proxy(link)
 
 
 def link_of(proxy: Proxy) -> Link:

@@ -204,7 +204,8 @@ class Tree:
 
     def close(self) -> None:
         """Let go of the tree. If no other program has it open, return once it has ended."""
-        self._session.close()
+        if not self._session.client.is_in_child:  # A child has no hold, and shares its session.
+            self._session.close()
 
     def stop(self) -> None:
         """End the tree for every program."""
