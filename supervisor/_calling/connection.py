@@ -10,6 +10,7 @@ from supervisor._calling.waiting import BLOCKING, Waiter, complete
 from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Welcome
 from supervisor._core.policy import TICK
+from supervisor._core.spec import check_python
 from supervisor._os import forks, mailbox, system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.deadline import Deadline
@@ -143,4 +144,6 @@ def _read_welcome(message: bytes) -> Welcome:
         raise StartError(
             f"the running tree speaks protocol {protocol}, and this program {PROTOCOL}"
         )
-    return codec.loads(welcome)  # type: ignore[no-any-return]
+    python, pickled = welcome
+    check_python(python)
+    return codec.loads(pickled)  # type: ignore[no-any-return]

@@ -1,35 +1,29 @@
 """Launching a root: a fresh interpreter, in a session of its own."""
 
 import os
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from supervisor._calling import interpreter
 from supervisor._calling.connection import Connection, first_message
 from supervisor._core import codec, policy
 from supervisor._core.fingerprint import checksum
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec
-from supervisor._os import channel, forks, system
-from supervisor._os.channel import Channel
+from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST
 from supervisor._store import operator_log, paths
 from supervisor.errors import StartError
 
-_MAIN = (
-    "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
-    "from supervisor._main import root; root.main(int(fd))"
-)
-
 
 def from_here(spec: Spec, settings: Settings) -> Launch:
     """A launch with this program's interpreter, code, environment and working directory."""
-    sys_path = tuple(map(os.path.abspath, sys.path))
-    code_id = checksum((sys.prefix, sys_path, spec))
-    command = (sys.executable, "-u")
-    return Launch(spec, settings, command, sys_path, dict(os.environ), os.getcwd(), code_id)
+    command, sys_path = interpreter.command(), interpreter.import_path()
+    code_id = checksum((sys.prefix, command[1:], sys_path, spec))
+    cwd = interpreter.working_directory()
+    return Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
 
 
 def prepare_directory(directory: Path) -> None:
@@ -49,7 +43,7 @@ def prepare_directory(directory: Path) -> None:
 def launch_root(boot: Boot) -> Connection | None:
     """A connection to a new root, or None if it gave way to another or was killed."""
     settings = boot.launch.settings
-    root, ours = forks.without_forks(lambda: _spawn(boot.launch))
+    root, ours = interpreter.spawn(boot.launch, "root")
     try:
         limit = policy.start_limit(settings.timeout)
         with suppress(*LOST):
@@ -64,24 +58,3 @@ def launch_root(boot: Boot) -> Connection | None:
     if root.wait() > 0:
         raise StartError(f"the supervisor cannot start:\n{operator_log.tail(settings.directory)}")
     return None
-
-
-def _spawn(launch: Launch) -> tuple["subprocess.Popen[bytes]", Channel]:
-    ours, theirs = channel.pair()
-    log = paths.operator_log_file(launch.settings.directory)
-    try:
-        with open(log, "ab+", opener=system.private) as output:
-            root = subprocess.Popen(
-                [*launch.command, "-c", _MAIN, str(theirs.fd), *launch.sys_path],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[theirs.fd],
-                env=launch.environment,
-                start_new_session=True,
-            )
-    except OSError as error:
-        raise StartError(f"the supervisor cannot be launched: {error}") from None
-    finally:
-        theirs.close()
-    return root, forks.close_in_forks(ours)

@@ -1,11 +1,11 @@
 """`Child`: what to run, checked when it is written down."""
 
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
 
+from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
 from supervisor._core.methods import DEFERRED, is_deferred
@@ -72,7 +72,7 @@ class Child:
             self._target_name,
             plain_args[1:-1],
             self._pickle(),
-            tuple(map(os.path.abspath, sys.path)),
+            import_path(),
             self.restart,
             self.shutdown,
             self.timeout,

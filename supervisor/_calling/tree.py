@@ -257,7 +257,10 @@ def running_pid(directory: str | os.PathLike[str]) -> int | None:
 
 
 def _resolve(directory: str | os.PathLike[str]) -> Path:
-    return Path(directory).expanduser().resolve()
+    try:
+        return Path(directory).expanduser().resolve()
+    except FileNotFoundError:
+        raise StartError(f"{directory} is relative to a directory that was deleted") from None
 
 
 def _check_child(child: object) -> None:

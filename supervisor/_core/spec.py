@@ -13,6 +13,8 @@ Status = Literal["waiting", "starting", "running", "stopping", "stopped", "faile
 
 # Modules that a child cannot import, so their code travels by value. A spec may add its own.
 SCRIPTS = {"__main__", "__mp_main__"}
+# All programs of a tree must share it: neither bytecode nor every pickle suits another.
+PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
 
 
 class Spec(NamedTuple):
@@ -102,6 +104,11 @@ def _intern(field: Any) -> Any:
 
 def join(parent: str, name: str) -> str:
     return f"{parent}/{name}" if parent else name
+
+
+def check_python(running: str) -> None:
+    if running != PYTHON:
+        raise StartError(f"the open tree runs on {running}, and this program on {PYTHON}")
 
 
 def mismatch(directory: Path, running: dict[str, str], wanted: dict[str, str]) -> StartError | None:

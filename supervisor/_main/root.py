@@ -8,7 +8,7 @@ from importlib import import_module
 
 from supervisor._core import codec
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, StopTree, Welcome
-from supervisor._core.spec import Launch, mismatch
+from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
 from supervisor._main.child import Children
 from supervisor._os import system
 from supervisor._os.channel import Channel
@@ -70,7 +70,7 @@ class Root:
     def _welcome(self) -> bytes:
         welcome = Welcome(os.getpid(), self._lease.id, self._supervisor.ending, self._launch)
         # Plain types on the outside, which a program of any version can read.
-        return codec.dumps((PROTOCOL, codec.dumps(welcome)))
+        return codec.dumps((PROTOCOL, (PYTHON, codec.dumps(welcome))))
 
     def _follow_lease(self) -> None:
         if self._lease.is_over():
@@ -136,9 +136,8 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     """None if another launcher has won or has newer code, or the directory has moved."""
     launch, fresh = boot.launch, boot.fresh
     spec, directory = launch.spec, launch.settings.directory
-    with suppress(OSError):
-        os.chdir(launch.working_directory)
-    system.set_title(f"{spec.name}: supervisor of {directory}")
+    title = f"{spec.name}: supervisor of {directory}"
+    system.set_title(title.encode(errors="replace").decode())  # A file's name need not be UTF-8.
     for module in launch.settings.preload:  # First: a silent lock holder is taken for frozen.
         import_module(module)
     inherited = system.open_descriptors() - {channel.fd}
@@ -152,6 +151,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     lease = Lease(directory, boot.lease_id)
     if not lease.allows(launch.code_id):
         return None
+    check_python(lease.python(PYTHON))
     lease.remove_earlier_leases()
     if fresh and (outline := lease.outline()) is not None:
         # The tree is open and has only lost its root, so this newcomer joins it.

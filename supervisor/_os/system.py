@@ -47,13 +47,17 @@ if sys.platform == "linux":
             return b""
 
     def has_ended(pid: int) -> bool:
-        status = _status(pid)
-        return not status or b"\nState:\tZ" in status
+        # The status may also be unreadable for want of a descriptor.
+        return b"\nState:\tZ" in status if (status := _status(pid)) else not _exists(pid)
+
+    def is_stopped(pid: int) -> bool:
+        return b"\nstate:\tt" in _status(pid).lower()  # By a signal, or by a debugger.
 
     def is_doomed(pid: int) -> bool:
         """Whether the process has ended or been sent SIGKILL, which takes a moment to act."""
         _, found, rest = _status(pid).partition(b"\nShdPnd:\t")
-        return not found or bool(int(rest[:16], 16) >> (signal.SIGKILL - 1) & 1) or has_ended(pid)
+        pending = int(rest[:16], 16) if found else 0  # Not every kernel tells: gVisor does not.
+        return bool(pending >> (signal.SIGKILL - 1) & 1) or has_ended(pid)
 
 else:
     _FLOCK, _FLOCK_FIELDS = struct.Struct("qqihh"), ("start", "len", "pid", "type", "whence")
@@ -85,7 +89,22 @@ else:
             return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         return True
 
+    def is_stopped(pid: int) -> bool:
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+        return False
+
     is_doomed = has_ended
+
+
+def _exists(pid: int) -> bool:
+    if pid > 0:
+        with suppress(ProcessLookupError, PermissionError):  # The second: it is not ours.
+            os.kill(pid, 0)
+            return True
+    return False
 
 
 def is_readable(fd: int, milliseconds: int | None = 0) -> bool:

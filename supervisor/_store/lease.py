@@ -110,6 +110,13 @@ class Lease:
         with suppress(OSError), open(self.beside("outline"), "w", opener=system.private) as file:
             json.dump(outline, file)
 
+    def python(self, own: str) -> str:
+        """The Python of the lease's first root, which its programs share."""
+        if (first := system.read_link(self.beside("python"))) is None:
+            with suppress(OSError):
+                system.write_link(self.beside("python"), own)
+        return first or own
+
     def allows(self, code_id: str) -> bool:
         """After a restart, no root may be launched with any code but the newest."""
         return system.read_link(self.beside("code")) in (None, code_id)

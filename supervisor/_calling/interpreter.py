@@ -1,0 +1,76 @@
+"""This program's Python: how to run another like it."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+from supervisor._core.spec import Launch
+from supervisor._os import channel, forks, system
+from supervisor._os.channel import Channel
+from supervisor._store import paths
+from supervisor.errors import StartError
+
+# Set for the new process, and taken away by its first line. So a program that finds it set was
+# run in place of an interpreter, and would go on to run itself without end.
+_MARK = "_SUPERVISOR_LAUNCHED"
+_MAIN = (
+    "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
+    f"import os; del os.environ['{_MARK}']; "
+    "from supervisor._main.{} import main; main(int(fd))"
+)
+
+
+def command() -> tuple[str, ...]:
+    """The interpreter, with the options that this program was given."""
+    if not sys.executable or getattr(sys, "frozen", False) or _MARK in os.environ:
+        raise StartError(
+            f"a tree needs a Python interpreter to launch, and {sys.executable!r} is none: "
+            "this program is frozen, as by PyInstaller, or embeds Python"
+        )
+    options: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    for name, value in sys._xoptions.items():  # That function knows only some of them.
+        options.append(f"-X{name}" if value is True else f"-X{name}={value}")
+    return sys.executable, "-u", *options
+
+
+def import_path() -> tuple[str, ...]:
+    """`sys.path`, as it must be spelt for a process in another working directory."""
+    found = []
+    for folder in sys.path:
+        with suppress(FileNotFoundError):  # It is relative to a directory that was deleted.
+            found.append(os.path.abspath(folder))
+    return tuple(found)
+
+
+def working_directory() -> str:
+    with suppress(FileNotFoundError):
+        return os.getcwd()
+    return "/"
+
+
+def spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel]:
+    """Run a module of `_main` in a session of its own. Returns the process, and a channel to it."""
+    return forks.without_forks(lambda: _spawn(launch, main))
+
+
+def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel]:
+    ours, theirs = channel.pair()
+    log, cwd = paths.operator_log_file(launch.settings.directory), launch.working_directory
+    try:
+        with open(log, "ab+", opener=system.private) as output:
+            process = subprocess.Popen(
+                [*launch.command, "-c", _MAIN.format(main), str(theirs.fd), *launch.sys_path],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fd],
+                cwd=cwd if os.access(cwd, os.X_OK) else "/",
+                env=launch.environment | {_MARK: "1"},
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise StartError(f"the supervisor cannot be launched: {error}") from None
+    finally:
+        theirs.close()
+    return process, forks.close_in_forks(ours)
