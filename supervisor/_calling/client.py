@@ -53,6 +53,11 @@ class Client:
             except RuntimeError:
                 pass
 
+    def check_may_restart(self) -> None:
+        if self._closed:
+            raise copy(self.ended or NotRunning())
+        check_in_place(self.settings)
+
     def restart(self, new: Launch, end_root: Callable[[Connection], object]) -> None:
         """Have the running root end, and allow no launch but this one from now on."""
         forks.holding(self._lock, lambda: self._restart(new, end_root))
@@ -162,14 +167,14 @@ class Client:
             self._launch, self.spec, self.settings = newer, newer.spec, newer.settings
 
     def _restart(self, new: Launch, end_root: Callable[[Connection], object]) -> None:
-        if self._closed:
-            raise copy(self.ended or NotRunning())
+        self.check_may_restart()
         if self._lease and (why := self._lease.why_ended()):
             self._end(why)
         self.ended = None
         self._hold_lease()
         if self._lease:
             self._lease.allow_only(new.code_id)
+            self._adopt(new)  # Now: if this is interrupted, no other program could launch it.
         if root := self._usable_root() or self._join():
             end_root(root)
             if self._lease is None:

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary, finalize
 
-from supervisor._calling import launch
+from supervisor._calling import launch, trial
 from supervisor._calling.client import Client
 from supervisor._calling.connection import Connection
 from supervisor._calling.pool import Pool
@@ -73,6 +73,8 @@ class Session:
 
     def restart(self, spec: Spec | None) -> None:
         new = launch.from_here(spec or self.client.spec, self.settings)
+        self.client.check_may_restart()
+        trial.run(new)
 
         async def end(root: Connection) -> None:
             with suppress(*LOST):

@@ -199,7 +199,11 @@ class Tree:
         return found
 
     def restart(self) -> None:
-        """Replace every process, so that this program's code is loaded. All proxies carry on."""
+        """Replace every process, so that this program's code is loaded. All proxies carry on.
+
+        A trial process first loads the code and replays the listed children's logs. If that
+        fails, this raises `StartError`, and the old processes serve on.
+        """
         self._session.restart(self._source.to_spec() if self._source else None)
 
     def close(self) -> None:

@@ -60,6 +60,14 @@ class Spec(NamedTuple):
             lines |= child.outline(below)
         return lines
 
+    def workers(self, path: str = "") -> dict[str, "Spec"]:
+        """The servers and functions among its descendants, by path."""
+        found = {}
+        for child in self.children:
+            below = join(path, child.name)
+            found |= child.workers(below) if child.kind == "supervisor" else {below: child}
+        return found
+
 
 class Settings(NamedTuple):
     """What holds for a whole tree. Its launcher chooses."""

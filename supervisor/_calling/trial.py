@@ -1,0 +1,42 @@
+"""Trying a launch out, before any running process makes way for it."""
+
+from contextlib import suppress
+
+from supervisor._calling import interpreter
+from supervisor._calling.connection import first_message
+from supervisor._calling.waiting import note_wait
+from supervisor._core import codec, policy
+from supervisor._core.spec import Launch
+from supervisor._os import system
+from supervisor._os.channel import Channel
+from supervisor._os.deadline import Deadline
+from supervisor._os.mailbox import LOST
+from supervisor._store import operator_log
+from supervisor.errors import StartError
+
+
+def run(launch: Launch) -> None:
+    """Raise `StartError` unless its code loads, and replays its listed children's logs."""
+    process, channel = interpreter.spawn(launch, "trial")
+    try:
+        with suppress(*LOST):
+            channel.send(codec.dumps(launch))
+            return _follow(launch, channel)
+    finally:
+        system.kill(process.pid, group=True)
+        process.wait()
+        channel.close()
+    raise StartError(f"the trial of the code died:\n{operator_log.tail(launch.settings.directory)}")
+
+
+def _follow(launch: Launch, channel: Channel) -> None:
+    workers, timeout = launch.spec.workers(), launch.settings.timeout
+    who, limit = "the supervisor", policy.start_limit(timeout)
+    while (message := first_message(channel, Deadline(), limit)) is not None:
+        if (news := codec.loads(message)) is None:
+            return
+        if isinstance(news, StartError):
+            raise news
+        who, limit = repr(news), policy.start_limit(workers[news].timeout or timeout)
+        note_wait()
+    raise StartError(f"{who} cannot start: it made no progress for {limit:g} s")
