@@ -13,6 +13,7 @@ from supervisor._core import context, policy
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec, mismatch
 from supervisor._os import forks, system
+from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor._store.directory import check_in_place, inode_of, is_in_place
@@ -195,7 +196,7 @@ class Client:
         self.ended, lease, self._lease = why, self._lease, None
         if lease is not None and lease.release():
             root = self._root if self._root and self._root.is_open() else None
-            with suppress(SupervisorError):
+            with suppress(SupervisorError, NoRoom):
                 check_in_place(self.settings)
                 # This program may have slept through the death of the root that it knew.
                 root = root or connection.join(self.settings.directory, self.settings.timeout)

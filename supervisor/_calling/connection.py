@@ -1,5 +1,6 @@
 """A program's connection to one root. It holds nothing open: the lease does that."""
 
+import errno
 import socket
 import subprocess
 import threading
@@ -12,7 +13,7 @@ from supervisor._core.messages import PROTOCOL, Welcome
 from supervisor._core.policy import TICK
 from supervisor._core.spec import check_python
 from supervisor._os import forks, mailbox, system
-from supervisor._os.channel import Channel, Signal
+from supervisor._os.channel import Channel, NoRoom, Signal
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import paths
@@ -47,8 +48,13 @@ class Connection:
         while not deadline.passed():
             if not is_posted and (is_posted := self._post(far)):
                 far.close()
-            if await waiter.receive(near, TICK) is not None:
-                return near
+            try:
+                if await waiter.receive(near, TICK) is not None:
+                    return near
+            except EOFError:
+                if system.is_doomed(self.pid) or system.is_readable(self._channel.fd):
+                    raise
+                raise NoRoom("the supervisor has no descriptor free") from None
         if not self._is_lost and not system.has_ended(self.pid):
             system.kill(self.pid)
         self._is_lost = True
@@ -61,7 +67,8 @@ class Connection:
         with suppress(*LOST):
             while self.is_open():
                 if not system.is_readable(self._channel.fd, round(1000 * TICK)):
-                    complete(self.new_pipe(BLOCKING))
+                    with suppress(NoRoom):
+                        complete(self.new_pipe(BLOCKING))
         for _ in Deadline(1).tries(0.0005):  # Only the kernel's work is left.
             if system.has_ended(self.pid):
                 break
@@ -80,10 +87,17 @@ class Connection:
             self._launched.returncode = 0
 
     def _post(self, pipe: Mailbox) -> bool:
-        with suppress(BlockingIOError):  # The channel is full of other threads' pipes.
+        try:
             self._channel.post(Signal.MAILBOX, pipe)
-            return True
-        return False
+        except BlockingIOError:  # The channel is full of other threads' pipes.
+            return False
+        except OSError as error:
+            if error.errno != errno.ETOOMANYREFS:
+                raise
+            if system.is_stopped(self.pid):  # They may be in flight to it, and would never land.
+                return False
+            raise NoRoom("this user has too many descriptors in flight (see ulimit -n)") from None
+        return True
 
 
 def join(directory: Path, timeout: float) -> Connection | None:
@@ -137,7 +151,7 @@ def _private_pipe() -> tuple[Mailbox, Mailbox]:
 
 def _read_welcome(message: bytes) -> Welcome:
     news = codec.loads(message)
-    if isinstance(news, SupervisorError):
+    if isinstance(news, SupervisorError | NoRoom):
         raise news
     protocol, welcome = news
     if protocol != PROTOCOL:

@@ -1,27 +1,30 @@
 """A program's requests to the supervisors of one tree."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import cache, partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary, finalize
 
 from supervisor._calling import launch, trial
 from supervisor._calling.client import Client
 from supervisor._calling.connection import Connection
 from supervisor._calling.pool import Pool
+from supervisor._calling.room import when_there_is_room
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
 from supervisor._core import codec, context, messages
 from supervisor._core.messages import Request
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Settings, Spec, join
 from supervisor._os import forks, system
+from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor.errors import NotRunning, SupervisorError
 
+T = TypeVar("T")
 Check = Callable[[], Awaitable[object]]
 
 _sessions: "WeakValueDictionary[str, Session]" = WeakValueDictionary()
@@ -81,12 +84,16 @@ class Session:
                 pipe = await root.new_pipe(BLOCKING)
                 await _exchange(BLOCKING, root, pipe, messages.RestartTree(launch=new))
 
-        self.client.restart(new, lambda root: complete(end(root)))
+        async def replace() -> None:
+            self.client.restart(new, lambda root: complete(end(root)))
+
+        complete(self._in_turn(BLOCKING, replace))
         if not self.client.is_in_child:
             self.ask(messages.AwaitBoot())
 
     def root_pid(self) -> int:
-        while system.is_doomed(pid := self.client.root().pid):
+        reach = partial(BLOCKING.run_slow, self.client.root)
+        while system.is_doomed(pid := complete(self._in_turn(BLOCKING, reach)).pid):
             complete(BLOCKING.sleep(0.001))
         return pid
 
@@ -115,7 +122,7 @@ class Session:
 
         while True:
             with suppress(*LOST):
-                return complete(attempt())
+                return complete(self._in_turn(BLOCKING, attempt))
             resends = resends.after(Loss(clock.elapsed(), self.settings.timeout))
             if resends.pause is None:
                 what = f"the request {type(request).__name__} about {join(under, request.name)!r}"
@@ -126,8 +133,17 @@ class Session:
         self, waiter: Waiter, request: Request, under: str, check: Check | None = None
     ) -> tuple[Mailbox, Any]:
         """One attempt at a request. Returns the pipe that it went over, and the answer."""
-        root, pipe = await self._descend(waiter, under)
-        return pipe, await _exchange(waiter, root, pipe, request, check)
+
+        async def attempt() -> tuple[Mailbox, Any]:
+            root, pipe = await self._descend(waiter, under)
+            return pipe, await _exchange(waiter, root, pipe, request, check)
+
+        if isinstance(request, messages.Nudge):  # To wait would hold up the call that it is for.
+            return await attempt()
+        return await self._in_turn(waiter, attempt)
+
+    def _in_turn(self, waiter: Waiter, work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
+        return when_there_is_room(waiter, self.pool, self.settings.timeout, work)
 
     async def _descend(
         self, waiter: Waiter, path: str, fresh: bool = False
@@ -164,7 +180,7 @@ async def _exchange(
     codec.check_size(message, "the child's spec")
     pipe.send(message)
     answer = codec.loads(await await_message(waiter, pipe, check or partial(root.new_pipe, waiter)))
-    if isinstance(answer, SupervisorError):
+    if isinstance(answer, SupervisorError | NoRoom):
         raise answer
     return answer
 

@@ -5,11 +5,13 @@ code serves a thread, which blocks, and an event loop, which must not.
 """
 
 from collections.abc import Awaitable, Callable, Coroutine
+from errno import EMFILE, ENFILE
 from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
 from supervisor._core import context
 from supervisor._core.policy import TICK
+from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor.errors import SupervisorError
@@ -75,9 +77,14 @@ async def await_message(
         if next_check.passed():
             try:
                 await check()
+            except NoRoom:
+                pass  # No check can be made just now, but the answer may come all the same.
             except (*LOST, SupervisorError):
                 if (message := pipe.wait(0)) is not None:
                     break
                 raise
+            except OSError as error:
+                if error.errno not in (EMFILE, ENFILE):  # Likewise.
+                    raise
             next_check = Deadline(_CHECK_EVERY)
     return message

@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib import import_module
 
 from supervisor._core import codec
@@ -11,7 +11,7 @@ from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, Stop
 from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
 from supervisor._main.child import Children
 from supervisor._os import system
-from supervisor._os.channel import Channel
+from supervisor._os.channel import Channel, NoRoom, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log, paths
 from supervisor._store.directory import is_in_place, why_lost
@@ -38,6 +38,8 @@ class Root:
             self._listener.bind(address)
             os.chmod(address, 0o600)
         self._listener.listen(socket.SOMAXCONN)
+        self._listener.setblocking(False)
+        self._spare = os.dup(0)
         self._loop.watch(self._listener.fileno(), self._accept)
 
     def run(self) -> None:
@@ -77,18 +79,30 @@ class Root:
             self._supervisor.end()
 
     def _accept(self) -> None:
-        with suppress(OSError):
+        try:
             self.admit(Channel(self._listener.accept()[0].detach()))
+        except OSError:
+            self._turn_away()
+
+    def _turn_away(self) -> None:
+        """No descriptor is free. A program that got no word would take this root for frozen."""
+        self._supervisor.make_room()
+        os.close(self._spare)
+        with suppress(OSError), closing(Channel(self._listener.accept()[0].detach())) as channel:
+            channel.send(codec.dumps(NoRoom("the supervisor has no descriptor free")))
+        self._spare = os.dup(0)
 
     def _read(self, channel: Channel) -> None:
-        pipe = None
+        what, pipe = b"", None
         try:
-            _, pipe = channel.collect()
+            what, pipe = channel.collect()
         except LOST:
             self._loop.unwatch(channel.fd)
             self._channels.remove(channel)
         if pipe is not None:
             self._requests.accept(pipe)
+        elif what == Signal.MAILBOX:  # No descriptor was free for it.
+            self._supervisor.make_room()
         else:  # A program has gone, or has let go and waits for the end.
             self._follow_lease()
 

@@ -19,6 +19,10 @@ class Signal(bytes, Enum):
     STOP = b"s"
 
 
+class NoRoom(Exception):
+    """A limit of the system kept a request from being taken. Its sender waits, and tries again."""
+
+
 class Channel(Mailbox):
     __slots__ = ()
 
@@ -31,7 +35,10 @@ class Channel(Mailbox):
         self.socket.sendmsg([signal], rights, NO_SIGPIPE)
 
     def collect(self) -> tuple[bytes, Mailbox | None]:
-        """Take what was posted to a channel that is readable."""
+        """Take what was posted to a channel that is readable.
+
+        A mailbox for which no descriptor is free does not come, and its sender sees it close.
+        """
         byte, fds, _, _ = socket.recv_fds(self.socket, 1, 1)
         if not byte:
             raise EOFError

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from supervisor._core.lifecycle import State
 from supervisor._core.spec import ChildInfo, Spec
+from supervisor._os import system
+from supervisor._os.mailbox import Mailbox
 from supervisor._store.statuses import LISTED
 from supervisor._supervising.process import Process
 
@@ -17,7 +19,7 @@ class Child:
         self.pid: int | None = None  # Of its newest process, alive or not.
         self.token = ""  # Of the request that added it.
         # Requests that wait for it. Each is tried after any change, until it returns True.
-        self.waiters: list[Callable[[], bool]] = []
+        self.waiters: dict[Mailbox, Callable[[], bool]] = {}
 
     @property
     def identity(self) -> str:
@@ -30,7 +32,13 @@ class Child:
         return self.spec.is_like(spec) and (not has_one_spec or spec.identity == self.spec.identity)
 
     def notify(self) -> None:
-        self.waiters = [waiter for waiter in self.waiters if not waiter()]
+        self.waiters = {pipe: waiter for pipe, waiter in self.waiters.items() if not waiter()}
+
+    def drop_abandoned(self) -> None:
+        """A caller sends nothing while it waits, so one whose pipe is readable has gone."""
+        for pipe in [pipe for pipe in self.waiters if system.is_readable(pipe.fd)]:
+            del self.waiters[pipe]
+            pipe.close()
 
     def info(self) -> ChildInfo:
         state = self.state

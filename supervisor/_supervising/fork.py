@@ -56,7 +56,8 @@ class Forker:
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
             fork.start()
-        except OSError:
+        except OSError as error:
+            _close_leaked_pipes(error)
             self.heartbeats.give_back(heartbeat)
             death_pipe.close()
             raise
@@ -97,6 +98,16 @@ class Forker:
                 sys.stdout.flush()
                 sys.stderr.flush()
             os._exit(code)  # After a crash, a normal exit would wait for the child's threads.
+
+
+def _close_leaked_pipes(error: OSError) -> None:
+    """`multiprocessing` opens two before it forks, and leaves them open if it gets no further."""
+    trace = error.__traceback__
+    while trace is not None:
+        for name in "parent_r", "child_w", "child_r", "parent_w":
+            with suppress(KeyError, OSError):
+                os.close(trace.tb_frame.f_locals[name])
+        trace = trace.tb_next
 
 
 def _report_crash(channel: Channel, error: BaseException) -> None:

@@ -9,7 +9,7 @@ from supervisor._core.lifecycle import Event
 from supervisor._core.messages import Activity, Description, Request
 from supervisor._core.spec import join
 from supervisor._os import system
-from supervisor._os.channel import Signal
+from supervisor._os.channel import NoRoom, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log
 from supervisor._supervising.child import Child
@@ -31,7 +31,7 @@ class Requests:
         self._greeting = codec.dumps(os.getpid())
         self._await_boot: list[Mailbox] = []
         self.handlers: dict[type[Request], Callable[[Mailbox, Request], object]] = {
-            messages.AwaitBoot: lambda pipe, _: self._await_boot.append(pipe),
+            messages.AwaitBoot: self._await_start,
             messages.ListChildren: self._list,
             messages.Describe: self._describe,
             messages.BringBack: self._bring_back,
@@ -76,6 +76,10 @@ class Requests:
             operator_log.note(f"a request failed: {codec.format_traceback(error)}")
             self.answer(pipe, SupervisorError(f"the request failed: {codec.describe(error)}"))
 
+    def _await_start(self, pipe: Mailbox, request: Request) -> None:
+        self._await_boot = [other for other in self._await_boot if not system.is_readable(other.fd)]
+        self._await_boot.append(pipe)
+
     def _list(self, pipe: Mailbox, request: Request) -> None:
         self.answer(pipe, [child.info() for child in self.supervisor.children.values()])
 
@@ -92,6 +96,14 @@ class Requests:
         if child.spec.kind != "server":
             raise UnknownChild(f"{child.path!r} is now a {child.spec.kind}, and takes no calls")
         self._when_up(child, pipe, lambda: child.state.status == "running" and _pass(child, pipe))
+        if pipe in child.waiters and self._is_crowded():
+            del child.waiters[pipe]
+            self.answer(pipe, NoRoom("too many callers wait at the supervisor"))
+
+    def _is_crowded(self) -> bool:
+        """Waiting requests must not take the descriptors that their children need to start."""
+        waiting = sum(len(child.waiters) for child in self.supervisor.awaited)
+        return waiting > system.descriptor_limit() // 10
 
     def _descend(self, pipe: Mailbox, request: Request) -> None:
         """A supervisor answers even while it starts or stops."""
@@ -211,6 +223,8 @@ class Requests:
             if state.status == "stopped":
                 why = f"{child.path!r} is stopped; restart_child starts it again"
                 self.answer(pipe, NotRunning(why))
+            elif state.status == "waiting" and (why := self.supervisor.shortage):
+                self.answer(pipe, StartError(f"{child.path!r} cannot start now: {why}"))
             elif state.status not in ("failed", "gone"):
                 return attempt()
             elif state.failing_since is not None:
@@ -219,7 +233,7 @@ class Requests:
                 pipe.close()
             return True
 
-        _park(child, waiter)
+        self._park(child, pipe, waiter)
 
     def _when_down(self, child: Child, pipe: Mailbox) -> None:
         process = child.process if child.state.then else None
@@ -230,16 +244,22 @@ class Requests:
             self.answer(pipe, None)
             return True
 
-        _park(child, waiter)
+        self._park(child, pipe, waiter)
 
-
-def _park(child: Child, waiter: Callable[[], bool]) -> None:
-    if not waiter():
-        child.waiters.append(waiter)
+    def _park(self, child: Child, pipe: Mailbox, waiter: Callable[[], bool]) -> None:
+        if not waiter():
+            child.waiters[pipe] = waiter
+            self.supervisor.awaited.add(child)
 
 
 def _pass(child: Child, pipe: Mailbox) -> bool:
-    if child.process is None or not child.process.post(Signal.MAILBOX, pipe):
+    if (process := child.process) is None:
+        return False
+    was_idle = process.is_idle
+    if not process.post(Signal.MAILBOX, pipe):
+        if was_idle:  # Too many descriptors are in flight. It is now watched, and must not sleep.
+            with suppress(OSError):
+                process.channel.post(Signal.NUDGE)
         return False
     pipe.close()  # Or the caller would not see the child's end close.
     return True

@@ -3,23 +3,31 @@
 from collections.abc import Collection
 
 from supervisor._core import policy
-from supervisor._core.spec import Settings
 from supervisor._os import system
 from supervisor._supervising.child import Child
 
-_DESCRIPTORS_PER_CHILD = 5
+_DESCRIPTORS_PER_CHILD = 5  # It takes four. The rest are for programs and their requests.
 
 
-def to_put_to_sleep(live: Collection[Child], settings: Settings) -> list[Child]:
-    """While processes are too many, the on-demand children that have rested longest."""
-    limit = min(settings.max_live or len(live), system.descriptor_limit() // _DESCRIPTORS_PER_CHILD)
-    if len(live) <= limit:
+def capacity() -> int:
+    """How many processes a supervisor has descriptors for."""
+    return system.descriptor_limit() // _DESCRIPTORS_PER_CHILD
+
+
+def to_put_to_sleep(live: Collection[Child], keep: int, *, at_once: bool = False) -> list[Child]:
+    """Past `keep` processes, the on-demand children that have rested longest.
+
+    `at_once` spares only a child whose first call may still be on its way.
+    """
+    if len(live) <= keep:
         return []
     staying = [child for child in live if child.state.then is None]
     rested = sorted(
-        (-child.process.unchanged_for(), child.order, child)
+        (-seconds, child.order, child)
         for child in staying
-        if child.spec.on_demand and child.process and child.process.is_idle
+        if child.spec.on_demand and (process := child.process) and process.is_idle
+        if (seconds := process.unchanged_for()) >= policy.IDLE
+        or (at_once and process.heartbeat.answered)
+        if not child.waiters
     )
-    excess = max(0, len(staying) - limit)
-    return [child for seconds, _, child in rested[:excess] if -seconds >= policy.IDLE]
+    return [child for _, _, child in rested[: max(0, len(staying) - keep)]]

@@ -42,7 +42,11 @@ class Supervisor:
         self.booting = True
         self.ending = False
         self.failure: SupervisorError | None = None  # Why it ends, if nobody asked it to.
+        self.shortage = ""  # Set only while waiting requests are told that no process can be had.
+        self.awaited: set[Child] = set()  # Those that may have waiters.
         self._forker = forker
+        self._short_since: float | None = None  # The first of a run of failed forks.
+        self._fork_at = 0.0  # The earliest time to try another.
         self._live: dict[int, Child] = {}  # By PID.
         self._unsettled: set[Child] = set()
         self._silent: set[Child] = set()  # Those whose channel has closed: the likely dead.
@@ -103,6 +107,13 @@ class Supervisor:
             for child in self._live.values():
                 self.tell(child, Event.SHUTDOWN)
 
+    def make_room(self, keep: int | None = None) -> None:
+        """Put idle children to sleep now, until this many are left. By default, one fewer."""
+        keep = len(self._live) - 1 if keep is None else keep
+        for child in sleep.to_put_to_sleep(self._live.values(), keep, at_once=True):
+            self.tell(child, Event.SLEEP)
+            self._wake_at = 0.0
+
     def _enter(self, child: Child, state: State) -> None:
         child.state = state
         if state.is_settled:
@@ -156,10 +167,12 @@ class Supervisor:
         if to_start and not self.ending:
             # One fork a turn, so that callers are answered while a thousand children start.
             child = min(to_start, key=attrgetter("state.due"))
-            if child.state.due <= self._now():
+            if (due := max(child.state.due, self._fork_at)) <= self._now():
                 self._start(child)
             if len(to_start) > 1 or not child.process:
-                self._wake_at = child.state.due
+                self._wake_at = due
+        else:
+            self._short_since = None
         if self.booting and not self.ending and not any(c.state.in_turn for c in unsettled):
             self.booting, self._wake_at = False, 0.0
 
@@ -171,13 +184,35 @@ class Supervisor:
         try:
             process = child.process = self._forker.fork()
         except OSError as error:
-            child.pid = None
-            self.tell(child, Event.FORKED)
-            return self._tell_exit(child, Exit(f"no process could be made: {error}"), False)
+            return self._wait_for_room(child, f"no process could be made: {error}")
+        self._short_since = None
         child.pid, self._live[process.pid] = process.pid, child
         listen = partial(self.loop.watch, process.channel.fd, partial(self._listen, child, process))
         self.loop.send(process.channel, assignment, then=listen)
         self.tell(child, Event.FORKED)
+        if child.spec.on_demand:
+            self.make_room(sleep.capacity())
+
+    def _wait_for_room(self, child: Child, reason: str) -> None:
+        """A limit of the system is no fault of the child's, so it keeps its place in the queue."""
+        now = self._now()
+        if self._short_since is None:
+            self._short_since = now
+            operator_log.note(f"{child.path} has to wait: {reason}")
+        self._fork_at = now + TICK
+        self.make_room()
+        if now - self._short_since < policy.patience(self.settings.timeout):
+            return
+        if child.state.first_start:  # Whoever starts it is told so, and must not find it later.
+            child.pid = None
+            self.tell(child, Event.FORKED)
+            return self._tell_exit(child, Exit(reason), False)
+        self.booting, self.shortage = False, reason
+        for held_up in [other for other in self._unsettled if other.state.status == "waiting"]:
+            held_up.notify()
+            if held_up.spec.on_demand:  # Its next call wakes it.
+                self.tell(held_up, Event.SLEEP)
+        self.shortage = ""
 
     def _listen(self, child: Child, process: Process) -> None:
         if not process.read_reports():
@@ -205,6 +240,7 @@ class Supervisor:
                 self.loop.unwatch(process.channel.fd)
                 self._silent.discard(child)
                 del self._live[process.pid]
+                self._fork_at = 0.0
                 answered, child.process = process.heartbeat.answered > 0, None
                 self._tell_exit(child, process.reap(), answered)
 
@@ -222,8 +258,12 @@ class Supervisor:
         for child in self._unsettled.union(self._live[p] for p in self._forker.heartbeats.busy()):
             if child.process:
                 watchdog.check(child, child.process, self.settings, self._is_down)
-                child.notify()  # Its channel may have been full.
-        for child in sleep.to_put_to_sleep(self._live.values(), self.settings):
+        for child in self.awaited:
+            child.drop_abandoned()
+            child.notify()  # Its channel may have been full.
+        self.awaited -= {child for child in self.awaited if not child.waiters}
+        keep = min(self.settings.max_live or len(self._live), sleep.capacity())
+        for child in sleep.to_put_to_sleep(self._live.values(), keep):
             self.tell(child, Event.SLEEP)
 
     def _is_down(self, path: str) -> bool:
