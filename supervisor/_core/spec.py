@@ -62,7 +62,7 @@ class Spec(NamedTuple):
 
     def workers(self, path: str = "") -> dict[str, "Spec"]:
         """The servers and functions among its descendants, by path."""
-        found = {}
+        found: dict[str, Spec] = {}
         for child in self.children:
             below = join(path, child.name)
             found |= child.workers(below) if child.kind == "supervisor" else {below: child}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from supervisor._core import codec, messages
 from supervisor._core.lifecycle import Event
 from supervisor._core.messages import Activity, Description, Request
-from supervisor._core.spec import join
+from supervisor._core.spec import Spec, join
 from supervisor._os import system
 from supervisor._os.channel import NoRoom, Signal
 from supervisor._os.mailbox import LOST, Mailbox
