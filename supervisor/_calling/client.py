@@ -16,8 +16,7 @@ from supervisor._os import forks, system
 from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
-from supervisor._store.directory import check_in_place, inode_of, is_in_place
-from supervisor._store.lease import Lease
+from supervisor._store.lease import Lease, check_in_place, inode_of, is_in_place
 from supervisor.errors import NotRunning, StartError, SupervisorError
 
 _MAX_LAUNCHES = 50

@@ -65,7 +65,7 @@ def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channe
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fd],
-                cwd=cwd if os.access(cwd, os.X_OK) else "/",
+                cwd=cwd if os.path.isdir(f"{cwd}/.") else "/",  # It may be gone, or closed to us.
                 env=launch.environment | {_MARK: "1"},
                 start_new_session=True,
             )

@@ -19,10 +19,9 @@ _LONGEST_PAUSE = 4 * policy.TICK
 async def when_there_is_room(
     waiter: Waiter, pool: Pool, timeout: float, work: Callable[[], Awaitable[T]]
 ) -> T:
-    """Try until no limit of the system is in the way, or for as long as that may yet come."""
+    """Try until no limit of the system is in the way, and raise if that takes too long."""
     clock, pause = Deadline(), 0.001
     while True:
-        limit = 4 * policy.start_limit(timeout)  # Room comes as calls end, and they may be slow.
         try:
             return await work()
         except NoRoom as error:
@@ -32,9 +31,8 @@ async def when_there_is_room(
                 raise
             pool.shed(0)
             why = f"this program has no descriptor free ({error.strerror})"
-            if not pool.mailboxes():
-                limit = policy.patience(timeout)
-        if clock.elapsed() >= limit:
+        # Room comes as other calls end, and they may be slow.
+        if clock.elapsed() >= (limit := 4 * policy.start_limit(timeout)):
             raise SupervisorError(f"gave up after waiting for {limit:g} s: {why}")
         await waiter.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE)

@@ -190,7 +190,7 @@ class Tree:
         found = []
         for child in self._session.ask(messages.ListChildren(), _check_path(under)):
             found.append(child)
-            if child.path in self._session.added and child.kind != "server":
+            if (added := self._session.added.get(child.path)) and added.kind != "server":
                 with suppress(UnknownChild):
                     self._describe(child.path)  # Its name may have passed to another.
             if child.kind == "supervisor" and child.pid is not None:

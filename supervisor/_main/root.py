@@ -14,8 +14,7 @@ from supervisor._os import system
 from supervisor._os.channel import Channel, NoRoom, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log, paths
-from supervisor._store.directory import is_in_place, why_lost
-from supervisor._store.lease import Lease
+from supervisor._store.lease import Lease, is_in_place, why_lost
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.requests import Requests
 from supervisor._supervising.supervisor import Supervisor

@@ -3,6 +3,8 @@
 Each program that has the tree open holds a shared lock on one file, which the kernel drops for a
 program that is killed. The lease outlives any one root. It is over once nobody holds it, or once
 a root has written into it why the tree ends. The next program then makes a new one.
+
+It is on one directory, which is known by its inode, as another may come to have its name.
 """
 
 import json
@@ -12,6 +14,7 @@ from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
+from supervisor._core.spec import Settings
 from supervisor._os import forks, system
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
@@ -112,10 +115,12 @@ class Lease:
 
     def python(self, own: str) -> str:
         """The Python of the lease's first root, which its programs share."""
-        if (first := system.read_link(self.beside("python"))) is None:
-            with suppress(OSError):
-                system.write_link(self.beside("python"), own)
-        return first or own
+        with suppress(OSError), open(self.beside("python"), "a+", opener=system.private) as file:
+            file.seek(0)
+            if first := file.read():
+                return first
+            file.write(own)
+        return own
 
     def allows(self, code_id: str) -> bool:
         """After a restart, no root may be launched with any code but the newest."""
@@ -132,6 +137,28 @@ class Lease:
         if only_with_others:
             return _join_holders(self._held)
         return system.try_flock(self._held.fileno(), shared=True)
+
+
+def inode_of(directory: Path) -> tuple[int, int] | None:
+    """A number cannot pass to a new directory while a file in the old one is open."""
+    try:
+        status = os.stat(directory)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def is_in_place(settings: Settings) -> bool:
+    return inode_of(settings.directory) == settings.inode
+
+
+def check_in_place(settings: Settings, error: type[SupervisorError] = NotRunning) -> None:
+    if not is_in_place(settings):
+        raise error(why_lost(settings))
+
+
+def why_lost(settings: Settings) -> str:
+    return f"the directory {settings.directory} is gone: it was moved, replaced or deleted"
 
 
 def _join_holders(file: FileIO) -> bool:

@@ -60,6 +60,7 @@ class Forker:
             _close_leaked_pipes(error)
             self.heartbeats.give_back(heartbeat)
             death_pipe.close()
+            ours.close()
             raise
         finally:
             gc.unfreeze()
@@ -103,11 +104,10 @@ class Forker:
 def _close_leaked_pipes(error: OSError) -> None:
     """`multiprocessing` opens two before it forks, and leaves them open if it gets no further."""
     trace = error.__traceback__
-    while trace is not None:
+    while trace and (trace := trace.tb_next):
         for name in "parent_r", "child_w", "child_r", "parent_w":
             with suppress(KeyError, OSError):
                 os.close(trace.tb_frame.f_locals[name])
-        trace = trace.tb_next
 
 
 def _report_crash(channel: Channel, error: BaseException) -> None:

@@ -184,7 +184,8 @@ class Requests:
     def _find_or_add(self, request: Request) -> Child:
         if request.spec and request.name not in self.supervisor.children:
             path = join(self.supervisor.path, request.name)
-            if self.supervisor.statuses.is_anothers(path, request.spec.identity):
+            statuses = self.supervisor.statuses
+            if request.spec.on_demand and statuses.is_anothers(path, request.spec.identity):
                 raise ChildExists(f"the name {path!r} belongs to another child")
             self.supervisor.add(request.spec, listed=False, create=request.create)
         return self._find(request)
