@@ -154,7 +154,11 @@ class Tree:
             return link_of(child).pid()
         if child == "":
             return self._session.root_pid()
-        return int(self._ask(messages.GetPid, child))
+        request, under = self._session.about(messages.GetPid, _check_path(child))
+        try:
+            return int(self._session.ask(request, under))
+        except ChildExists:  # It asks about a name, which has passed to another child.
+            return int(self._session.ask(request._replace(spec=None), under))
 
     def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""

@@ -201,18 +201,24 @@ class Supervisor:
             operator_log.note(f"{child.path} has to wait: {reason}")
         self._fork_at = now + TICK
         self.make_room()
-        if now - self._short_since < policy.patience(self.settings.timeout):
-            return
-        if child.state.first_start:  # Whoever starts it is told so, and must not find it later.
-            child.pid = None
-            self.tell(child, Event.FORKED)
-            return self._tell_exit(child, Exit(reason), False)
-        self.booting, self.shortage = False, reason
-        for held_up in [other for other in self._unsettled if other.state.status == "waiting"]:
-            held_up.notify()
-            if held_up.spec.on_demand:  # Its next call wakes it.
-                self.tell(held_up, Event.SLEEP)
+        if now - self._short_since >= policy.patience(self.settings.timeout):
+            self._turn_callers_away(reason)
+
+    def _turn_callers_away(self, reason: str) -> None:
+        """The shortage lasts. Children that have run before go on waiting, without callers."""
+        self.shortage = reason
+        for child in sorted(self._unsettled, key=attrgetter("order")):
+            if child.state.status != "waiting" or self.ending:
+                continue
+            if child.state.first_start:  # Its starter is told that it failed, so it must not come.
+                child.pid = None
+                self.tell(child, Event.FORKED)
+                self._tell_exit(child, Exit(reason), False)
+            child.notify()
+            if child.spec.on_demand:  # Its next call wakes it.
+                self.tell(child, Event.SLEEP)
         self.shortage = ""
+        self.booting &= self.ending  # Or a program that joins would wait for ever.
 
     def _listen(self, child: Child, process: Process) -> None:
         if not process.read_reports():
