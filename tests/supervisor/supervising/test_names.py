@@ -1,0 +1,77 @@
+"""A request that describes one child never reaches another."""
+
+import pytest
+
+from supervisor.errors import ChildExists, StartOnDamagedLog
+from supervisor.tree import Child, Supervisor
+from tests.servers import Counter, Rogue, wait_for_ever
+
+
+class Account(Counter):
+    def __init__(self, owner, extra=None):
+        super().__init__()
+
+
+ANN = Child("x", Account, ("ann",), log=("ann",))
+OTHERS = {
+    "target": Child("x", Counter, log=("ann",)),
+    "arguments": Child("x", Account, ("bo",), log=("ann",)),
+    "log": Child("x", Account, ("ann",), log=("bo",)),
+}
+
+
+@pytest.mark.parametrize("differs", OTHERS)
+@pytest.mark.parametrize("owner", ["listed", "added", "on demand"])
+def test_a_proxy_on_demand_does_not_reach_another_child_of_its_name(supervised, owner, differs):
+    tree = supervised(Supervisor([ANN] if owner == "listed" else []))
+    if owner == "added":
+        tree.start_child(ANN)
+    ann = tree.on_demand(ANN) if owner == "on demand" else tree.proxy("x")
+    assert ann.add() == 1
+    other = tree.on_demand(OTHERS[differs])
+    with pytest.raises(ChildExists, match="another child.*did not take effect"):
+        other.add()
+    with pytest.raises(ChildExists):
+        tree.pid(other)
+    assert tree.on_demand(ANN).add() == 2
+
+
+def test_arguments_that_are_not_plain_data_may_differ(tree):
+    for count, extra in enumerate([object(), range(3)], 1):
+        assert tree.on_demand(Child("x", Account, ("ann", extra))).add() == count
+
+
+def test_an_added_child_keeps_its_name_until_it_is_brought_back(tree, faults):
+    tree.start_child(ANN)
+    ann = tree.proxy("x")
+    faults.kill(tree)
+    with pytest.raises(ChildExists):
+        tree.on_demand(OTHERS["arguments"]).add()
+    assert ann.add() == 1
+
+
+def test_a_name_that_has_passed_on_must_be_looked_up_anew(tree, spec, supervised):
+    other = supervised(spec, tree.directory)
+    tree.start_child(ANN), tree.start_child(Child("f", wait_for_ever))
+    ann = tree.proxy("x")
+    for name in "xf":
+        other.terminate_child(name), other.delete_child(name)
+        other.start_child(Child(name, Rogue))
+    with pytest.raises(ChildExists):
+        ann.add()
+    for order in tree.terminate_child, tree.restart_child, tree.sleep_child:
+        with pytest.raises(ChildExists):
+            order("f")
+    assert tree.proxy("x").echo(1) == 1
+    tree.which_children()
+    tree.terminate_child("f")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_first_start_on_a_damaged_log_says_so_by_its_type(tmp_path, nested):
+    spec = Supervisor([Supervisor([ANN], name="n") if nested else ANN])
+    spec.start(tmp_path).close()
+    with open(tmp_path / "ann.jsonl", "a") as log:
+        log.write("junk\njunk\n")
+    with pytest.raises(StartOnDamagedLog, match="ann.jsonl"):
+        spec.start(tmp_path)
