@@ -1,14 +1,16 @@
 """The base class for stateful servers."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from supervisor._core import context
-from supervisor._core.records import from_json, to_json
+from supervisor._core.records import from_json
+from supervisor._core.values import Values
 from supervisor.errors import NotRunning, Refusal
 
-__all__ = ["Refusal", "Server"]
+__all__ = ["Refusal", "Server", "progress"]
 
 
 class Server:
@@ -19,14 +21,14 @@ class Server:
     """
 
     def emit(self, event: Any) -> None:
-        """Apply a JSON event now, and have it on disk before the caller gets its reply."""
+        """Apply an event now, and have it on disk before the caller gets its reply."""
         host = context.host
         if host is not None and host.runs(self):
             host.emit(event)
         else:
-            text = encode_event(event)
-            self.apply(from_json(text))
-            vars(self).setdefault("_logged", []).append((time.time(), text))
+            text, is_tagged, event = encode_event(_values_of(type(self)), event)
+            self.apply(event)
+            vars(self).setdefault("_logged", []).append((time.time(), text, is_tagged))
 
     def apply(self, event: Any) -> None:
         """Change the state, live and in replay. Depend on nothing but the state and the event."""
@@ -37,7 +39,11 @@ class Server:
         host = context.host
         if host is not None and host.runs(self):
             return host.logged_events()
-        return ((at, from_json(text)) for at, text in reversed(vars(self).get("_logged", [])))
+        decode = _values_of(type(self)).decode
+        return (
+            (at, decode(from_json(text)) if is_tagged else from_json(text))
+            for at, text, is_tagged in reversed(vars(self).get("_logged", []))
+        )
 
     def on_start(self) -> None:
         """Runs after replay: the place for connections and other things that are not state."""
@@ -61,8 +67,19 @@ class Server:
         return context.open_tree()
 
 
-def encode_event(event: Any) -> str:
+def progress() -> None:
+    """Tell the supervisor that a long call is getting on, which renews its time limit."""
+    if context.host is not None:
+        context.host.progress()
+
+
+_values_of: Callable[[type], Values] = lru_cache(Values)  # For plain objects.
+
+
+def encode_event(values: Values, event: Any) -> tuple[str, bool, Any]:
     try:
-        return to_json(event)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise TypeError(f"an event must be JSON: {error}") from None
+        return values.encode(event)
+    except TypeError as error:
+        raise TypeError(
+            f"an event must be JSON, or of a type that can be stored: {error}"
+        ) from None

@@ -16,6 +16,7 @@ from supervisor._os import forks, mailbox, system
 from supervisor._os.channel import Channel, NoRoom, Signal
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._os.stall import Stall
 from supervisor._store import paths
 from supervisor.errors import StartError, SupervisorError
 
@@ -44,8 +45,8 @@ class Connection:
     async def new_pipe(self, waiter: Waiter) -> Mailbox:
         """A pipe to the root, which has just shown that it lives. A frozen one is killed."""
         near, far = forks.without_forks(_private_pipe)
-        deadline, is_posted = Deadline(self._patience), False
-        while not deadline.passed():
+        silence, is_posted = Stall(self.pid), False
+        while silence.seconds < self._patience:
             if not is_posted and (is_posted := self._post(far)):
                 far.close()
             try:
@@ -55,6 +56,7 @@ class Connection:
                 if system.is_doomed(self.pid) or system.is_readable(self._channel.fd):
                     raise
                 raise NoRoom("the supervisor has no descriptor free") from None
+            silence.look()
         if not self._is_lost and not system.has_ended(self.pid):
             system.kill(self.pid)
         self._is_lost = True
@@ -94,7 +96,9 @@ class Connection:
         except OSError as error:
             if error.errno != errno.ETOOMANYREFS:
                 raise
-            if system.is_stopped(self.pid):  # They may be in flight to it, and would never land.
+            if (
+                system.scheduling(self.pid)[0] == "stopped"
+            ):  # They may be in flight to it, and would never land.
                 return False
             raise NoRoom("this user has too many descriptors in flight (see ulimit -n)") from None
         return True
@@ -103,27 +107,27 @@ class Connection:
 def join(directory: Path, timeout: float) -> Connection | None:
     """A connection to the running root, or None once there is none. A frozen one is killed."""
     lock = paths.lock_file(directory)
-    holder, silence = None, Deadline()
+    holder, silence = None, Stall(0)
     while (found := system.lock_holder(lock)) is not None:
         if found != holder:
-            holder, silence = found, Deadline()
+            holder, silence = found, Stall(found)
         patience = policy.patience(_timeout_in(lock) or timeout)
         with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
             channel = _connect(directory)
             if (message := first_message(channel, silence, patience)) is not None:
                 return Connection(channel, message)
-        if silence.elapsed() > 3 * patience:
+        if silence.look().seconds > 3 * patience:
             raise StartError(f"process {holder} holds {lock}, is silent and cannot be killed")
-        if silence.elapsed() >= patience and system.lock_holder(lock) == holder:
+        if silence.seconds >= patience and system.lock_holder(lock) == holder:
             system.kill(holder)
         complete(BLOCKING.sleep(_GLANCE))
     return None
 
 
-def first_message(channel: Channel, since: Deadline, seconds: float) -> bytes | None:
-    """None if nothing has come by the time that `since` has counted this far."""
+def first_message(channel: Channel, silence: Stall, seconds: float) -> bytes | None:
+    """None if the other side has been silent for this long."""
     while (message := complete(BLOCKING.receive(channel, TICK))) is None:
-        if since.elapsed() >= seconds:
+        if silence.look().seconds >= seconds:
             break
     return message
 

@@ -9,18 +9,27 @@ from supervisor.errors import Deadlock
 class CycleFinder:
     """For one wait of one server."""
 
-    def __init__(self, path: str, target: str, ask: Callable[[str], Awaitable[Activity]]) -> None:
-        self._path, self._target, self._ask = path, target, ask
+    def __init__(self, path: str, target: str) -> None:
+        self._path, self._target = path, target
         self._last: list[str] = []
+        self._sightings = 0
 
-    async def check(self, activity: Activity) -> None:
-        """Given the target's activity, raise `Deadlock` if this server is the one to give way."""
-        ring = [self._path, self._target]
+    async def check(self, activity: Activity, ask: Callable[[str], Awaitable[Activity]]) -> bool:
+        """Given the target's activity: whether all whom this server waits for are up.
+
+        Raises `Deadlock` if they form a cycle, and this server is the one to break it.
+        """
+        ring, all_up = [self._path, self._target], activity.is_up
         while activity.waiting_for is not None and activity.waiting_for not in ring:
             ring.append(activity.waiting_for)
-            activity = await self._ask(activity.waiting_for)
+            activity = await ask(activity.waiting_for)
+            all_up &= activity.is_up
         cycle = ring if activity.waiting_for == self._path else []
-        # It must be seen twice, as it is pieced together from several moments.
-        if cycle and cycle == self._last and self._path == min(cycle):
-            raise Deadlock(f"servers wait for each other: {' -> '.join([*cycle, self._path])}")
+        self._sightings = self._sightings + 1 if cycle and cycle == self._last else 0
         self._last = cycle
+        # It must be seen again, as it is pieced together from several moments. If a member is
+        # starting, wait longer still: the one that it calls will most likely let it in.
+        is_up = all_up and self._sightings > 0 and (await ask(self._path)).is_up
+        if self._sightings >= (1 if is_up else 10) and self._path == min(cycle):
+            raise Deadlock(f"servers wait for each other: {' -> '.join([*cycle, self._path])}")
+        return all_up

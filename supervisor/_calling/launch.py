@@ -12,8 +12,8 @@ from supervisor._core.fingerprint import checksum
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec
 from supervisor._os import system
-from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST
+from supervisor._os.stall import Stall
 from supervisor._store import operator_log, paths
 from supervisor.errors import StartError
 
@@ -21,9 +21,13 @@ from supervisor.errors import StartError
 def from_here(spec: Spec, settings: Settings) -> Launch:
     """A launch with this program's interpreter, code, environment and working directory."""
     command, sys_path = interpreter.command(), interpreter.import_path()
-    code_id = checksum((sys.prefix, command[1:], sys_path, spec))
+    code = {path: child.code_id for path, child in spec.workers().items()}
+    code_id = checksum((sys.prefix, command[1:], sys_path, code))
     cwd = interpreter.working_directory()
-    return Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
+    launch = Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
+    if (size := len(codec.dumps(launch))) > codec.MAX_MESSAGE - 4096:
+        raise StartError(f"the children's code and arguments are too large: {size:,} bytes")
+    return launch
 
 
 def prepare_directory(directory: Path) -> None:
@@ -48,7 +52,7 @@ def launch_root(boot: Boot) -> Connection | None:
         limit = policy.start_limit(settings.timeout)
         with suppress(*LOST):
             ours.send(codec.dumps(boot))
-            if (message := first_message(ours, Deadline(), limit)) is None:
+            if (message := first_message(ours, Stall(root.pid), limit)) is None:
                 raise StartError(f"the supervisor did not start within {limit:g} s")
             return Connection(ours, message, root)
     except BaseException:

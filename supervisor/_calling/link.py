@@ -1,5 +1,6 @@
 """The caller's side of a call: send it, and send it again until it has an answer."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from errno import EMFILE
 from functools import partial
@@ -11,15 +12,15 @@ from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete, own_host
-from supervisor._core import context, messages
+from supervisor._core import context, messages, resend
 from supervisor._core.context import Address
 from supervisor._core.messages import Activity, Call, Greeting, Reply
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
-from supervisor._core.spec import Spec
+from supervisor._core.spec import Spec, join
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor._store import paths
+from supervisor._store import overruns, paths
 from supervisor.errors import LogGone, SupervisorError, UnknownChild
 
 
@@ -46,7 +47,7 @@ class Link:
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         call = Call(self.session.new_id(), method, args, kwargs)
         if context.host is not None and (host := own_host()):
-            return host.call_out(self.address, call, partial(self._send_from, host)).result()
+            return host.call_out(self.address, call, partial(self.send_from, host)).result()
         try:
             mailbox = self._idle.pop()
         except IndexError:
@@ -54,13 +55,13 @@ class Link:
         # Nearly every call is answered at once, and a coroutine would add a tenth to its time.
         known = self._seq
         try:
-            if (message := mailbox.try_exchange(call.encode(), TICK)) is not None:
-                reply = self._finish(call, mailbox, message)
-            else:
-                reply = complete(self.send(BLOCKING, call, sent=(mailbox, known)))
+            message = mailbox.try_exchange(call.encode(), TICK)
         except BaseException:
             mailbox.close()
             raise
+        if message is None:
+            return complete(self.send(BLOCKING, call, sent=(mailbox, known))).result()
+        reply = self._finish(call, mailbox, message)
         return reply.value if reply.failure is None else reply.result()
 
     async def send(
@@ -68,10 +69,12 @@ class Link:
         waiter: Waiter,
         call: Call,
         host: context.Host | None = None,
+        before_sending: Callable[[int], None] | None = None,
         sent: tuple[Mailbox, int] | None = None,
     ) -> Reply:
         """`host` is the server that waits for this call. `sent` is an attempt that is under way."""
         resends, watch = None, None
+        overran: list[str] = []
         while True:
             (mailbox, known), sent = sent or (None, 0), None
             try:
@@ -83,14 +86,16 @@ class Link:
                         watch = watch or _Watch(self, waiter, host)
                         mailbox = await self._connect(waiter, watch)
                     known = self._seq
+                    if before_sending:
+                        before_sending(known)
                     mailbox.send(request)
                 if (message := await waiter.receive(mailbox, TICK)) is None:
                     watch = watch or _Watch(self, waiter, host)
                     message = await await_message(waiter, mailbox, partial(watch.check, mailbox))
-                return self._finish(call, mailbox, message)
-            except LOST as loss:
+                break
+            except LOST as error:
                 # A peer that dies with bytes unread resets the pipe; otherwise it only closes it.
-                read_at = known if mailbox is not None and isinstance(loss, EOFError) else None
+                read_at = known if mailbox is not None and isinstance(error, EOFError) else None
                 _close(mailbox)
             except BaseException as error:
                 if isinstance(error, SupervisorError):
@@ -99,13 +104,18 @@ class Link:
                 raise
             watch = watch or _Watch(self, waiter, host)
             resends = resends or Resends(call.since)
-            resends = resends.after(Loss(watch.clock.elapsed(), self._timeout, read_at))
+            overran, before = overruns.read(self.session.settings.directory, self.path), overran
+            if call.id in overran:
+                raise resend.overran(call.method, self.path)
+            loss = Loss(watch.clock.elapsed(), self._timeout, read_at, excused=overran != before)
+            resends = resends.after(loss)
             if resends.pause is None:
                 what = f"{call.method}() to {self.path!r}"
                 raise resends.error(what, await self._last_exit(waiter))
             call = call._replace(since=resends.since)
             if resends.pause:
                 await waiter.sleep(resends.pause)
+        return self._finish(call, mailbox, message)
 
     def pid(self) -> int:
         """The process that serves the log now, started if need be."""
@@ -118,8 +128,10 @@ class Link:
         spec = self.spec or self.session.ask(*self._about(messages.BringBack)).spec
         return self.session.settings.directory / (spec.log or paths.log_name(self.path.split("/")))
 
-    def _send_from(self, host: context.Host, call: Call) -> Reply:
-        return complete(self.send(BLOCKING, call, host))
+    def send_from(
+        self, host: context.Host | None, call: Call, before_sending: Callable[[int], None] | None
+    ) -> Reply:
+        return complete(self.send(BLOCKING, call, host, before_sending))
 
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
         create = self.spec is not None and self.log_id is None
@@ -173,7 +185,7 @@ class _Watch:
         self._link, self._waiter = link, waiter
         # A ring of waits through two trees cannot be seen.
         self._host = host if host and host.address.directory == link.address.directory else None
-        self._cycles = CycleFinder(host.address.path if host else "", link.path, self._nudge)
+        self._cycles = CycleFinder(host.address.path if host else "", link.path)
 
     async def check(self, mailbox: Mailbox | None = None) -> None:
         self.clock.elapsed()
@@ -181,7 +193,8 @@ class _Watch:
             activity = await self._nudge(self._link.path)
             if self._host:
                 self._host.note_wait(self._link.path)
-                await self._cycles.check(activity)
+                all_up = await self._cycles.check(activity, self._nudge)
+                self._host.note_wait(self._link.path, is_starting=not all_up)
         except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
         except OSError as error:
@@ -192,9 +205,16 @@ class _Watch:
             raise EOFError  # It died, but some other process holds its pipe open.
 
     async def _nudge(self, path: str) -> Activity:
-        under, _, name = path.rpartition("/")
-        _, activity = await self._link.session.attempt(self._waiter, messages.Nudge(name), under)
-        return activity  # type: ignore[no-any-return]
+        """From the top down, as a request to a supervisor that has no process would wait."""
+        under, activity = "", Activity()
+        for name in path.split("/"):
+            _, activity = await self._link.session.attempt(
+                self._waiter, messages.Nudge(name), under
+            )
+            if activity.pid is None:
+                break
+            under = join(under, name)
+        return activity
 
 
 def _close(mailbox: Mailbox | None) -> None:

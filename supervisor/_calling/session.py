@@ -135,7 +135,7 @@ class Session:
         """One attempt at a request. Returns the pipe that it went over, and the answer."""
 
         async def attempt() -> tuple[Mailbox, Any]:
-            root, pipe = await self._descend(waiter, under)
+            root, pipe = await self._descend(waiter, under, check=check)
             return pipe, await _exchange(waiter, root, pipe, request, check)
 
         if isinstance(request, messages.Nudge):  # To wait would hold up the call that it is for.
@@ -146,7 +146,7 @@ class Session:
         return when_there_is_room(waiter, self.pool, self.settings.timeout, work)
 
     async def _descend(
-        self, waiter: Waiter, path: str, fresh: bool = False
+        self, waiter: Waiter, path: str, fresh: bool = False, check: Check | None = None
     ) -> tuple[Connection, Mailbox]:
         """Walk a new pipe down to the supervisor at this path."""
         root = self.client.root_at_hand() or await waiter.run_slow(partial(self.client.root, fresh))
@@ -154,7 +154,8 @@ class Session:
         await self._bring_back(waiter, here, root.pid)
         for name in path.split("/") if path else ():
             here = join(here, name)
-            pid = await _exchange(waiter, root, pipe, messages.Descend(name, self.added.get(here)))
+            descend = messages.Descend(name, self.added.get(here))
+            pid = await _exchange(waiter, root, pipe, descend, check)
             await self._bring_back(waiter, here, pid)
         return root, pipe
 

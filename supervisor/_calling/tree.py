@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
@@ -13,10 +13,10 @@ from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.session import Session, inside
 from supervisor._calling.specs import Child, check_choice, check_count, check_name, check_seconds
 from supervisor._calling.waiting import own_host
-from supervisor._core import messages
+from supervisor._core import messages, policy
 from supervisor._core.context import Address
 from supervisor._core.fingerprint import checksum
-from supervisor._core.messages import Call, Description, Reply
+from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
 from supervisor._os import system
 from supervisor._store import paths
@@ -71,24 +71,27 @@ class Supervisor:
         self,
         directory: str | os.PathLike[str],
         *,
-        timeout: float = 5.0,
+        timeout: float | None = None,
         preload: Iterable[str] = (),
         max_live: int | None = None,
         testing: bool = False,
     ) -> Tree:
         """Start the directory's tree, or join it if it runs and has the same children.
 
-        A server that has work and makes no progress for `timeout` seconds is restarted. The
-        `preload` modules are imported once, before any fork. Past `max_live` processes, idle
-        `on_demand` children sleep. Faults can be armed only in a tree started with `testing`.
-        These four are the launcher's to choose; a program that joins gets the tree as it is.
+        A running call may make no progress for 60 s, and a stopped process is replaced after 5 s;
+        a `timeout` sets both limits. The `preload` modules are imported once, before any fork.
+        Past `max_live` processes, idle `on_demand` children sleep. Faults can be armed only in a
+        tree started with `testing`. These four are the launcher's to choose; a program that joins
+        gets the tree as it is.
         """
         if os.name != "posix":
             raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
-        check_seconds("timeout", timeout)
+        if timeout is not None:
+            check_seconds("timeout", timeout)
+        limits = timeout or policy.TIMEOUT, timeout or policy.CALL_TIMEOUT
         check_count("max_live", max_live, 1)
         modules = (preload,) if isinstance(preload, str) else tuple(preload)
-        settings = Settings(_resolve(directory), timeout, modules, max_live, testing)
+        settings = Settings(_resolve(directory), *limits, modules, max_live, testing)
         session = Session(self.to_spec(), settings)
         session.open()
         return Tree(session, self)
@@ -236,13 +239,17 @@ class Tree:
         session = self._session
         request, under = session.about(kind, _check_path(path), spec)
 
-        def send(step: Call) -> Reply:
+        def send(step: Call, before_sending: Callable[[int], None] | None) -> Reply:
+            if step.mode == Mode.READ:
+                return Reply(0, needs_to_write=True)
+            if before_sending:
+                before_sending(0)
             order = request._replace(token=step.id, resent=step.since is not None)
-            return Reply(0, session.ask(order, under))
+            return Reply(0, session.ask(order, under), took_effect=True)
 
         step, host = Call(session.new_id(), kind.__name__, (path,), {}), own_host()
         root = Address(str(self.directory), "")
-        return (host.call_out(root, step, send) if host else send(step)).result()
+        return (host.call_out(root, step, send) if host else send(step, None)).result()
 
     def _remember(self, path: str, spec: Spec) -> None:
         if spec.restart != "temporary":
@@ -279,4 +286,6 @@ def _check_child(child: object) -> None:
 def _check_path(path: object) -> str:
     if not isinstance(path, str):
         raise TypeError(f"a child's path must be text, not {path!r}")
+    if path and not all(path.split("/")):
+        raise UnknownChild(f"there is no child {path!r}: a path is names with one '/' between them")
     return "".join(path)

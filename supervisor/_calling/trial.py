@@ -9,8 +9,8 @@ from supervisor._core import codec, policy
 from supervisor._core.spec import Launch
 from supervisor._os import system
 from supervisor._os.channel import Channel
-from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST
+from supervisor._os.stall import Stall
 from supervisor._store import operator_log
 from supervisor.errors import StartError
 
@@ -21,7 +21,7 @@ def run(launch: Launch) -> None:
     try:
         with suppress(*LOST):
             channel.send(codec.dumps(launch))
-            return _follow(launch, channel)
+            return _follow(launch, channel, process.pid)
     finally:
         system.kill(process.pid, group=True)
         process.wait()
@@ -29,14 +29,16 @@ def run(launch: Launch) -> None:
     raise StartError(f"the trial of the code died:\n{operator_log.tail(launch.settings.directory)}")
 
 
-def _follow(launch: Launch, channel: Channel) -> None:
-    workers, timeout = launch.spec.workers(), launch.settings.timeout
-    who, limit = "the supervisor", policy.start_limit(timeout)
-    while (message := first_message(channel, Deadline(), limit)) is not None:
+def _follow(launch: Launch, channel: Channel, pid: int) -> None:
+    workers, settings = launch.spec.workers(), launch.settings
+    who, limit = "the supervisor", policy.start_limit(settings.timeout)
+    while (message := first_message(channel, Stall(pid), limit)) is not None:
         if (news := codec.loads(message)) is None:
             return
         if isinstance(news, StartError):
             raise news
-        who, limit = repr(news), policy.start_limit(workers[news].timeout or timeout)
+        own = workers[news].timeout
+        who = repr(news)
+        limit = max(own or settings.call_timeout, policy.start_limit(own or settings.timeout))
         note_wait()
     raise StartError(f"{who} cannot start: it made no progress for {limit:g} s")

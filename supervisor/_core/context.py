@@ -15,21 +15,29 @@ class Address(NamedTuple):
     path: str
 
 
+# Sends a call. Before each attempt it tells the hook how far the target's log is known to reach.
+Send = Callable[[Call, Callable[[int], None] | None], Reply]
+
+
 class Host(Protocol):
     """A server's process, as its own code and its proxies see it."""
 
     address: Address
     thread: int  # The one that runs calls.
 
-    def runs(self, server: Any) -> bool: ...
+    def runs(self, server: object) -> bool: ...
+    def progress(self) -> None: ...
     def emit(self, event: Any) -> None: ...
     def logged_events(self) -> Iterator[tuple[float, Any]]: ...
 
-    def call_out(self, target: Address, call: Call, send: Callable[[Call], Reply]) -> Reply:
+    def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         """Make a call to another server, or give an order, as a step of the running call."""
 
-    def note_wait(self, target: str | None = None) -> None:
-        """Another process keeps this one waiting: a supervisor, or the server at this path."""
+    def note_wait(self, target: str | None = None, is_starting: bool = False) -> None:
+        """Another process keeps this one waiting: a supervisor, or the server at this path.
+
+        `is_starting` says that this server, or one that it waits for in turn, is not up yet.
+        """
 
 
 class Tree(Protocol):
@@ -58,5 +66,6 @@ class Tree(Protocol):
 
 
 launch: Launch | None = None  # Set in every process of a tree,
-open_tree: Callable[[], Tree] | None = None  # with the way to reach it.
+open_tree: Callable[[], Tree] | None = None  # with the way to reach it,
+way_to: Callable[[str], Send] | None = None  # and the server at a path in it.
 host: Host | None = None  # Set in a server's process.

@@ -11,6 +11,12 @@ PROTOCOL = 2
 # Between a caller and a server. These two travel as plain tuples, which pickle much faster.
 
 
+class Mode:
+    RUN = 0
+    READ = 1  # Run it, unless it would take effect.
+    LOOK_UP = 2  # Only give its outcome, if it has taken effect.
+
+
 class Call(NamedTuple):
     id: str
     method: str
@@ -18,6 +24,8 @@ class Call(NamedTuple):
     kwargs: dict[str, Any]
     since: int | None = None  # Only in a resend: where the log ended when it was first sent.
     waiting: tuple[tuple[str, str], ...] = ()  # The servers that wait for it, outermost first.
+    startup: bool = False  # The outermost is starting.
+    mode: int = Mode.RUN
 
     def encode(self) -> bytes:
         try:
@@ -38,13 +46,11 @@ class Reply(NamedTuple):
     seq: int  # The log reaches at least this far.
     value: Any = None
     failure: codec.Failure | None = None
+    took_effect: bool = False
+    needs_to_write: bool = False  # It was sent only to read, and was not carried out.
 
     def encode(self) -> bytes:
         return codec.dumps(self[:])
-
-    @staticmethod
-    def encode_value(seq: int, value: object) -> bytes:
-        return codec.dumps((seq, value, None))
 
     @classmethod
     def decode(cls, message: bytes) -> "Reply":

@@ -1,5 +1,6 @@
 """Which of a server's methods may be called."""
 
+from collections.abc import Callable
 from typing import Any
 
 from supervisor.errors import suggestion
@@ -29,3 +30,25 @@ def check_method(cls: type, name: str, base: type) -> None:
         )
     if is_deferred(getattr(cls, name)):
         raise AttributeError(f"{cls.__name__}.{name} {DEFERRED}")
+
+
+def check_arguments(
+    raised: TypeError,
+    method: Callable[..., Any],
+    name: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> TypeError | None:
+    """Once a call has raised `TypeError`: the caller's mistake, if it was not the server's."""
+    import inspect
+    from traceback import walk_tb
+
+    body = getattr(inspect.unwrap(method), "__code__", None)
+    if any(frame.f_code is body for frame, _ in walk_tb(raised.__traceback__)):
+        return None
+    signature = inspect.signature(method)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        return TypeError(f"{name}{signature}: {error}")
+    return None

@@ -6,6 +6,7 @@ from typing import TypeVar
 from supervisor._core.spec import Strategy
 
 TICK = 0.05  # How often anything that waits looks up from it.
+TIMEOUT, CALL_TIMEOUT = 5.0, 60.0  # The defaults.
 AT_ONCE = 1.0  # A child that dies this young, having answered no call, backs off.
 KEEP_TRYING = 0.5  # How long starts may fail in a row before the child is marked failed.
 RETRY_FAILED = 1.0  # The least time between two tries of a failed child.

@@ -1,5 +1,6 @@
 """When one call or request is sent again, and when it is given up. Its driver does the waiting."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from supervisor._core import policy
@@ -12,6 +13,7 @@ class Loss(NamedTuple):
     now: float
     timeout: float  # The server's.
     read_at: int | None = None  # If the server read it: how far its log was known to reach.
+    excused: bool = False  # Another call ran out of time, so this one is not to blame.
 
 
 class Resends(NamedTuple):
@@ -31,7 +33,7 @@ class Resends(NamedTuple):
         pause = min(policy.backoff(self.losses), loss.timeout / 20 if was_read else 0.01)
         # An attempt that lasted longer than a hang was waiting its turn, and is not to blame.
         lasted = min(loss.now - self.last_loss, window / 2) if self.losses else 0.0
-        lost_time = self.lost_time + lasted
+        lost_time = 0.0 if loss.excused else self.lost_time + lasted
         # The least, as an older copy may have been put in the log's place.
         since = min((seq for seq in (self.since, loss.read_at) if seq is not None), default=None)
         return Resends(
@@ -42,3 +44,20 @@ class Resends(NamedTuple):
         error = Unanswered(f"{what} got no answer in {self.losses} attempts{cause}")
         error.maybe_applied = self.since is not None
         return error
+
+
+def keeps_dying(deaths: Iterable[float], timeout: float) -> bool:
+    """Whether a server gives up a call that it reruns by itself, as a caller would."""
+    resends = Resends()
+    for now in deaths:
+        resends = resends.after(Loss(max(now, resends.last_loss), timeout, read_at=0))
+    return resends.pause is None
+
+
+def overran(method: str, path: str) -> Unanswered:
+    error = Unanswered(
+        f"{method}() on {path!r} made no progress within its time limit, and is not run again: "
+        "give the child a longer timeout, or have the method call progress()"
+    )
+    error.maybe_applied = True
+    return error

@@ -36,6 +36,7 @@ class Spec(NamedTuple):
     strategy: Strategy = "one_for_one"
     max_restarts: int | None = None
     max_seconds: float = 5.0
+    code_id: int = 0  # A checksum of `code` that is the same in each run of a script.
 
     @property
     def signature(self) -> str:
@@ -73,7 +74,8 @@ class Settings(NamedTuple):
     """What holds for a whole tree. Its launcher chooses."""
 
     directory: Path
-    timeout: float
+    timeout: float  # How long a process that has work may stand stopped.
+    call_timeout: float  # How long a running call may make no progress.
     preload: tuple[str, ...]
     max_live: int | None
     testing: bool

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 
 from supervisor._core import codec, context
 from supervisor._core.messages import Assignment, Ready
@@ -30,7 +31,7 @@ class Children:
             from supervisor._serving.faulty import FaultyLoop
 
             self._server_loop = FaultyLoop
-        context.launch, context.open_tree = launch, _open_tree
+        context.launch, context.open_tree, context.way_to = launch, _open_tree, _way_to
 
     def supervisor(self, path: str, spec: Spec, fresh: bool) -> Supervisor:
         forker = Forker(self._main, self._inherited)
@@ -58,9 +59,7 @@ class Children:
         check_in_place(self._launch.settings, lost)  # Or it would open another directory's log.
         loop.start(target, args)
         check_in_place(self._launch.settings, lost)
-        _report_ready(channel)
-        loop.serve()
-        ending.finish()
+        ending.run_server(loop.inbox.stop, lambda: _report_ready(channel), loop.serve)
 
     def _supervise(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         supervisor = self.supervisor(assignment.path, assignment.spec, fresh=assignment.create)
@@ -85,6 +84,13 @@ def _open_tree() -> context.Tree:
     from supervisor._calling.tree import this_tree  # Not in the root: it would slow every fork.
 
     return this_tree()
+
+
+def _way_to(path: str) -> context.Send:
+    from supervisor._calling.link import Link
+    from supervisor._calling.session import inside
+
+    return partial(Link(inside(), path).send_from, context.host)
 
 
 def _report_ready(channel: Channel) -> None:

@@ -31,6 +31,25 @@ def finish() -> None:
     atexit._run_exitfuncs()
 
 
+def run_server(stop: Callable[[], None], *stages: Callable[[], None]) -> None:
+    """SIGTERM has it stop between two calls, and then end by that signal, which is a crash."""
+    caught: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        caught.append(number)
+        stop()
+
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # Unless the server has its own.
+        forks.handle_signal(signal.SIGTERM, on_signal)
+    for stage in stages:
+        stage()
+    finish()
+    if caught:
+        sys.stdout.flush()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+
+
 class _Terminated(SystemExit):
     """SIGTERM in a function, so that its `finally` and `with` blocks run."""
 

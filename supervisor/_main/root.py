@@ -6,7 +6,7 @@ import sys
 from contextlib import closing, suppress
 from importlib import import_module
 
-from supervisor._core import codec
+from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, StopTree, Welcome
 from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
 from supervisor._main.child import Children
@@ -50,6 +50,9 @@ class Root:
             if ticked:
                 self._follow_lease()
                 operator_log.trim(supervisor.settings.directory)
+        for channel in self._channels:  # A new launch may still be on its way to them.
+            with suppress(*LOST):
+                channel.drain(policy.TICK)
         why = self._lease.why_ended() or "it was closed, restarted or terminated"
         operator_log.note(f"the tree ends: {why}")
         # If the folder was deleted, a socket in its place belongs to another tree.

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -12,9 +11,12 @@ from typing import Any, NoReturn
 from supervisor import logs
 from supervisor._calling.tree import this_tree
 from supervisor._core import codec, context, policy
+from supervisor._core.entry import events_of
 from supervisor._core.spec import Launch, Spec
+from supervisor._core.values import Values
 from supervisor._os import system
 from supervisor._os.channel import Channel
+from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor.errors import LogDamaged, StartError, StartOnDamagedLog
 from supervisor.server import Server
@@ -39,9 +41,10 @@ def main(fd: int) -> None:
 
 
 def replay(server: Server, log: Path, beat: Callable[[], None]) -> None:
+    values = Values(type(server))
     for record in logs.Reader(log):
         beat()
-        for event in record.events:
+        for event in events_of(record, values):
             server.apply(event)
 
 
@@ -76,18 +79,21 @@ class _Host:
 
     def __init__(self, address: context.Address, channel: Channel) -> None:
         self.address, self.thread = address, get_ident()
-        self._channel, self._next_beat = channel, 0.0
+        self._channel, self._next_beat = channel, Deadline(0)
 
     def beat(self) -> None:
-        if (now := time.monotonic()) >= self._next_beat:
-            self._next_beat = now + policy.TICK
+        if self._next_beat.passed():
+            self._next_beat = Deadline(policy.TICK)
             _report(self._channel, self.address.path)
 
     def runs(self, server: Any) -> bool:
         return False
 
-    def note_wait(self, target: str | None = None) -> None:
+    def note_wait(self, target: str | None = None, is_starting: bool = False) -> None:
         pass
+
+    def progress(self) -> None:
+        self.beat()
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")

@@ -2,12 +2,16 @@
 
 import mmap
 from itertools import compress, count
+from struct import Struct
 
-_PER_PAGE = 4096
-_WORDS = _STEP, _ANSWERED = range(2)
+_PER_PAGE = 2048
+_WORDS = 8
+_STEP, _ANSWERED, _PROGRESS, _TASK = range(4)  # The task fills the rest.
+_TEXT = Struct(f"{8 * (_WORDS - _TASK)}s")
 
 IDLE = 0
 _EXPECTED = -1  # Set by the supervisor: it has sent something, so the child has work.
+SNAPSHOT = "snapshot-"  # Begins the task of a server that is saving one.
 
 
 class Heartbeat:
@@ -18,16 +22,34 @@ class Heartbeat:
         self.pid = self._beats = 0
 
     @property
-    def step(self) -> int:
-        """IDLE, or a number that changes with each step of work."""
-        return self._words[_STEP]
+    def is_idle(self) -> bool:
+        return self._words[_STEP] == IDLE
 
     @property
     def answered(self) -> int:
         return self._words[_ANSWERED]
 
+    @property
+    def task(self) -> str:
+        """What the child last began: a call's id, as a rule."""
+        if self._words[_STEP] == _EXPECTED:
+            return ""
+        return bytes(self._words[_TASK:]).rstrip(b"\0").decode(errors="replace")
+
+    def reading(self) -> bytes:
+        """Changes with any progress."""
+        return bytes(self._words)
+
     def beat(self) -> None:
         self._words[_STEP] = self._beats = self._beats + 1
+
+    def begin(self, task: str) -> None:
+        self._words[_STEP] = self._beats = self._beats + 1
+        _TEXT.pack_into(self._words, 8 * _TASK, task.encode())
+
+    def progress(self) -> None:
+        """Unlike `beat`, this leaves an idle child idle, so any thread may call it."""
+        self._words[_PROGRESS] += 1
 
     def rest(self) -> None:
         self._words[_STEP] = IDLE
@@ -40,6 +62,7 @@ class Heartbeat:
 
     def reset(self) -> None:
         self._words[_STEP], self._words[_ANSWERED] = _EXPECTED, 0
+        _TEXT.pack_into(self._words, 8 * _TASK, b"")
 
 
 class Heartbeats:
@@ -51,7 +74,7 @@ class Heartbeats:
 
     def take(self) -> Heartbeat:
         if not self._free:
-            size = len(_WORDS)
+            size = _WORDS
             if not self._pages or len(self._pages[-1][1]) == _PER_PAGE:
                 self._pages.append((memoryview(mmap.mmap(-1, 8 * size * _PER_PAGE)).cast("q"), []))
             page, taken = self._pages[-1]
@@ -70,5 +93,5 @@ class Heartbeats:
         return [
             taken[slot].pid
             for page, taken in self._pages
-            for slot in compress(count(), page[_STEP : len(_WORDS) * len(taken) : len(_WORDS)])
+            for slot in compress(count(), page[_STEP : _WORDS * len(taken) : _WORDS])
         ]

@@ -8,10 +8,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 if sys.platform != "win32":  # There the package only has to load, to say what it needs.
     import fcntl
     import resource
+
+Scheduling = Literal["stopped", "runnable", "blocked"]
 
 if sys.platform == "linux":
     _FLOCK, _FLOCK_FIELDS = struct.Struct("hhqqi4x"), ("type", "whence", "start", "len", "pid")
@@ -50,8 +53,15 @@ if sys.platform == "linux":
         # The status may also be unreadable for want of a descriptor.
         return b"\nState:\tZ" in status if (status := _status(pid)) else not _exists(pid)
 
-    def is_stopped(pid: int) -> bool:
-        return b"\nstate:\tt" in _status(pid).lower()  # By a signal, or by a debugger.
+    def scheduling(pid: int) -> tuple[Scheduling, float]:
+        """What a process's main thread is doing, and the CPU seconds that the process has used."""
+        try:
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+                fields = file.read().rpartition(b")")[2].split()
+            state, cpu = fields[0], (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        except (OSError, IndexError):
+            return "blocked", 0.0
+        return "stopped" if state in b"Tt" else "runnable" if state == b"R" else "blocked", cpu
 
     def is_doomed(pid: int) -> bool:
         """Whether the process has ended or been sent SIGKILL, which takes a moment to act."""
@@ -89,14 +99,15 @@ else:
             return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         return True
 
-    def is_stopped(pid: int) -> bool:
+    is_doomed = has_ended
+
+    def scheduling(pid: int) -> tuple[Scheduling, float]:
         import psutil
 
-        with suppress(psutil.NoSuchProcess):
-            return psutil.Process(pid).status() == psutil.STATUS_STOPPED
-        return False
-
-    is_doomed = has_ended
+        with suppress(psutil.Error):
+            if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
+                return "stopped", 0.0
+        return "blocked", 0.0  # macOS calls a sleeping process running, too.
 
 
 def _exists(pid: int) -> bool:
@@ -162,7 +173,7 @@ def try_lockf(fd: int) -> bool:
 
 def write_link(link: Path, text: str) -> None:
     """Store short text as a symbolic link: whole or not at all, and even on a full disk."""
-    (draft := link.with_name(f"{link.name}.new")).unlink(missing_ok=True)
+    draft = link.with_name(f"{link.name}~{os.urandom(4).hex()}")
     draft.symlink_to(text)
     draft.replace(link)
 

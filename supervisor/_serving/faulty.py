@@ -7,19 +7,22 @@ from collections.abc import Callable
 from typing import Any
 
 from supervisor._core import compare
+from supervisor._core.context import Address, Send
+from supervisor._core.messages import Call, Reply
 from supervisor._core.records import from_json
-from supervisor._core.values import Values
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.host import Host
+from supervisor._serving.instance import Instance
 from supervisor._serving.loop import ServerLoop
 from supervisor._store.log import Log
+from supervisor._store.pending import PendingFile
 from supervisor._store.switches import Switches
 
 _switches: Switches  # One server to a process.
 
 
-def _crash_if(point: str, last_act: Callable[[], object] = object) -> None:
-    if _switches.fire(point):
+def _crash_if(point: str, last_act: Callable[[], object] = object, once: bool = True) -> None:
+    if _switches.fire(point, once=once):
         try:
             last_act()
         finally:
@@ -39,6 +42,9 @@ class FaultyLog(Log):
         write(data)
         self.appended = True
 
+    def has_room(self, size: int) -> bool:
+        return not _switches.fire("disk_full", once=False) and super().has_room(size)
+
     def flush_to_disk(self) -> None:
         if self.appended:
             _crash_if("before_sync")
@@ -50,41 +56,67 @@ class FaultyLog(Log):
             _crash_if("after_sync")
 
 
-class InspectedHost(Host):
+class FaultyPendingFile(PendingFile):
+    def write_at(self, fd: int, data: bytes, offset: int) -> None:
+        # A lone end mark lands on a block that the file has already.
+        if data != b"\n" and _switches.fire("disk_full", once=False):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        super().write_at(fd, data, offset)
+
+
+class InspectedInstance(Instance):
     def run_start_hook(self) -> None:
         before = compare.attributes(self.server)
         super().run_start_hook()
         after = compare.attributes(self.server)
         self._not_state = {name for name in after if before.get(name, before) is not after[name]}
 
-    def look_up(self, name: str) -> Callable[..., Any]:
-        return self._compare if name == compare.METHOD else super().look_up(name)
-
-    def _compare(self) -> str:
+    def compare(self) -> str:
         def lines(server: object) -> list[str]:
             return list(compare.flatten(server, self._not_state, self.class_state.containers()))
 
         # Both before there is a twin, which shares the class's attributes with the live object.
-        live = lines(self.server)
-        has_snapshot = self.snapshots.enabled and self.log.cursor.seq
-        values = Values(self._cls)
-        snapshot = (
-            values.encode_exact(self.server.snapshot(), unshared=True) if has_snapshot else None
-        )
+        live, saved = lines(self.server), None
+        if self.snapshots.enabled and self.log.cursor.seq:
+            saved = self.values.encode_exact(self.server.snapshot(), unshared=True)
         with self.class_state.preserved():
             twin = self.blank()
             self.replay(twin, self.log.read(self.log.beginning()))
             difference = compare.diff(live, lines(twin), "replayed")
-            if snapshot is not None and not difference:
+            if saved is not None and not difference:
                 twin = self.blank()
-                twin.restore(values.decode(from_json(snapshot)))
+                twin.restore(self.values.decode(from_json(saved)))
                 return compare.diff(live, lines(twin), "restored from a snapshot")
         return difference
 
 
+class FaultyHost(Host):
+    instance: InspectedInstance
+
+    def look_up(self, name: str) -> Callable[..., Any]:
+        return self.instance.compare if name == compare.METHOD else super().look_up(name)
+
+    def call_out(self, target: Address, call: Call, send: Send) -> Reply:
+        def send_and_crash(call: Call, before_sending: Callable[[int], None] | None) -> Reply:
+            if before_sending is None or call.since is not None:  # Only a step's first sending.
+                return send(call, before_sending)
+
+            def crash_once_noted(seq: int) -> None:
+                before_sending(seq)
+                _crash_if("before_inner_call", once=False)
+
+            reply = send(call, crash_once_noted)
+            _crash_if("after_inner_call", once=False)
+            return reply
+
+        return super().call_out(target, call, send_and_crash)
+
+
 class FaultyLoop(ServerLoop):
     log_class = FaultyLog
-    host_class = InspectedHost
+    pending_class = FaultyPendingFile
+    instance_class = InspectedInstance
+    host_class = FaultyHost
     log: FaultyLog
 
     def start(self, *args: Any) -> None:

@@ -1,29 +1,33 @@
-"""A server object joined to its log: replay, and one call from arguments to record."""
+"""One call in a server, from its arguments to its record and its reply."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from contextlib import suppress
 from threading import get_ident
-from typing import Any
+from typing import Any, Protocol
 
-from supervisor._core import codec, records
-from supervisor._core.context import Address
-from supervisor._core.fingerprint import spell
-from supervisor._core.messages import Call, Reply
-from supervisor._core.methods import check_method
-from supervisor._core.records import Record, from_json, to_json
-from supervisor._serving.class_state import ClassState
-from supervisor._serving.snapshots import Snapshot, Snapshots
-from supervisor._store import paths
-from supervisor._store.log import Log
-from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
+from supervisor._core import codec
+from supervisor._core.codec import Failure
+from supervisor._core.context import Address, Send
+from supervisor._core.entry import Entry, events_of, outcome_of
+from supervisor._core.messages import Call, Mode, Reply
+from supervisor._core.methods import check_arguments, check_method
+from supervisor._core.records import Record, from_json
+from supervisor._os.heartbeat import Heartbeat
+from supervisor._serving.inner import DiskFull, GiveWay, InnerCalls, WouldTakeEffect
+from supervisor._serving.instance import Instance
+from supervisor._store.log import LogUnsafe
+from supervisor._store.pending import Intent, Pending, PendingFile
+from supervisor.errors import Deadlock, DiskError, Diverged, Refusal, SupervisorError
 from supervisor.server import Server, encode_event
 
-_DIVERGED = (
-    "the caller died and ran again, and now gives {}() on {!r} other arguments than in record {}: "
-    "a method must make the same inner calls each time"
-)
+
+class Surroundings(Protocol):
+    """What a call needs from the loop that runs it."""
+
+    def commit(self) -> None: ...
+    def report_wait(self, target: str | None) -> None: ...
+    def has_startup_call(self) -> bool: ...
 
 
 class Declined(Exception):
@@ -33,248 +37,328 @@ class Declined(Exception):
         self.error = error
 
 
+class Failed(Exception):
+    """A call did not return. Once the caller has its reply, undo it, or crash if it was a bug."""
+
+    def __init__(self, reply: bytes, bug: BaseException | None = None) -> None:
+        self.reply, self.bug = reply, bug
+
+
+class Interrupted(Exception):
+    """A call did not end, and must be run again."""
+
+    def __init__(self, pending: Pending, cause: GiveWay | DiskFull) -> None:
+        self.pending, self.cause = pending, cause
+
+
 class Host:
     def __init__(
         self,
         address: Address,
-        cls: type[Server],
-        args: tuple[Any, ...],
-        log: Log,
-        snapshots: Snapshots,
-        beat: Callable[[], None],
-        on_wait: Callable[[str | None], None],
+        instance: Instance,
+        pending_file: PendingFile,
+        heartbeat: Heartbeat,
+        loop: Surroundings,
     ) -> None:
-        self.address, self.path, self.log, self.snapshots = address, address.path, log, snapshots
-        self.beat = beat  # Shows progress.
-        self.on_wait = on_wait  # Told which server this one waits for.
+        self.address, self.instance, self.pending_file = address, instance, pending_file
+        self.log, self.values, self.runs = instance.log, instance.values, instance.is_hosted
+        self.progress = heartbeat.progress
         self.thread = get_ident()
-        self.started = False
-        self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
-        self.reached_others = False  # Whether the current call may have changed another server.
-        self.events: list[str] = []  # Those of the current call.
-        self._cls, self._args = cls, args
-        self.class_state = ClassState(cls)
-        self._server: Server | None = None
+        self._heartbeat, self._loop = heartbeat, loop
         self._methods: dict[str, Callable[..., Any]] = {}
+        self._has_started = False
+        self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
+        self._is_applying = False
+        self._is_dirty = False  # The state holds events that are in no record.
+        # Of the call that is running:
         self._call: Call | None = None
-        self._applying = False
-        self._apply_error: BaseException | None = None
-        self._inner_calls: Counter[str] | None = None
-
-    @property
-    def server(self) -> Server:
-        assert self._server is not None
-        return self._server
-
-    def runs(self, server: Server) -> bool:
-        """Whether this is the hosted object, or the one being built, and not a plain one."""
-        return server is self._server or (self._server is None and type(server) is self._cls)
+        self._request = b""
+        self._entry: Entry | None = None
+        self._inner: InnerCalls | None = None
+        self._doom: BaseException | None = None  # Ends it, even if its method catches this.
 
     def start(self, verified: bool) -> None:
-        """Build the state from the log. It also undoes a call that emitted and then failed."""
-        if (saved := self.snapshots.load(verified)) is not None:
-            try:
-                return self._build(saved)
-            except Exception as error:
-                self.snapshots.discard(codec.describe(error))
-        self._build(None)
+        self._methods, self._is_dirty = {}, False
+        self.instance.build(verified)
+        self._has_started = True
 
-    def _build(self, saved: Snapshot | None) -> None:
-        self.events, self._methods, self._apply_error = [], {}, None
-        self._applying = True
-        server, cursor = self.blank(), saved.cursor if saved else self.log.beginning()
-        if saved:
-            server.restore(saved.state)
-        self._server = server
-        self.replay(server, self.log.replay(cursor))
-        self._applying = False
-        self.save_if_due()
-        self.run_start_hook()
-        self.started = True
+    def undo(self) -> None:
+        """Take back the events of a call that did not return."""
+        if self._is_dirty:
+            self.instance.server.on_stop()
+            self.start(verified=True)
 
-    def run_start_hook(self) -> None:
-        self.server.on_start()
-
-    def blank(self) -> Server:
-        hosted, self._server = self._server, None
+    def run(self, call: Call, request: bytes, pending: Pending | None = None) -> bytes:
+        """The reply. A record is appended, and perhaps not yet synced. `pending` is for a rerun."""
+        self._heartbeat.begin(call.id)
+        self._call, self._request = call, request
+        self._entry = self._doom = None
+        self._inner = self._inner_calls(pending) if pending else None
         try:
-            return self.class_state.new(self._args)
-        finally:
-            self._server = hosted
-
-    def replay(self, server: Server, found: Iterator[Record]) -> None:
-        for record in found:
-            self.beat()
+            method = self._methods.get(call.method) or self.look_up(call.method)
             try:
-                for event in record.events:
-                    server.apply(event)
-            except Exception as error:
-                raise RuntimeError(
-                    f"apply() failed on record {record.seq} of {self.log.path}: "
-                    + codec.describe(error)
-                ) from error
-
-    def save_if_due(self) -> None:
-        if self.log.cursor.size >= self.snapshots.due:
-            self.snapshots.save(self.server, ledger=None)
-
-    def run(self, call: Call) -> bytes:
-        """The reply to a call, run now or before. What it emits is appended, not yet synced."""
-        seq = self.log.cursor.seq
-        call_id, since, name, args, kwargs = (
-            call.id,
-            call.since,
-            call.method,
-            call.args,
-            call.kwargs,
-        )
-        self.reached_others = False
-        if since is not None and (record := self._find(call_id, since, name)):
-            return _encode_reply(name, seq, record.reply)
-        method = self._methods.get(name) or self.look_up(name)
-        self._call, self._inner_calls = call, None
-        try:
-            reply = method(*args, **kwargs)
-        except TypeError as error:
-            _check_arguments(error, method, name, args, kwargs)
+                value = method(*call.args, **call.kwargs)
+            except TypeError as error:
+                if mistake := check_arguments(error, method, call.method, call.args, call.kwargs):
+                    raise Declined(mistake) from None
+                raise
+            finally:
+                self._call = None
+            if self._entry is None and self._inner is None and self._doom is None:
+                return _encode(call, self.log.cursor.seq, value, False)
+            return self._succeed(call, value)
+        except (LogUnsafe, Interrupted):
             raise
-        finally:
+        except BaseException as error:
             self._call = None
-        if not self.events:
-            return _encode_reply(name, seq, reply)
-        if self._apply_error:  # The method caught it, but the state may be half changed.
-            raise self._apply_error
-        text, reply = _through_json(name, reply)
-        line = records.encode(seq + 1, time.time(), call_id, self.events, text)
-        codec.check_size(line, "the call's record")
-        message = _encode_reply(name, seq + 1, reply)
+            raise self._fail(call, error) from None
+
+    def recall(self, call: Call) -> bytes | None:
+        """The reply to a resend of a call that has a record."""
+        if (record := self.find_record(call.id, call.since or 0)) is None:
+            return None
         try:
-            self.log.append(line)
-        except DiskError as error:
+            return _encode(call, self.log.cursor.seq, outcome_of(record, self.values), True)
+        except Exception as error:
+            return self.error_reply(error, took_effect=True)
+
+    def find_record(self, call_id: str, since: int) -> Record | None:
+        mark = f'"call":"{call_id}"'.encode()
+        for line in self.log.newer_than(since):
+            self._heartbeat.beat()
+            if mark in line and (record := self.log.decode(line)).call == call_id:
+                return record
+        return None
+
+    def error_reply(
+        self, error: BaseException, took_effect: bool = False, traceback: str | None = None
+    ) -> bytes:
+        error = error.error if isinstance(error, Declined) else error
+        if took_effect and isinstance(error, SupervisorError):
+            error.maybe_applied = True  # What it said was true of its last step alone.
+        return Reply(self.log.cursor.seq, None, Failure.of(error, traceback), took_effect).encode()
+
+    def give_up(self, pending: Pending, why: SupervisorError) -> None:
+        """End a call that will not be run again. Raises `DiskError` if that cannot be recorded."""
+        self._inner_calls(pending).settle()
+        self._end(pending, why, is_given_up=True)
+
+    def look_up(self, name: str) -> Callable[..., Any]:
+        try:
+            check_method(self.instance.cls, name, Server)
+        except AttributeError as error:
             raise Declined(error) from None
-        self.events = []
-        return message
+        self._methods[name] = getattr(self.instance.server, name)
+        return self._methods[name]
+
+    # What the server's own code calls: see `context.Host`.
 
     def emit(self, event: Any) -> None:
-        if get_ident() != self.thread:
-            raise RuntimeError("emit() must be called on the thread that runs the call")
-        if self._call is None or self._applying:
-            raise RuntimeError("emit() belongs in a call: not in __init__, apply() or a hook")
-        text = encode_event(event)
-        self.events.append(text)
-        self._applying = True
+        entry = self._entry_for("emit()")
+        text, is_tagged, event = encode_event(self.values, event)
+        entry.events.append(text)
+        if is_tagged:
+            entry.tagged.add(text)
+        self._is_applying = self._is_dirty = True
         try:
-            self.server.apply(from_json(text))  # As replay will see it.
+            self.instance.server.apply(event)  # As replay will see it.
         except BaseException as error:
-            self._apply_error = error
+            self._doom = error  # The state may be half changed.
             raise
         finally:
-            self._applying = False
+            self._is_applying = False
 
     def logged_events(self) -> Iterator[tuple[float, Any]]:
-        if self._applying:
+        if self._is_applying or self.instance.is_replaying:
             raise RuntimeError("apply() must depend on nothing but the state and the event")
-        for text in self.events[::-1]:
-            yield time.time(), from_json(text)
+        entry = self._entry if self._call and self._entry else Entry()
+        for text in entry.events[::-1]:
+            event = from_json(text)
+            yield time.time(), self.values.decode(event) if text in entry.tagged else event
         for line in self.log.newest_first():
-            self.beat()
+            self._heartbeat.progress()
             record = self.log.decode(line)
-            for event in reversed(record.events):
+            for event in reversed(events_of(record, self.values)):
                 yield record.time, event
 
-    def call_out(self, target: Address, call: Call, send: Callable[[Call], Reply]) -> Reply:
-        """It takes its id from the outer call, so it is not doubled with it."""
-        if self._applying:
+    def call_out(self, target: Address, call: Call, send: Send) -> Reply:
+        if self._is_applying or self.instance.is_replaying:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
         outer = self._call
-        call = call._replace(waiting=(*(outer.waiting if outer else ()), self.address))
+        call = call._replace(
+            waiting=(*(outer.waiting if outer else ()), self.address),
+            startup=outer.startup if outer else not self._has_started,
+        )
         if target in call.waiting:
             ring = " -> ".join(path for _, path in (*call.waiting, target))
             cycle = Deadlock(f"a cycle of calls: {ring}")
             cycle.maybe_applied = False
             raise cycle
-        if outer is not None:
-            self._inner_calls = counts = self._inner_calls or Counter()
-            counts[what := f"{target} {call.method}"] += 1
-            place = paths.digest(f"{outer.id} {what} {counts[what]}")
-            arguments = paths.digest(spell((call.args, call.kwargs)))[:12]
-            # Whatever the first attempt knew of the log died with its process.
-            call = call._replace(id=f"{place}.{arguments}", since=outer.since and 0)
-        self.on_wait(None)
-        self._waits_abroad, reached = target.directory != self.address.directory, True
+        self._loop.commit()  # No other server may hear of state that is not on disk.
+        self._waits_abroad = target.directory != self.address.directory
         try:
-            return send(call)
-        except SupervisorError as error:
-            reached = bool(error.maybe_applied)
-            raise
+            return self._step(outer, target, call, send) if outer else send(call, None)
         finally:
             self.note_wait()  # However short the wait: a call may make thousands.
-            self.reached_others |= reached
             self._waits_abroad = False
-            self.on_wait(None)
+            self._loop.report_wait(None)
 
-    def note_wait(self, target: str | None = None) -> None:
-        if self.started and not self._waits_abroad:
-            self.beat()
+    def note_wait(self, target: str | None = None, is_starting: bool = False) -> None:
+        if self._has_started and not self._waits_abroad:
+            self._heartbeat.progress()
         if target is not None:
-            self.on_wait(target)
+            self._loop.report_wait(target)
+        if is_starting and self._call and self._inner and self._loop.has_startup_call():
+            raise GiveWay
 
-    def _find(self, call_id: str, since: int, name: str) -> Record | None:
-        # An inner call's id is its place in the outer call, a dot, and a digest of its arguments.
-        place = call_id.partition(".")[0]
-        mark = f'"call":"{place}'.encode()
-        for line in islice(self.log.newest_first(), max(0, self.log.cursor.seq - since)):
-            self.beat()
-            if mark in line and (record := self.log.decode(line)).call.partition(".")[0] == place:
-                if record.call == call_id:
-                    return record
-                raise Declined(Diverged(_DIVERGED.format(name, self.path, record.seq)))
-        return None
-
-    def look_up(self, name: str) -> Callable[..., Any]:
+    def _step(self, outer: Call, target: Address, call: Call, send: Send) -> Reply:
+        if self._doom:
+            raise self._doom
         try:
-            check_method(self._cls, name, Server)
-        except AttributeError as error:
+            if outer.mode == Mode.READ:
+                if (reply := send(call._replace(mode=Mode.READ), None)).needs_to_write:
+                    raise WouldTakeEffect
+                return reply
+            self._inner = self._inner or self._inner_calls(Pending(self._intent(outer)))
+            return self._inner.call(target, call, send)
+        except (Diverged, GiveWay, DiskFull, WouldTakeEffect) as error:
+            self._doom = error
+            raise
+
+    def _entry_for(self, what: str) -> Entry:
+        """The running call is about to take effect."""
+        if get_ident() != self.thread:
+            raise RuntimeError(f"{what} must be called on the thread that runs the call")
+        if self._call is None or self._is_applying:
+            raise RuntimeError(f"{what} belongs in a call: not in __init__, apply() or a hook")
+        if self._call.mode == Mode.READ:
+            self._doom = WouldTakeEffect()
+        if self._doom:
+            raise self._doom
+        if self._entry is None:
+            self._entry = Entry()
+        return self._entry
+
+    def _intent(self, call: Call) -> Intent:
+        given, arguments = Call.decode(self._request), None  # The method may have changed its own.
+        with suppress(TypeError):
+            arguments = from_json(self.values.encode_exact([given.args, given.kwargs]))
+        home, cursor = self.address.directory, self.log.cursor
+        waiting = [("" if where == home else where, path) for where, path in call.waiting]
+        return Intent(
+            call.id, cursor.log_id, cursor.seq, call.method, arguments, waiting, call.startup
+        )
+
+    def _inner_calls(self, pending: Pending) -> InnerCalls:
+        return InnerCalls(pending, self.pending_file, self.values, self.address.directory)
+
+    def _succeed(self, call: Call, value: Any) -> bytes:
+        if self._doom:
+            raise self._doom
+        entry, inner, seq = self._entry, self._inner, self.log.cursor.seq
+        if entry is not None and not self._is_dirty:  # Its only event was refused.
+            entry = None
+        if inner is not None:
+            inner.check_complete()
+        if entry is not None:
+            value = self._pass_through_log(entry, call, value)
+        elif inner is not None and inner.pending.steps.took_effect:
+            entry = Entry()
+            entry.set_reply(self.values, value)
+        message = _encode(call, seq + (entry is not None), value, entry is not None)
+        try:
+            self._record(call.id, entry, inner.pending if inner else None)
+        except DiskError as error:
+            if inner and inner.pending.steps.took_effect:
+                raise Interrupted(inner.pending, DiskFull()) from None
             raise Declined(error) from None
-        self._methods[name] = getattr(self.server, name)
-        return self._methods[name]
+        self._is_dirty = False
+        return message
+
+    def _pass_through_log(self, entry: Entry, call: Call, value: Any) -> Any:
+        """Enter the reply of a call that emitted. Returns it as a resend would get it back."""
+        if type(value) is int and -1e18 < value < 1e18:
+            entry.reply = str(value)
+            return value
+        try:
+            entry.reply, is_tagged, value = self.values.encode(value)
+        except TypeError as error:
+            raise TypeError(
+                f"{call.method}() emits, so its reply must be stored: {error}"
+            ) from None
+        if is_tagged:
+            entry.tagged.add(entry.reply)
+        return value
+
+    def _fail(self, call: Call, error: BaseException) -> Failed | Interrupted:
+        inner, cause = self._inner, error
+        if isinstance(self._doom, Diverged | GiveWay | DiskFull | WouldTakeEffect):
+            error = self._doom
+        if isinstance(error, WouldTakeEffect):
+            return Failed(Reply(self.log.cursor.seq, needs_to_write=True).encode())
+        took_effect = diverged = False
+        if inner is not None:
+            if isinstance(error, GiveWay | DiskFull):
+                return Interrupted(inner.pending, error)
+            try:
+                inner.check_complete()
+            except Diverged as omission:
+                if error is not self._doom:
+                    error = Diverged(f"{omission}. It raised {codec.describe(cause)}")
+                diverged = True
+            took_effect = inner.pending.steps.took_effect
+            diverged |= error is self._doom and isinstance(error, Diverged)
+            try:
+                self._end(inner.pending, error, is_given_up=diverged)
+            except DiskError:
+                return Interrupted(inner.pending, DiskFull())
+        if diverged or isinstance(error, Refusal | Declined):
+            return Failed(self.error_reply(error, took_effect))
+        return Failed(self.error_reply(error, took_effect, codec.format_traceback(error)), error)
+
+    def _end(self, pending: Pending, error: BaseException, is_given_up: bool) -> None:
+        """Record the error of a call whose inner calls took effect."""
+        entry = None
+        if pending.steps.took_effect:
+            entry, error = Entry(), error.error if isinstance(error, Declined) else error
+            if isinstance(error, SupervisorError):
+                error.maybe_applied = True
+            entry.set_error(self.values, error)
+            if is_given_up:
+                entry.fields["letter"] = dead_letter(pending.intent, self.address.path, error)
+        self._record(pending.intent.id, entry, pending)
+
+    def _record(self, call_id: str, entry: Entry | None, pending: Pending | None) -> None:
+        if entry is not None:
+            line = entry.line(self.values, self.log.cursor.seq + 1, time.time(), call_id)
+            if len(line) > codec.MAX_MESSAGE:
+                raise codec.too_large("the call's record", line)
+            if entry.tagged or entry.fields:
+                self.log.upgrade()
+            self.log.append(line)
+        if pending is not None:
+            self._loop.commit()  # Until its record is on disk, the call must stay pending.
+            with suppress(OSError):
+                self.pending_file.end(pending, sync=entry is None)
 
 
-def _through_json(name: str, reply: Any) -> tuple[str, Any]:
-    """A reply as it is logged, and as a resent call would get it back."""
-    if type(reply) is int:
-        return str(reply), reply
+def dead_letter(intent: Intent, target: str, cause: BaseException) -> dict[str, Any]:
+    return {
+        "id": intent.id,
+        "sender": intent.waiting[-1][1] if intent.waiting else None,
+        "target": target,
+        "method": intent.method,
+        "arguments": intent.arguments,
+        "cause": codec.describe(cause),
+    }
+
+
+def _encode(call: Call, seq: int, value: Any, took_effect: bool) -> bytes:
     try:
-        return (text := to_json(reply)), from_json(text)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise TypeError(f"{name}() emits, so its reply must be JSON: {error}") from None
-
-
-def _encode_reply(name: str, seq: int, value: Any) -> bytes:
-    try:
-        message = Reply.encode_value(seq, value)
+        message = codec.dumps((seq, value, None, took_effect, False))  # A `Reply`.
     except Exception as error:
-        raise Declined(TypeError(f"the reply of {name}() cannot be pickled: {error}")) from None
-    codec.check_size(message, "the reply")
+        problem = f"the reply of {call.method}() cannot be pickled: {error}"
+        raise Declined(TypeError(problem)) from None
+    if len(message) > codec.MAX_MESSAGE:
+        raise codec.too_large("the reply", message)
     return message
-
-
-def _check_arguments(
-    raised: TypeError,
-    method: Callable[..., Any],
-    name: str,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-) -> None:
-    """Tell the caller's mistake from the server's, once a call has raised `TypeError`."""
-    import inspect
-    from traceback import walk_tb
-
-    body = getattr(inspect.unwrap(method), "__code__", None)
-    if any(frame.f_code is body for frame, _ in walk_tb(raised.__traceback__)):
-        return
-    signature = inspect.signature(method)
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise Declined(TypeError(f"{name}{signature}: {error}")) from None

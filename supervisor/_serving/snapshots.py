@@ -1,9 +1,7 @@
 """Snapshots: a cache of a server's state at one place in its log. Any doubt discards one."""
 
 import os
-import sys
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -36,12 +34,10 @@ class Snapshots:
         log: Log,
         assignment: Assignment,
         cls: type[Server],
-        args: tuple[Any, ...],
         values: Values,
     ) -> None:
         self._log, self._values = log, values
-        # This holds `args` as they were sent. The server may change its own, if only a cache.
-        self._pickle = assignment.spec.code
+        self._target = assignment.spec.code_id  # Its arguments, and all code that came by value.
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 
@@ -124,14 +120,3 @@ class Snapshots:
     def _identify(self, size: int) -> list[int]:
         """Changes when the log is replaced, cut, or edited so that its lines move."""
         return [self._log.inode, crc32(os.pread(self._log.fd, 64, max(0, size - 64)))]
-
-    @cached_property
-    def _target(self) -> int:
-        """A checksum of the pickled class and arguments, with all code that came by value."""
-        pickled = self._pickle
-        # cloudpickle gives each such class a random id, which is new in every program.
-        module = sys.modules.get("cloudpickle.cloudpickle")
-        ids = [name.encode() for name in getattr(module, "_DYNAMIC_CLASS_TRACKER_BY_ID", ())]
-        for number, found in enumerate(sorted(filter(pickled.count, ids), key=pickled.find)):
-            pickled = pickled.replace(found, b"%032d" % number)
-        return crc32(pickled)

@@ -10,7 +10,7 @@ It is on one directory, which is known by its inode, as another may come to have
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
@@ -57,7 +57,9 @@ class Lease:
         try:
             is_over = self.why_ended() is not None
             if self._held is not None and not self._held.closed:
-                with suppress(OSError, StartError), _taking_turns(self._folder):
+                with ExitStack() as turn:
+                    with suppress(OSError, StartError):  # The folder may have been moved.
+                        turn.enter_context(_taking_turns(self._folder))
                     system.drop_flock(self._held.fileno())
                     is_over |= not _join_holders(self._held)
                     system.drop_flock(self._held.fileno())

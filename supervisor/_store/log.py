@@ -94,6 +94,19 @@ class Log:
         cursor.advance(line)
         self._tail = (tail + line)[-_BLOCK:]
 
+    def has_room(self, size: int) -> bool:
+        """Whether the disk would take a record of about this size. The log is not touched."""
+        probe = paths.beside(self.path, "probe")
+        try:
+            with open(probe, "wb", 0, opener=system.private) as file:
+                file.seek(self.cursor.size)  # There may be a limit on a file's size.
+                _write_all(file.fileno(), bytes(size + _BLOCK))
+        except OSError:
+            return False
+        finally:
+            probe.unlink(missing_ok=True)
+        return True
+
     def upgrade(self) -> None:
         """Move to the newest format, before a record that an older version would misread."""
         if self.format == records.FORMAT:

@@ -11,8 +11,9 @@ from supervisor._core.messages import Exit, Ready, Waiting
 from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.deadline import Deadline
-from supervisor._os.heartbeat import IDLE, Heartbeat, Heartbeats
+from supervisor._os.heartbeat import Heartbeat, Heartbeats
 from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._os.stall import Stall
 
 
 class Process:
@@ -26,13 +27,14 @@ class Process:
     ) -> None:
         self.pid = heartbeat.pid = fork.pid or 0
         self.channel, self.heartbeat = channel, heartbeat
-        self.ready = False
+        self.ready = self.is_being_killed = False
         self.waiting_for: str | None = None
         self.stop_by: Deadline | None = None
         self._fork, self._death_pipe, self._heartbeats = fork, death_pipe, heartbeats
         self._exit: Exit | None = None
         self._owes_stop = False
-        self._seen: tuple[int, int] | None = None
+        self._seen: bytes | None = None
+        self._stall: Stall | None = None
         self._unchanged = Deadline()
         # The child does so too, but if it is frozen before that and orphaned, the kernel must
         # hang it up.
@@ -41,7 +43,7 @@ class Process:
 
     @property
     def is_idle(self) -> bool:
-        return self.heartbeat.step == IDLE
+        return self.heartbeat.is_idle
 
     def has_ended(self) -> bool:
         return self._fork.exitcode is not None
@@ -81,16 +83,27 @@ class Process:
 
     def unchanged_for(self) -> float:
         """How long its heartbeat has stood: a hang if it has work, and otherwise a rest."""
-        if (now := (self.heartbeat.step, self.heartbeat.answered)) != self._seen:
-            self._seen, self._unchanged = now, Deadline()
+        if (now := self.heartbeat.reading()) != self._seen:
+            self._seen, self._unchanged, self._stall = now, Deadline(), None
         return self._unchanged.elapsed()
+
+    def stall(self) -> Stall | None:
+        """What it has done since it last made progress, if it has work. Ask in every tick."""
+        seen = self._seen
+        self.unchanged_for()
+        if self._seen is not seen or self.is_idle:
+            return None
+        self._stall = self._stall or Stall(self.pid)
+        return self._stall.look()
 
     def signal(self, number: int) -> None:
         if not self.has_ended():
             system.kill(self.pid, number)
 
-    def kill(self, why: str) -> None:
-        self._exit = self._exit or Exit(f"killed by its supervisor: {why}", hung=True)
+    def kill(self, why: str, *, blameless: bool = False) -> None:
+        reason = f"killed by its supervisor: {why}"
+        self._exit = self._exit or Exit(reason, killed=blameless, hung=not blameless)
+        self.is_being_killed = True
         self.signal(signal.SIGKILL)
 
     def reap(self) -> Exit:

@@ -58,7 +58,8 @@ class Requests:
         ticked = self.supervisor.turn()
         if was_booting and not self.supervisor.booting:
             self._on_boot()
-        while self._await_boot and not self.supervisor.booting:
+        # One that ends does not answer, so the program goes on to the next root.
+        while self._await_boot and not (self.supervisor.booting or self.supervisor.ending):
             self.answer(self._await_boot.pop(), None)
         return ticked
 

@@ -8,3 +8,5 @@ CRASH_POINTS = (
     "after_sync",
     "mid_reply",
 )
+
+INNER_CRASH_POINTS = ("before_inner_call", "after_inner_call")

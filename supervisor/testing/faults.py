@@ -18,7 +18,7 @@ from supervisor._core import compare
 from supervisor._os import system
 from supervisor._store.switches import Switches
 from supervisor.errors import NotRunning, UnknownChild, suggestion
-from supervisor.testing import CRASH_POINTS
+from supervisor.testing import CRASH_POINTS, INNER_CRASH_POINTS
 from supervisor.testing.processes import wait_until
 from supervisor.tree import Tree
 
@@ -91,9 +91,12 @@ class Faults:
                 self._frozen.pop().resume()
 
     def crash_at(self, target: object, point: str) -> AbstractContextManager[None]:
-        """In the block, the server's process dies by SIGKILL at this step of a call, once."""
-        if point not in CRASH_POINTS:
-            raise ValueError(f"unknown crash point {point!r}{suggestion(point, CRASH_POINTS)}")
+        """In the block, the server's process dies by SIGKILL at this step of a call, once.
+
+        At a point around inner calls, it dies once for each inner call.
+        """
+        if point not in (points := CRASH_POINTS + INNER_CRASH_POINTS):
+            raise ValueError(f"unknown crash point {point!r}{suggestion(point, points)}")
         return self._armed(target, point)
 
     def disk_full(self, target: object) -> AbstractContextManager[None]:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import pytest
 
-from supervisor.testing import CRASH_POINTS
+from supervisor.testing import CRASH_POINTS, INNER_CRASH_POINTS
 
 if TYPE_CHECKING:
     from supervisor.testing.faults import Faults
@@ -91,3 +91,9 @@ def supervised(
         return closing_trees(spec.start(directory, testing=True, **options))
 
     return start
+
+
+@pytest.fixture(params=INNER_CRASH_POINTS)
+def inner_crash_point(request: pytest.FixtureRequest) -> str:
+    """Runs the test with a crash before each call to another server, and with one after each."""
+    return str(request.param)

@@ -13,7 +13,7 @@ def test_a_server_is_a_plain_object():
     assert [server.add(2), server.add(3)] == [2, 5]
     assert server.past() == [{"added": 3}, {"added": 2}]
     with pytest.raises(TypeError, match="must be JSON"):
-        server.emit({"added": {1}})
+        server.emit({"added": 1j})
     with pytest.raises(NotRunning, match="not part of a tree"):
         server.relay("b", "value")
 

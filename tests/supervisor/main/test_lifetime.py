@@ -5,6 +5,7 @@ import shutil
 import signal
 import stat
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -12,8 +13,8 @@ import pytest
 from supervisor._calling import launch
 from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
-from tests.helpers import child, in_threads, is_alive, restarted, wait_until
-from tests.servers import Counter, Rogue, wait_for_ever
+from tests.helpers import child, in_threads, is_alive, let_pass, restarted, wait_until
+from tests.servers import Counter, Diarist, Rogue, note, notes, wait_for_ever
 
 OPEN = """
 import os, sys
@@ -401,3 +402,75 @@ def test_a_stop_holds_for_a_program_that_was_about_to_launch_a_root(
     with pytest.raises(NotRunning, match="stopped"):
         a.add()
     assert running_pid(tree.directory) is None
+
+
+def test_a_dropped_proxy_lets_go_without_the_garbage_collector(run):
+    source = f"""{OPEN}
+import gc
+from supervisor.tree import running_pid
+gc.disable()
+a = spec.start("state").proxy("a")
+a.nap(0.3)
+del a
+print(running_pid("state"))
+"""
+    assert run(source) == "None"
+
+
+def test_a_program_that_arrives_as_the_root_is_terminated_gets_the_next(supervised, diary):
+    class Lingers(Counter):
+        def on_stop(self):
+            note(diary, "stopping")
+            let_pass(0.5)
+
+    spec = Supervisor([Child("a", Lingers)])
+    tree = supervised(spec)
+    os.kill(root := tree.pid(), signal.SIGTERM)
+    wait_until(lambda: notes(diary))
+    supervised(spec, tree.directory)
+    assert running_pid(tree.directory) not in (None, root)
+
+
+def test_programs_may_restart_a_tree_at_the_same_time(tree, spec, supervised):
+    others = [supervised(spec, tree.directory) for _ in range(3)]
+    in_threads(3, lambda n: [others[n].restart() for _ in range(3)])
+    assert tree.proxy("a").add() == 1
+
+
+def test_the_same_script_replaces_a_root_that_died_after_a_restart(program, run):
+    source = """
+        import os, sys
+        from supervisor.server import Server
+        from supervisor.tree import Child, Supervisor
+        class Own(Server):
+            def ping(self): return "pong"
+        tree = Supervisor([Child("a", Own)]).start("state")
+        if sys.argv[1:]:
+            tree.restart(), os.kill(tree.pid(), 9), print(), input()
+        print(tree.proxy("a").ping())
+    """
+    program(source, "first").stdout.readline()
+    assert run(source) == "pong"
+
+
+def test_the_last_close_waits_though_the_directory_was_moved(spec, tmp_path):
+    with spec.start(tmp_path / "here") as tree:
+        family = [tree.pid(), tree.pid("a")]
+        (tmp_path / "here").rename(tmp_path / "there")
+    assert not any(map(is_alive, family))
+
+
+@pytest.mark.parametrize("everyone", [False, True])
+def test_sigterm_lets_a_server_finish_its_call_and_run_on_stop(supervised, diary, everyone):
+    tree = supervised(Supervisor([Child("a", Diarist, (diary, "a"), restart="transient")]))
+    a, pid = tree.proxy("a"), tree.pid("a")
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(a.add_when, f"{diary}.call")
+        wait_until(lambda: notes(f"{diary}.call"))
+        for victim in [pid, tree.pid()] if everyone else [pid]:
+            os.kill(victim, signal.SIGTERM)
+        note(f"{diary}.call", "go")
+        assert call.result() == 1
+    assert (a.value(), notes(f"{diary}.call")) == (1, ["begun", "go"])
+    assert notes(diary) == ["start a", "stop a", "start a"]
+    assert everyone or child(tree, "a").last_exit == "killed by SIGTERM"

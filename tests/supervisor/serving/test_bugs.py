@@ -58,8 +58,8 @@ def test_an_exception_that_the_caller_cannot_load_arrives_as_text(a):
     [
         (lambda a: a.add_then_throw(ValueError), ValueError, "after emitting"),
         (lambda a: a.add_then_throw(Refusal), Refusal, "after emitting"),
-        (lambda a: a.add_and_return(set), TypeError, "reply must be JSON"),
-        (lambda a: a.emit_this({"added": {1}}), TypeError, "event must be JSON"),
+        (lambda a: a.add_and_return(object), TypeError, "reply must be stored"),
+        (lambda a: a.emit_this({"added": 1j}), TypeError, "event must be JSON"),
         (lambda a: a.emit_this({"added": float("nan")}), TypeError, "event must be JSON"),
         (lambda a: a.emit_this({}), KeyError, "added"),
         (lambda a: a.swallow_bad_apply(), TypeError, "unsupported operand"),
@@ -137,6 +137,8 @@ def test_a_misspelt_child_is_answered_with_the_nearest(supervised):
     for wrong in "bank/acount", "account":
         with pytest.raises(UnknownChild, match="did you mean 'bank/account'"):
             tree.proxy(wrong)
+    with pytest.raises(UnknownChild, match="a path is names"):
+        tree.proxy("/bank/account")
     with pytest.raises(UnknownChild, match="has no children"):
         tree.pid("bank/account/x")
     with pytest.raises(TypeError, match="only a server"):

@@ -238,10 +238,15 @@ def test_a_child_started_inside_a_call_is_started_once(supervised, faults, crash
         assert a.found() == 1
 
 
-def test_an_error_after_an_inner_call_does_not_claim_that_nothing_happened(tree, a, faults):
-    with faults.disk_full(a), pytest.raises(DiskError, match="may have taken effect"):
-        a.transfer("b", 1)
+def test_an_error_after_an_inner_call_does_not_claim_that_nothing_happened(tree, a):
+    def add_then_call_a_stopped_child():
+        this_tree().proxy("c").add()
+        this_tree().proxy("b").add()
+
+    tree.start_child(Child("c", Counter))
     tree.terminate_child("b")
+    with pytest.raises(NotRunning, match="may have taken effect"):
+        a.call(add_then_call_a_stopped_child)
     with pytest.raises(NotRunning, match="did not take effect"):
         a.transfer("b", 1)
 

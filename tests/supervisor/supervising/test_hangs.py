@@ -39,7 +39,7 @@ def test_a_call_gets_past_a_frozen_nested_supervisor(supervised, faults):
     assert (a.add(), tree.pid()) == (1, root)
 
 
-@pytest.mark.parametrize(("method", "cause"), [("die", "SIGKILL"), ("spin", "no progress")])
+@pytest.mark.parametrize(("method", "cause"), [("die", "SIGKILL"), ("spin", "timeout.*progress")])
 def test_a_call_that_always_kills_or_hangs_its_server_ends_in_an_error(hasty, method, cause):
     a, sibling = hasty.proxy("a"), hasty.pid("b")
     with pytest.raises(Unanswered, match=f"{method}.*{cause}.*may have taken effect") as caught:

@@ -1,0 +1,76 @@
+"""The server object of a process, and how its state is built from its log."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from supervisor._core import codec
+from supervisor._core.entry import events_of
+from supervisor._core.records import Record
+from supervisor._core.values import Values
+from supervisor._serving.class_state import ClassState
+from supervisor._serving.snapshots import Snapshot, Snapshots
+from supervisor._store.log import Log
+from supervisor.server import Server
+
+
+class Instance:
+    def __init__(
+        self,
+        cls: type[Server],
+        args: tuple[Any, ...],
+        log: Log,
+        snapshots: Snapshots,
+        values: Values,
+        beat: Callable[[], None],
+    ) -> None:
+        self.cls, self.log, self.snapshots, self.values = cls, log, snapshots, values
+        self.server: Server
+        self.is_replaying = False
+        self._args, self._beat = args, beat
+        self.class_state = ClassState(cls)
+        self._is_constructing = False
+
+    def is_hosted(self, server: object) -> bool:
+        """Whether this is the hosted object, or the one being built, and not a plain one."""
+        return type(server) is self.cls if self._is_constructing else server is self.server
+
+    def build(self, verified: bool) -> None:
+        """Make a new object from the log. That also undoes a call that emitted and then failed."""
+        if snapshot := self.snapshots.load(verified):
+            try:
+                return self._build_from(snapshot)
+            except Exception as error:
+                self.snapshots.discard(codec.describe(error))
+        self._build_from(None)
+
+    def blank(self) -> Server:
+        self._is_constructing = True
+        try:
+            return self.class_state.new(self._args)
+        finally:
+            self._is_constructing = False
+
+    def replay(self, server: Server, found: Iterator[Record]) -> None:
+        for record in found:
+            self._beat()
+            try:
+                for event in events_of(record, self.values):
+                    server.apply(event)
+            except Exception as error:
+                raise RuntimeError(
+                    f"apply() failed on record {record.seq} of {self.log.path}: "
+                    + codec.describe(error)
+                ) from error
+
+    def run_start_hook(self) -> None:
+        self.server.on_start()
+
+    def _build_from(self, snapshot: Snapshot | None) -> None:
+        self.is_replaying = True
+        self.server = self.blank()
+        if snapshot:
+            self.server.restore(snapshot.state)
+        cursor = snapshot.cursor if snapshot else self.log.beginning()
+        self.replay(self.server, self.log.replay(cursor))
+        self.is_replaying = False
+        self.run_start_hook()

@@ -1,0 +1,279 @@
+"""A method that calls other servers comes out as if nothing had died."""
+
+import os
+import shutil
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from supervisor.errors import DiskError, Diverged, Unanswered
+from supervisor.server import Refusal
+from supervisor.tree import Child, Supervisor, this_tree
+from tests.banking import Account, Bank, Frozen, die_once, pause
+from tests.helpers import child, log_lines, raw_call, raw_mailbox, wait_until
+from tests.servers import note, notes
+
+
+@pytest.fixture
+def spec():
+    """The bank starts first, so it must not wait for the accounts before it is ready."""
+    return Supervisor([Child("bank", Bank), Child("ann", Account), Child("bob", Account)])
+
+
+@pytest.fixture
+def bank(tree):
+    tree.proxy("ann").deposit(100)
+    return tree.proxy("bank", Bank)
+
+
+def balances(tree):
+    return tree.proxy("ann").balance(), tree.proxy("bob").balance()
+
+
+def letters(tree):
+    return [line["letter"] for line in log_lines(tree.directory / "bank.jsonl") if "letter" in line]
+
+
+def abandon(bank, diary, *args):
+    """Leave a transfer of 80 between its withdrawal and its deposit, with no caller."""
+    mailbox = raw_mailbox(bank)
+    mailbox.send(raw_call("transfer", 80, diary, *args))
+    wait_until(lambda: notes(diary))
+    mailbox.close()
+
+
+def test_a_transfer_survives_a_death_around_each_inner_call(tree, bank, faults, inner_crash_point):
+    with faults.crash_at(bank, inner_crash_point):
+        assert bank.transfer(80) == 1
+    assert (balances(tree), child(tree, "bank").restarts) == ((20, 80), 3)
+
+
+def test_a_transfer_survives_a_death_around_its_own_record(tree, bank, faults, crash_point):
+    with faults.crash_at(bank, crash_point):
+        assert bank.transfer(80) == 1
+    assert (balances(tree), bank.count()) == ((20, 80), 1)
+
+
+def test_a_refusal_stays_one_though_its_cause_has_gone(tree, bank, diary, faults):
+    def pay_or_refund(ann, bob):
+        ann.withdraw(80)
+        try:
+            bob.deposit(80)
+        except Frozen:
+            ann.deposit(80)
+        pause(diary)
+
+    tree.proxy("bob").freeze(True)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(bank.run, pay_or_refund)
+        wait_until(lambda: notes(diary))
+        tree.proxy("bob").freeze(False)
+        faults.kill(bank)
+        note(diary, "go")
+        call.result()
+    assert balances(tree) == (100, 0)
+
+
+def test_a_call_is_finished_before_any_other_though_its_caller_is_dead(tree, bank, diary, faults):
+    abandon(bank, diary)
+    faults.kill(bank)
+    note(diary, "go")
+    assert (bank.count(), balances(tree)) == (1, (20, 80))
+
+
+def test_a_call_is_finished_in_a_copy_made_after_everything_died(
+    tree, bank, spec, diary, faults, supervised, tmp_path
+):
+    abandon(bank, diary)
+    faults.kill(tree)
+    tree.close()
+    note(diary, "go")
+    shutil.copytree(tree.directory, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    copy = supervised(spec, tmp_path / "copy")
+    wait_until(lambda: balances(copy) == (20, 80))
+
+
+@pytest.mark.parametrize("error", [Refusal, KeyError])
+def test_a_resend_gets_the_error_of_a_call_that_took_effect(tree, bank, diary, faults, error):
+    def withdraw_then_raise(ann, bob):
+        ann.withdraw(1)
+        note(diary, "ran")
+        raise error("too late")
+
+    with faults.crash_at(bank, "after_sync"), pytest.raises(error, match="too late"):
+        bank.run(withdraw_then_raise)
+    assert (balances(tree), notes(diary), letters(tree)) == ((99, 0), ["ran"], [])
+
+
+def test_a_reply_that_cannot_be_stored_is_given_once_and_never_made_again(tree, bank, faults):
+    def withdraw(ann, bob):
+        ann.withdraw(1)
+        return 1j
+
+    assert bank.run(withdraw) == 1j
+    with faults.crash_at(bank, "after_sync"), pytest.raises(Unanswered, match="not be stored"):
+        bank.run(withdraw)
+    assert balances(tree) == (98, 0)
+
+
+@pytest.mark.parametrize(
+    "rerun",
+    [
+        lambda ann, bob: None,
+        lambda ann, bob: ann.withdraw(2),
+        lambda ann, bob: ann.withdraw(1000),
+        lambda ann, bob: (bob.deposit(1), ann.withdraw(1)),
+        lambda ann, bob: (bob.deposit(5), ann.withdraw(1), bob.deposit(1)),
+    ],
+    ids=["omits", "changes", "is refused", "reorders", "inserts"],
+)
+def test_a_rerun_that_differs_diverges_and_changes_nothing_more(tree, bank, diary, rerun):
+    def fickle(ann, bob):
+        if Path(diary).exists():
+            return rerun(ann, bob)
+        ann.withdraw(1), bob.deposit(1), die_once(diary)
+
+    with pytest.raises(Diverged, match="may have taken effect"):
+        bank.run(fickle)
+    assert balances(tree) == (99, 1)
+    assert [letter["cause"][:8] for letter in letters(tree)] == ["Diverged"]
+    assert child(tree, "bank").restarts == 1
+
+
+def test_a_read_with_other_arguments_is_asked_afresh(supervised, diary):
+    class Clock(Account):
+        def echo(self, value):
+            return value
+
+    def stamp(ann, bob):
+        assert ann.echo(now := time.time()) == now
+        return bob.deposit(1), die_once(diary)
+
+    tree = supervised(Supervisor([Child("bank", Bank), Child("ann", Clock), Child("bob", Account)]))
+    bank = tree.proxy("bank")
+    assert bank.run(stamp) == (1, None)
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_an_answer_that_could_not_be_stored_must_come_again(tree, bank, diary, faults, changes):
+    def read_then_pay(ann, bob):
+        return ann.statement(), bob.deposit(1), pause(diary)
+
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(bank.run, read_then_pay)
+        wait_until(lambda: notes(diary))
+        tree.proxy("ann").deposit(int(changes))
+        faults.kill(bank)
+        note(diary, "go")
+        assert isinstance(call.exception(), Diverged) if changes else call.result()[0] == 100
+    assert tree.proxy("bob").balance() == 1
+
+
+def test_arguments_that_the_method_changes_are_stored_as_they_came(supervised, faults):
+    class Popper(Bank):
+        def pay(self, amounts):
+            while amounts:
+                self.tree.proxy("bob").deposit(amounts.pop())
+
+    tree = supervised(Supervisor([Child("bank", Popper), Child("bob", Account)]))
+    with faults.crash_at(bank := tree.proxy("bank"), "after_inner_call"):
+        bank.pay([1, 20, 300])
+    assert tree.proxy("bob").balance() == 321
+
+
+def test_a_call_that_is_never_resent_becomes_a_dead_letter(supervised, spec, diary, faults):
+    tree = supervised(spec, timeout=1)
+    tree.proxy("ann").deposit(100)
+    abandon(bank := tree.proxy("bank"), diary, 1j)
+    faults.kill(bank)
+    assert (bank.count(), balances(tree)) == (0, (20, 0))
+    [letter] = letters(tree)
+    assert (letter["method"], letter["arguments"]) == ("transfer", None)
+    assert "not sent again" in letter["cause"]
+
+
+@pytest.mark.parametrize(("how", "cause"), [("kills", "died each time"), ("hangs", "progress()")])
+def test_a_call_that_cannot_finish_becomes_a_dead_letter(supervised, diary, how, cause):
+    class Doomed(Bank):
+        def pay(self):
+            self.tree.proxy("bob").deposit(1)
+            note(diary, "ran")
+            os.kill(os.getpid(), signal.SIGKILL) if how == "kills" else time.sleep(600)
+
+    tree = supervised(Supervisor([Child("bank", Doomed), Child("bob", Account)]), timeout=0.5)
+    with pytest.raises(Unanswered):
+        tree.proxy("bank").pay()
+    assert (tree.proxy("bank").count(), tree.proxy("bob").balance()) == (0, 1)
+    assert [cause in letter["cause"] for letter in letters(tree)] == [True]
+    assert how == "kills" or notes(diary) == ["ran"]
+
+
+@pytest.mark.parametrize("victim", ["", "bob"])
+def test_a_server_that_the_call_waits_for_gets_in_while_it_starts(
+    supervised, diary, faults, victim
+):
+    class Curious(Account):
+        def on_start(self):
+            note(f"{diary}.seen", self.tree.proxy("bank").count())
+
+    tree = supervised(
+        Supervisor([Child("bank", Bank), Child("ann", Account), Child("bob", Curious)])
+    )
+    tree.proxy("ann").deposit(100)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(tree.proxy("bank").transfer, 80, diary)
+        wait_until(lambda: notes(diary))
+        faults.kill(tree, victim)
+        note(diary, "go")
+        assert call.result() == 1
+    assert (balances(tree), notes(f"{diary}.seen")) == ((20, 80), ["0", "0"])
+
+
+def test_calls_that_only_read_grow_no_log_and_work_on_a_full_disk(tree, bank, faults):
+    before = (tree.directory / "bank.jsonl").read_bytes()
+    assert bank.run(lambda ann, bob: ann.balance()) == 100
+    with faults.disk_full(bank):
+        assert bank.run(lambda ann, bob: ann.balance()) == 100
+        with pytest.raises(DiskError, match="did not take effect"):
+            bank.transfer(80)
+    assert (balances(tree), (tree.directory / "bank.jsonl").read_bytes()) == ((100, 0), before)
+
+
+def test_a_call_that_meets_a_full_disk_halfway_is_finished_once_there_is_room(
+    tree, bank, diary, faults
+):
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(bank.transfer, 80, diary)
+        wait_until(lambda: notes(diary))
+        with faults.disk_full(bank):
+            note(diary, "go")
+            with pytest.raises(DiskError, match="may have taken effect"):
+                call.result()
+            assert (bank.count(), balances(tree)) == (0, (20, 0))
+            with pytest.raises(DiskError, match="did not take effect"):
+                bank.transfer(1)
+    assert (bank.count(), balances(tree)) == (1, (20, 80))
+
+
+def test_a_refused_call_is_not_run_after_a_restart(tree, bank, faults):
+    with pytest.raises(Refusal):
+        bank.run(lambda ann, bob: ann.withdraw(500))
+    with pytest.raises(Refusal):
+        bank.transfer(500)
+    tree.proxy("ann").deposit(400)
+    faults.kill(bank)
+    assert (bank.count(), balances(tree)) == (0, (500, 0))
+
+
+def test_a_rerun_meets_the_children_as_its_orders_first_found_them(tree, bank, diary):
+    def hire_and_fire(ann, bob):
+        tree = this_tree()
+        tree.start_child(Child("temp", Account))
+        cents = tree.proxy("temp").deposit(5)
+        tree.terminate_child("temp")
+        return cents, die_once(diary)
+
+    assert bank.run(hire_and_fire) == (5, None)

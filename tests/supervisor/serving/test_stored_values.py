@@ -1,0 +1,75 @@
+"""Events and replies keep their types through the log, and old logs stay as they are."""
+
+import sys
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from supervisor.server import Server
+from supervisor.tree import Child, Supervisor
+from tests.helpers import log_lines
+
+LOOKALIKE = {"$decimal": "no number"}
+
+
+@dataclass(frozen=True)
+class Deposited:
+    amount: Decimal
+    day: date
+
+
+class Purse(Server):
+    def __init__(self):
+        self.events = []
+
+    def put(self, *events):
+        for event in events:
+            self.emit(event)
+        return events[-1]
+
+    def past(self):
+        return self.events, [event for _, event in self.logged_events()][::-1]
+
+    def put_huge(self):
+        sys.set_int_max_str_digits(0)
+        self.emit(7**6000)
+
+    def apply(self, event: Deposited | dict):
+        self.events.append(event)
+
+
+DEPOSIT = Deposited(Decimal("1.50"), date(2026, 1, 2))
+
+
+@pytest.fixture
+def spec():
+    return Supervisor([Child("a", Purse)])
+
+
+def test_an_event_and_a_reply_come_back_as_they_were(tree, a, faults, crash_point):
+    with faults.crash_at(a, crash_point):
+        assert a.put(LOOKALIKE, DEPOSIT) == DEPOSIT
+    tree.restart()
+    assert a.past() == ([LOOKALIKE, DEPOSIT],) * 2
+
+
+def test_a_log_stays_in_format_1_until_it_needs_more(a, log, faults):
+    a.put(LOOKALIKE)
+    assert log_lines(log)[0]["format"] == 1
+    a.put(DEPOSIT)
+    faults.kill(a)
+    assert (log_lines(log)[0]["format"], a.past()[0]) == (2, [LOOKALIKE, DEPOSIT])
+
+
+def test_a_plain_object_sees_the_same_values():
+    purse = Purse()
+    purse.put(DEPOSIT, (1, 2))
+    assert purse.past() == ([DEPOSIT, [1, 2]],) * 2
+
+
+def test_what_could_not_be_read_back_is_refused(a, log):
+    with pytest.raises(TypeError, match="digits"):
+        a.put_huge()
+    assert (a.past()[0], len(log_lines(log))) == ([], 1)
