@@ -187,3 +187,16 @@ first, second = maker.make(), maker.make()
 print(type(maker.echo(first)) is type(first))
 """
     assert run(IMPORTS + CLASSES + source) == "True"
+
+
+def test_a_supervisor_loads_cloudpickle_once_for_the_children_that_need_it(run):
+    source = """
+class Probe(Server):
+    def inherited(self):
+        import sys
+        loaded = list(sys.modules)  # A supervisor imports the latter at its first fork.
+        return loaded.index("cloudpickle") < loaded.index("multiprocessing.popen_fork")
+
+print(Supervisor([Child("p", Probe)]).start("state").proxy("p").inherited())
+"""
+    assert run(IMPORTS + source) == "True"
