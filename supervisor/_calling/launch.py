@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 from supervisor._calling import interpreter
 from supervisor._calling.connection import Connection, first_message
@@ -21,7 +22,7 @@ from supervisor.errors import StartError
 def from_here(spec: Spec, settings: Settings) -> Launch:
     """A launch with this program's interpreter, code, environment and working directory."""
     command, sys_path = interpreter.command(), interpreter.import_path()
-    code = {path: child.code_id for path, child in spec.workers().items()}
+    code = {path: crc32(child.code) for path, child in spec.workers().items()}
     code_id = checksum((sys.prefix, command[1:], sys_path, code))
     cwd = interpreter.working_directory()
     launch = Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)

@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
-from zlib import crc32
 
 from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
@@ -72,14 +71,13 @@ class Child:
             checksum((self._target_name, args, self.log)),
             self._target_name,
             plain_args[1:-1],
-            code := self._pickle(),
+            self._pickle(),
             import_path(),
             self.restart,
             self.shutdown,
             self.timeout,
             paths.log_name(self.log) if self.log else "",
             on_demand,
-            code_id=_checksum_code(code),
         )
 
     def _pickle(self) -> bytes:
@@ -99,15 +97,6 @@ class Child:
                 f"{self.name!r}: its target or args cannot be pickled: {error}. Code from a script "
                 "takes along the globals that it names; code in a module is imported instead"
             ) from None
-
-
-def _checksum_code(pickled: bytes) -> int:
-    # cloudpickle gives each class that travels by value a random id, new in every program.
-    module = sys.modules.get("cloudpickle.cloudpickle")
-    ids = [name.encode() for name in list(getattr(module, "_DYNAMIC_CLASS_TRACKER_BY_ID", ()))]
-    for number, found in enumerate(sorted(filter(pickled.count, ids), key=pickled.find)):
-        pickled = pickled.replace(found, b"%032d" % number)
-    return crc32(pickled)
 
 
 def check_name(name: object) -> None:

@@ -36,7 +36,6 @@ class Spec(NamedTuple):
     strategy: Strategy = "one_for_one"
     max_restarts: int | None = None
     max_seconds: float = 5.0
-    code_id: int = 0  # A checksum of `code` that is the same in each run of a script.
 
     @property
     def signature(self) -> str:

@@ -53,6 +53,8 @@ class Root:
         for channel in self._channels:  # A new launch may still be on its way to them.
             with suppress(*LOST):
                 channel.drain(policy.TICK)
+        if self._lease.is_over():
+            self._lease.remove_beside()
         why = self._lease.why_ended() or "it was closed, restarted or terminated"
         operator_log.note(f"the tree ends: {why}")
         # If the folder was deleted, a socket in its place belongs to another tree.

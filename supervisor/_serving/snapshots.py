@@ -37,7 +37,7 @@ class Snapshots:
         values: Values,
     ) -> None:
         self._log, self._values = log, values
-        self._target = assignment.spec.code_id  # Its arguments, and all code that came by value.
+        self._target = crc32(assignment.spec.code)  # Its arguments, and code that came by value.
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 

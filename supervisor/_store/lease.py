@@ -105,6 +105,12 @@ class Lease:
             for path in earlier if not self.is_over() else ():
                 _remove(path)
 
+    def remove_beside(self) -> None:
+        """Once it is over. Some of these are links to nowhere, which upset tools that copy."""
+        with suppress(OSError):
+            for path in list(self._folder.glob(f"{self.id}.*")):
+                _remove(path)
+
     def outline(self) -> dict[str, str] | None:
         """What a newcomer must match, even while no root runs. None until the first start."""
         with suppress(OSError, ValueError):

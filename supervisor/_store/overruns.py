@@ -4,6 +4,7 @@ Its supervisor notes one before it kills the process, so that neither the caller
 process runs that call again, whoever else dies meanwhile.
 """
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
@@ -11,19 +12,23 @@ from zlib import crc32
 from supervisor._os import system
 from supervisor._store import paths
 
-_KEPT = 24  # As many as fit in a link everywhere.
+_KEPT = 64
 
 
 def read(directory: Path, path: str) -> list[str]:
-    return (system.read_link(_link(directory, path)) or "").split()
+    with suppress(OSError), open(_file(directory, path), "rb", buffering=0) as file:
+        return file.read().decode(errors="replace").split()
+    return []
 
 
 def add(directory: Path, path: str, call_id: str) -> None:
+    file = _file(directory, path)
     with suppress(OSError):
-        latest = [*read(directory, path), call_id][-_KEPT:]
-        system.write_link(_link(directory, path), " ".join(latest))
+        with open(f"{file}.new", "w", opener=system.private) as draft:
+            draft.write("\n".join([*read(directory, path), call_id][-_KEPT:]))
+        os.replace(f"{file}.new", file)
 
 
-def _link(directory: Path, path: str) -> Path:
-    # Two servers may share a link, since no two calls share an id.
-    return paths.run_folder(directory) / f"overruns-{crc32(path.encode()):08x}"
+def _file(directory: Path, path: str) -> str:
+    # Two servers may share a file, since no two calls share an id.
+    return f"{paths.run_folder(directory)}/overruns-{crc32(path.encode()):08x}"

@@ -32,7 +32,7 @@ class Witnesses:
     def record(self, log: str | Path) -> None:
         """After the log is made. It is not synced, as every start of the server records it."""
         file = self._file(log)
-        os.makedirs(os.path.dirname(file), mode=0o700, exist_ok=True)
+        system.make_folder(os.path.dirname(file))
         os.close(system.private(file, os.O_WRONLY | os.O_CREAT))
 
     def clear(self, path: str | Path) -> None:

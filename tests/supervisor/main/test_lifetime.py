@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +15,7 @@ import pytest
 from supervisor._calling import launch
 from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
+from tests.conftest import ROOT
 from tests.helpers import child, in_threads, is_alive, let_pass, restarted, wait_until
 from tests.servers import Counter, Diarist, Rogue, note, notes, wait_for_ever
 
@@ -437,7 +440,7 @@ def test_programs_may_restart_a_tree_at_the_same_time(tree, spec, supervised):
     assert tree.proxy("a").add() == 1
 
 
-def test_the_same_script_replaces_a_root_that_died_after_a_restart(program, run):
+def test_the_same_script_replaces_a_root_that_died_after_a_restart(program, tmp_path):
     source = """
         import os, sys
         from supervisor.server import Server
@@ -450,7 +453,9 @@ def test_the_same_script_replaces_a_root_that_died_after_a_restart(program, run)
         print(tree.proxy("a").ping())
     """
     program(source, "first").stdout.readline()
-    assert run(source) == "pong"
+    again = [sys.executable, tmp_path / "program0.py"]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    assert subprocess.check_output(again, cwd=tmp_path, env=env, text=True) == "pong\n"
 
 
 def test_the_last_close_waits_though_the_directory_was_moved(spec, tmp_path):

@@ -103,7 +103,7 @@ def test_a_fork_of_an_older_program_launches_no_older_code(release, kill_root):
     one, two = release(1), release(2)
     one(OPEN), two(OPEN), two("tree.restart()")
     kill_root()
-    fork = "os.wait()[1] if os.fork() else exec('try: a.add()\\nfinally: os._exit(0)')"
+    fork = "os.waitpid(pid, 0)[1] if (pid := os.fork()) else exec('try: a.add()\\nfinally: os._exit(0)')"
     assert (one(fork), two("a.version(), a.value()")) == ("0", "(2, 0)")
 
 
@@ -168,7 +168,7 @@ class Slow(Counter):
 
 
 def test_a_trial_is_limited_by_silence_and_not_by_length(supervised, diary, monkeypatch):
-    tree = supervised(Supervisor([Child("a", Slow, (diary,))]))
+    tree = supervised(Supervisor([Child("a", Slow, (diary,), timeout=2)]))
     for _ in range(25):
         tree.proxy("a").add()
     monkeypatch.setattr(policy, "start_limit", lambda _: 2.0)

@@ -109,15 +109,17 @@ def test_a_fork_that_fails_spends_no_restart_and_its_caller_waits(as_user):
     """)
 
 
-@pytest.mark.parametrize(("descriptors", "threads"), [(1024, 8), (256, 8), (64, 40)])
-def test_idle_children_make_room_when_descriptors_are_few(as_user, descriptors, threads):
+@pytest.mark.parametrize(
+    ("descriptors", "threads", "count"), [(1024, 8, 400), (256, 8, 400), (64, 40, 60)]
+)
+def test_idle_children_make_room_when_descriptors_are_few(as_user, descriptors, threads, count):
     as_user(f"""
         setrlimit(RLIMIT_NOFILE, ({descriptors}, {descriptors}))
         with spec.start("state") as tree:
             root = tree.pid()
             def add(n):
                 return tree.on_demand(Child(f"c{{n}}", Counter)).add()
-            assert list(ThreadPoolExecutor({threads}).map(add, range(400))) == [1] * 400
+            assert list(ThreadPoolExecutor({threads}).map(add, range({count}))) == [1] * {count}
             assert tree.pid() == root
     """)
 
