@@ -7,6 +7,19 @@ class Refusal(Exception):
     """Raised by a server to turn a call down. It changes nothing and restarts nothing."""
 
 
+class NotYet(Refusal):
+    """A refusal that waits: the call is run again after each change, for up to `seconds`."""
+
+    def __init__(self, seconds: float = 30) -> None:
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds >= 0:
+            raise ValueError(f"NotYet takes a number of seconds, 0 or more, not {seconds!r:.100}")
+        super().__init__(seconds)
+        self.seconds = seconds
+
+    def __str__(self) -> str:
+        return f"still not ready after {self.seconds:g} s"
+
+
 class SupervisorError(Exception):
     """Something went wrong around a server, not in its own code.
 
@@ -58,8 +71,14 @@ class Diverged(SupervisorError):
     maybe_applied = True
 
 
+class KeyReused(SupervisorError, Refusal):
+    """The key has been used for this method with other arguments."""
+
+    maybe_applied = False
+
+
 class TooLarge(SupervisorError, Refusal):
-    """A request, a reply or a record is past the size limit."""
+    """A request, a reply or a record is past the size limit, or casts are too many."""
 
     maybe_applied = False
 

@@ -1,6 +1,7 @@
 """Check a tree's logs, and rescue what can still stand from a damaged one."""
 
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,11 +13,13 @@ from supervisor import logs
 from supervisor._core import records
 from supervisor._core.records import Record
 from supervisor._os import system
-from supervisor._store import locks, losses, paths
+from supervisor._store import index, locks, losses, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
 
 __all__ = ["Finding", "Rescue", "carry_out", "check", "clear", "plan"]
+
+_MEMBER = re.compile(rb'"member":("(?:[ !#-\[\]-~]|\\["\\]|\\u[0-9a-f]{4})*")')  # Sound JSON text.
 
 
 class Finding(NamedTuple):
@@ -118,6 +121,7 @@ def carry_out(rescue: Rescue, *, stop: Callable[[], object] | None = None) -> Pa
         clear(path)  # First: the snapshot would lie beyond the end of the new log.
         draft.replace(path)
         system.sync_folder(path.parent)
+        clear(path)  # Again: an index may have been rebuilt from the damaged one.
     gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
     _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
     return copy
@@ -135,8 +139,10 @@ def clear(log: str | Path) -> None:
         _tell_operator(log, f"a repair accepted that {text}")
     for kind in ("snapshot", "lost", "pending") if is_missing else ("snapshot", "lost"):
         paths.beside(log, kind).unlink(missing_ok=True)
-    if is_missing and (witnesses := Witnesses.above(log)):
-        witnesses.clear(log)
+    if witnesses := Witnesses.above(log):
+        if is_missing:
+            witnesses.clear(log)
+        index.invalidate(Path(witnesses.directory))
 
 
 def _check_log(log: Path, read: Callable[[Path], object]) -> Iterator[Finding]:
@@ -160,7 +166,9 @@ def _check_log(log: Path, read: Callable[[Path], object]) -> Iterator[Finding]:
 
 def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any]]]) -> bytes:
     """Too new a format only keeps older versions out. Too old a one would have them misread."""
-    header = records.encode_header(os.urandom(16).hex(), time.time())
+    named = _MEMBER.search(original.lstrip().partition(b"\n")[0])
+    member = records.from_json(named[1].decode()) if named else None
+    header = records.encode_header(os.urandom(16).hex(), time.time(), member)
     was_first = b'"format":1,' in original.lstrip().partition(b"\n")[0]
     if was_first and all(fields.keys() == {*records.FIELDS, "crc"} for *_, fields in sound):
         return header

@@ -1,16 +1,20 @@
 """The base class for stateful servers."""
 
+import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn, ParamSpec
 
 from supervisor._core import context
 from supervisor._core.records import from_json
 from supervisor._core.values import Values
-from supervisor.errors import NotRunning, Refusal
+from supervisor.errors import NotRunning, NotYet, Refusal
 
-__all__ = ["Refusal", "Server", "progress"]
+__all__ = ["NotYet", "Refusal", "Server", "cancel", "cast", "cast_after", "progress"]
+
+P = ParamSpec("P")
 
 
 class Server:
@@ -62,9 +66,65 @@ class Server:
     @property
     def tree(self) -> context.Tree:
         """The tree that this server runs in, for proxies to other servers."""
-        if context.open_tree is None:
-            raise NotRunning("this process is not part of a tree")
-        return context.open_tree()
+        return context.open_tree() if context.open_tree else _NO_TREE
+
+
+def cast(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+    """In a call: send a one-way call of a proxy's method, or of the server's own.
+
+    It is stored in the call's record, so it goes out if and only if the call returns. It is
+    delivered once, and in order between any two servers.
+    """
+    _cast(None, method, args, kwargs)
+
+
+def cast_after(
+    seconds: float, method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+) -> str:
+    """`cast`, but no sooner than after this many seconds. Returns the timer's id."""
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise TypeError(f"a delay is a number of seconds, not {seconds!r:.100}")
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"a delay is a finite number of seconds, 0 or more, not {seconds!r}")
+    return _cast(float(seconds), method, args, kwargs)
+
+
+def cancel(timer: str) -> None:
+    """In a call: stop one of this server's timers. One that has fired is left alone."""
+    if not isinstance(timer, str):
+        raise TypeError(f"a timer's id is the text that cast_after returned, not {timer!r:.100}")
+    if context.host is not None:
+        context.host.cancel(timer)
+
+
+def _cast(seconds: float | None, method: object, args: object, kwargs: object) -> str:
+    if context.host is not None:
+        return context.host.cast(seconds, method, args, kwargs)
+    if isinstance(getattr(method, "target", None), context.Target):
+        raise RuntimeError("cast() belongs in a server's call; from outside, call the method")
+    return os.urandom(8).hex()  # A plain object's cast goes nowhere.
+
+
+class _NoTree:
+    """A plain object's tree, and its proxies. They may be cast to, and cannot be called."""
+
+    def proxy(self, path: str, cls: type | None = None) -> "_NoTree":
+        return self
+
+    @property
+    def directory(self) -> NoReturn:
+        self._refuse()
+
+    def __getattr__(self, name: str) -> Callable[..., NoReturn]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._refuse
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise NotRunning("this process is not part of a tree")
+
+
+_NO_TREE: Any = _NoTree()
 
 
 def progress() -> None:

@@ -1,7 +1,17 @@
 """Describe a supervision tree, start it, and manage it while it runs."""
 
-from supervisor._calling.specs import Child
+from supervisor._calling.specs import Child, Family
 from supervisor._calling.tree import Supervisor, Tree, running_pid, this_tree
+from supervisor._core.ledger import DeadLetter
 from supervisor._core.spec import ChildInfo
 
-__all__ = ["Child", "ChildInfo", "Supervisor", "Tree", "running_pid", "this_tree"]
+__all__ = [
+    "Child",
+    "ChildInfo",
+    "DeadLetter",
+    "Family",
+    "Supervisor",
+    "Tree",
+    "running_pid",
+    "this_tree",
+]

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from supervisor.server import Refusal, Server
@@ -12,6 +13,11 @@ from tests.servers import note, notes
 
 class Frozen(Refusal):
     pass
+
+
+@dataclass
+class Memo:
+    text: object = field(repr=False)
 
 
 class Account(Server):
@@ -31,6 +37,9 @@ class Account(Server):
 
     def freeze(self, frozen):
         self.emit({"frozen": frozen})
+
+    def attach(self, memo):
+        self.emit({"memo": memo})
 
     def balance(self):
         return self.cents

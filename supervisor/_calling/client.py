@@ -201,4 +201,6 @@ class Client:
                 root = root or connection.join(self.settings.directory, self.settings.timeout)
             if root is not None and root.welcome.lease_id == lease.id:
                 root.await_end()
+            elif root is None:  # It was killed, and so has not cleared up.
+                lease.remove_beside()
         self._drop_root()

@@ -5,19 +5,22 @@ from contextlib import suppress
 from errno import EMFILE
 from functools import partial
 from pathlib import Path
+from threading import get_ident
+from time import monotonic
 from typing import Any
 
 from supervisor import logs
 from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
-from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete, own_host
+from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
 from supervisor._core import context, messages, resend
 from supervisor._core.context import Address
-from supervisor._core.messages import Activity, Call, Greeting, Reply
+from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
+from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import overruns, paths
@@ -37,6 +40,8 @@ class Link:
         self.session, self.path, self.spec = session, path, spec
         self.log_id = log_id  # Once known, no other log will do.
         self.address = Address(str(session.settings.directory), path)
+        self.keeps_to_its_log = True
+        self.next_nudge = Deadline(0)  # One nudge does for all the calls that wait.
         self._idle = Idle()
         self._seq = 0  # The log is known to reach this far.
         self._timeout = session.settings.timeout
@@ -44,10 +49,17 @@ class Link:
     def __reduce__(self) -> tuple[Any, ...]:
         return Link, (self.session, self.path, self.spec, self.log_id)
 
+    def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        new_id, key = self.session.new_id(), context.key.get()
+        fields = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
+        return tuple.__new__(Call, fields)  # Half the time of `Call(...)`.
+
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        call = Call(self.session.new_id(), method, args, kwargs)
-        if context.host is not None and (host := own_host()):
-            return host.call_out(self.address, call, partial(self.send_from, host)).result()
+        call = self.new_call(method, args, kwargs)
+        if (host := context.host) is not None:
+            if host.thread == get_ident():
+                return host.call_out(self.address, call, partial(self.send_from, host)).result()
+            call = host.name_thread_call(self.address, call)
         try:
             mailbox = self._idle.pop()
         except IndexError:
@@ -59,7 +71,7 @@ class Link:
         except BaseException:
             mailbox.close()
             raise
-        if message is None:
+        if not message:  # It is slow, or parked.
             return complete(self.send(BLOCKING, call, sent=(mailbox, known))).result()
         reply = self._finish(call, mailbox, message)
         return reply.value if reply.failure is None else reply.result()
@@ -89,7 +101,10 @@ class Link:
                     if before_sending:
                         before_sending(known)
                     mailbox.send(request)
-                if (message := await waiter.receive(mailbox, TICK)) is None:
+                message = await waiter.receive(mailbox, TICK)
+                while not message:
+                    if message == PARKED:  # It has run and done no harm, so it starts afresh.
+                        resends = None
                     watch = watch or _Watch(self, waiter, host)
                     message = await await_message(waiter, mailbox, partial(watch.check, mailbox))
                 break
@@ -140,7 +155,7 @@ class Link:
     def _bind(self, log_id: str | None) -> None:
         if log_id is None or self.log_id not in (None, log_id):
             raise LogGone(f"the log of {self.path!r} was removed")
-        self.log_id = log_id
+        self.log_id = log_id if log_id and self.keeps_to_its_log else None
 
     async def _connect(self, waiter: Waiter, watch: "_Watch") -> Mailbox:
         request, under = self._about(messages.Connect)
@@ -189,19 +204,23 @@ class _Watch:
 
     async def check(self, mailbox: Mailbox | None = None) -> None:
         self.clock.elapsed()
+        if self._host is None and not self._link.next_nudge.passed():
+            return
+        self._link.next_nudge = Deadline(2 * TICK)
         try:
             activity = await self._nudge(self._link.path)
             if self._host:
                 self._host.note_wait(self._link.path)
-                all_up = await self._cycles.check(activity, self._nudge)
-                self._host.note_wait(self._link.path, is_starting=not all_up)
-        except (*LOST, UnknownChild):
+                starting = await self._cycles.check(activity, self._nudge)
+                self._host.note_wait(self._link.path, starting)
+        except (*LOST, UnknownChild, NoRoom):
             return  # A supervisor died, and the mailbox is about to show it.
         except OSError as error:
             if error.errno != EMFILE:
                 raise
             return  # No descriptor is free for a nudge, but the call may be doing well.
         if mailbox is not None and mailbox.peer != activity.pid:
+            self._link.next_nudge = Deadline(0)
             raise EOFError  # It died, but some other process holds its pipe open.
 
     async def _nudge(self, path: str) -> Activity:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from supervisor._calling.link import Link
+from supervisor._core.context import Target
 from supervisor._core.methods import check_method
 from supervisor.server import Server
 
@@ -24,7 +25,10 @@ class Proxy:
             raise AttributeError(name)
         if self._cls is not None:  # Or reading an attribute would quietly give a method.
             check_method(self._cls, name, Server)
-        method = vars(self)[name] = partial(self._link.call, name)
+        link = self._link
+        method = vars(self)[name] = partial(link.call, name)
+        # For `acall` and `cast`.
+        vars(method).update(link=link, target=Target(link.address, name, link.spec is not None))
         return method
 
     def __setattr__(self, name: str, value: object) -> None:

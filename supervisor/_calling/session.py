@@ -40,6 +40,7 @@ class Session:
 
         self.client = Client(spec, settings)
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
+        self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
         self.pool = Pool()
         self._token = token or os.urandom(8).hex()
         self._reset()
@@ -77,7 +78,7 @@ class Session:
     def restart(self, spec: Spec | None) -> None:
         new = launch.from_here(spec or self.client.spec, self.settings)
         self.client.check_may_restart()
-        trial.run(new)
+        trial.run(new, [*self.added.values(), *self.on_demand.values()])
 
         async def end(root: Connection) -> None:
             with suppress(*LOST):

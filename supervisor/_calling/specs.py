@@ -1,4 +1,4 @@
-"""`Child`: what to run, checked when it is written down."""
+"""`Child` and `Family`: what to run, checked when it is written down."""
 
 import math
 import sys
@@ -8,7 +8,7 @@ from typing import Any, get_args
 from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
-from supervisor._core.methods import DEFERRED, is_deferred
+from supervisor._core.methods import DEFERRED, is_deferred, public_methods
 from supervisor._core.spec import Restart, Spec
 from supervisor._store import paths
 from supervisor.errors import suggestion
@@ -78,7 +78,11 @@ class Child:
             self.timeout,
             paths.log_name(self.log) if self.log else "",
             on_demand,
+            methods=() if on_demand else self._methods(),
         )
+
+    def _methods(self) -> tuple[str, ...]:
+        return public_methods(self.target, Server) if isinstance(self.target, type) else ()
 
     def _pickle(self) -> bytes:
         module = getattr(self.target, "__module__", None) or "__main__"
@@ -97,6 +101,34 @@ class Child:
                 f"{self.name!r}: its target or args cannot be pickled: {error}. Code from a script "
                 "takes along the globals that it names; code in a module is imported instead"
             ) from None
+
+
+class Family:
+    """Any number of servers, `cls(member, *args)` at `name/member`.
+
+    One starts with its first call, and sleeps when it is idle and too many are awake.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cls: type[Server],
+        args: Iterable[Any] = (),
+        *,
+        timeout: float | None = None,
+    ) -> None:
+        self._pattern = Child(name, cls, args, timeout=timeout)
+        if not self._pattern.is_server:
+            raise TypeError(f"{name!r}: a family's members must be of a Server class, not {cls!r}")
+        self.name, self.cls, self.args, self.timeout = name, cls, self._pattern.args, timeout
+
+    def __repr__(self) -> str:
+        return f"Family({self.name!r}, {self.cls.__qualname__})"
+
+    def to_spec(self) -> Spec:
+        spec = self._pattern.to_spec()
+        named = f"a family of {spec.target_name}"
+        return spec._replace(kind="family", target_name=named, shutdown=math.inf)
 
 
 def check_name(name: object) -> None:

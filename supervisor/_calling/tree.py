@@ -5,22 +5,36 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
+from supervisor._calling import letters
 from supervisor._calling.link import Link
 from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.session import Session, inside
-from supervisor._calling.specs import Child, check_choice, check_count, check_name, check_seconds
+from supervisor._calling.specs import (
+    Child,
+    Family,
+    check_choice,
+    check_count,
+    check_name,
+    check_seconds,
+)
 from supervisor._calling.waiting import own_host
 from supervisor._core import messages, policy
-from supervisor._core.context import Address
+from supervisor._core.codec import Failure
+from supervisor._core.context import Address, Send
 from supervisor._core.fingerprint import checksum
+from supervisor._core.ledger import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
+from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
 from supervisor._os import system
-from supervisor._store import paths
-from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild
+from supervisor._store import paths, survey
+from supervisor._store.index import Index
+from supervisor._store.lease import check_in_place
+from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
 
 S = TypeVar("S")
 
@@ -34,7 +48,7 @@ class Supervisor:
 
     def __init__(
         self,
-        children: Iterable[Child | Supervisor] = (),
+        children: Iterable[Child | Family | Supervisor] = (),
         *,
         name: str = "supervisor",
         strategy: Strategy = "one_for_one",
@@ -129,12 +143,13 @@ class Tree:
     def proxy(self, path: str) -> Any: ...
     def proxy(self, path: str, cls: Any = None) -> Any:
         """A proxy to a server. Give its class, and type checkers take the proxy for one."""
-        spec, listed = self._describe(_check_path(path))
-        if spec.kind != "server":
-            raise TypeError(f"{path!r} is a {spec.kind}; only a server has a proxy")
-        if not listed:
-            self._remember(path, spec)
-        return Proxy(Link(self._session, _check_path(path)), cls)
+        session, path = self._session, _check_path(path)
+        known = session.client.spec.find(path)
+        if known and known.kind == "server" and session.client.is_in_child:
+            return Proxy(link_inside(path), cls)
+        if not (known and known.is_member) and (kind := self._kind_of(path)) != "server":
+            raise TypeError(f"{path!r} is a {kind}; only a server has a proxy")
+        return Proxy(Link(session, path), cls)
 
     @overload
     def on_demand(self, child: Child, cls: type[S], *, log_id: str | None = None) -> S: ...
@@ -149,6 +164,7 @@ class Tree:
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
         spec = child.to_spec(on_demand=True)
+        self._session.on_demand[child.target] = spec
         return Proxy(Link(self._session, spec.name, spec, log_id), cls)
 
     def pid(self, child: object = "") -> int:
@@ -167,6 +183,10 @@ class Tree:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
         _check_child(child)
         spec = child.to_spec()
+        if any(own.kind == "family" for own in (spec, *spec.workers().values())):
+            raise TypeError(
+                "a family must be listed: nobody could wake the members of an added one"
+            )
         path = join(_check_path(under), spec.name)
         if path in self._session.added:  # A new supervisor must know that the name is taken.
             with suppress(UnknownChild):
@@ -200,10 +220,32 @@ class Tree:
             if (added := self._session.added.get(child.path)) and added.kind != "server":
                 with suppress(UnknownChild):
                     self._describe(child.path)  # Its name may have passed to another.
-            if child.kind == "supervisor" and child.pid is not None:
+            if child.kind in ("supervisor", "family") and child.pid is not None:
                 with suppress(NotRunning, StartError, UnknownChild):  # It ended just now.
                     found += self.which_children(child.path)
         return found
+
+    def members(self, family: str) -> list[str]:
+        """The names of a family's members that have a log. This wakes none."""
+        spec = self._session.client.spec.find(_check_path(family))
+        if spec is None or spec.kind != "family":
+            workers = self._session.client.spec.workers()
+            nearest = suggestion(family, (p for p, own in workers.items() if own.kind == "family"))
+            raise UnknownChild(f"there is no family {family!r}{nearest}")
+        check_in_place(self._session.settings)
+        return survey.member_names(Index.of_family(self.directory, family).logs)
+
+    def dead_letters(self) -> list[DeadLetter]:
+        """The casts and calls that were given up, oldest first. This wakes no server."""
+        check_in_place(self._session.settings)
+        return letters.read(self.directory, self._session.client.spec)
+
+    def retry(self, letter: DeadLetter) -> None:
+        """Replace a dead letter by a new cast of the same call."""
+        Link(self._session, letter.holder).call(RETRY, letter.id)
+
+    def discard(self, letter: DeadLetter) -> None:
+        Link(self._session, letter.holder).call(DISCARD, letter.id)
 
     def restart(self) -> None:
         """Replace every process, so that this program's code is loaded. All proxies carry on.
@@ -224,6 +266,25 @@ class Tree:
 
     def _ask(self, kind: type[messages.Request], path: object) -> Any:
         return self._session.ask(*self._session.about(kind, _check_path(path)))
+
+    def _kind_of(self, path: str) -> str:
+        """A server's call may branch on whether the child exists, so this is one of its steps."""
+
+        def send(step: Call, before_sending: object) -> Reply:
+            try:
+                spec, listed = self._describe(path)
+            except UnknownChild as error:
+                return Reply(0, failure=Failure.of(error))
+            if spec.kind == "server" and not listed:
+                self._remember(path, spec)
+            return Reply(0, spec.kind)
+
+        return str(self._as_step("Describe", path, send))
+
+    def _as_step(self, what: str, path: str, send: Send) -> Any:
+        step, host = Call(self._session.new_id(), what, (path,), {}), own_host()
+        root = Address(str(self.directory), "")
+        return (host.call_out(root, step, send) if host else send(step, None)).result()
 
     def _describe(self, path: str) -> Description:
         """The child that has this name now, which need not be the one that was added here."""
@@ -247,9 +308,7 @@ class Tree:
             order = request._replace(token=step.id, resent=step.since is not None)
             return Reply(0, session.ask(order, under), took_effect=True)
 
-        step, host = Call(session.new_id(), kind.__name__, (path,), {}), own_host()
-        root = Address(str(self.directory), "")
-        return (host.call_out(root, step, send) if host else send(step, None)).result()
+        return self._as_step(kind.__name__, path, send)
 
     def _remember(self, path: str, spec: Spec) -> None:
         if spec.restart != "temporary":
@@ -266,6 +325,14 @@ def this_tree() -> Tree:
     return Tree(inside())
 
 
+@lru_cache(256)
+def link_inside(path: str) -> Link:
+    """A child's way to a listed server or a member. Its proxies share it, and so its mailboxes."""
+    link = Link(inside(), path)
+    link.keeps_to_its_log = False
+    return link
+
+
 def running_pid(directory: str | os.PathLike[str]) -> int | None:
     """The PID of the directory's root supervisor, if one runs. This starts nothing."""
     return system.lock_holder(paths.lock_file(_resolve(directory)))
@@ -279,8 +346,8 @@ def _resolve(directory: str | os.PathLike[str]) -> Path:
 
 
 def _check_child(child: object) -> None:
-    if not isinstance(child, Child | Supervisor):
-        raise TypeError(f"a child must be a Child or a Supervisor, not {child!r}")
+    if not isinstance(child, Child | Family | Supervisor):
+        raise TypeError(f"a child must be a Child, a Family or a Supervisor, not {child!r}")
 
 
 def _check_path(path: object) -> str:
@@ -288,4 +355,6 @@ def _check_path(path: object) -> str:
         raise TypeError(f"a child's path must be text, not {path!r}")
     if path and not all(path.split("/")):
         raise UnknownChild(f"there is no child {path!r}: a path is names with one '/' between them")
+    for name in path.split("/") if path else ():
+        check_name(name)
     return "".join(path)

@@ -6,7 +6,7 @@ from supervisor._calling import interpreter
 from supervisor._calling.connection import first_message
 from supervisor._calling.waiting import note_wait
 from supervisor._core import codec, policy
-from supervisor._core.spec import Launch
+from supervisor._core.spec import Launch, Spec
 from supervisor._os import system
 from supervisor._os.channel import Channel
 from supervisor._os.mailbox import LOST
@@ -15,8 +15,14 @@ from supervisor._store import operator_log
 from supervisor.errors import StartError
 
 
-def run(launch: Launch) -> None:
+def run(launch: Launch, unlisted: list[Spec]) -> None:
     """Raise `StartError` unless its code loads, and replays its listed children's logs."""
+    # Of the others it only loads the code, as it does a function's.
+    taken = {child.name for child in launch.spec.children}
+    others = tuple(
+        spec._replace(kind="function") for spec in unlisted if spec.code and spec.name not in taken
+    )
+    launch = launch._replace(spec=launch.spec._replace(children=launch.spec.children + others))
     process, channel = interpreter.spawn(launch, "trial")
     try:
         with suppress(*LOST):

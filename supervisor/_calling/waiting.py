@@ -23,7 +23,7 @@ _CHECK_EVERY = 4 * TICK
 
 class Waiter(Protocol):
     async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
-        """Finish sending, then receive. None means that nothing came in time."""
+        """Finish sending, then receive. None means that nothing has come yet."""
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -33,7 +33,7 @@ class Waiter(Protocol):
 
 class _Blocking:
     async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
-        if (message := mailbox.wait(seconds)) is None:
+        if (message := mailbox.wait(min(seconds, TICK))) is None:
             note_wait()
         return message
 
@@ -72,8 +72,8 @@ async def await_message(
     waiter: Waiter, pipe: Mailbox, check: Callable[[], Awaitable[object]]
 ) -> bytes:
     """Wait as long as it takes, but `check` the other side now and then, which may raise."""
-    next_check = Deadline(0)
-    while (message := await waiter.receive(pipe, TICK)) is None:
+    next_check = Deadline(TICK)
+    while (message := await waiter.receive(pipe, next_check.seconds)) is None:
         if next_check.passed():
             try:
                 await check()

@@ -1,13 +1,18 @@
 """What this process is to a tree, if it is part of one. The layers meet in these protocols."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
+from supervisor._core.ledger import DeadLetter
 from supervisor._core.messages import Call, Reply
 from supervisor._core.spec import ChildInfo, Launch
 
 S = TypeVar("S")
+
+ANY_SERVER = ""  # In place of a path: one that waits its turn to start may wait for any other.
 
 
 class Address(NamedTuple):
@@ -15,8 +20,25 @@ class Address(NamedTuple):
     path: str
 
 
+class Target(NamedTuple):
+    """What a proxy's method stands for."""
+
+    address: Address
+    method: str
+    on_demand: bool
+
+
 # Sends a call. Before each attempt it tells the hook how far the target's log is known to reach.
 Send = Callable[[Call, Callable[[int], None] | None], Reply]
+
+
+class Link(Protocol):
+    """The way to one server."""
+
+    async def send(self, waiter: Any, call: Call) -> Reply: ...
+    def send_from(
+        self, host: "Host | None", call: Call, before_sending: Callable[[int], None] | None
+    ) -> Reply: ...
 
 
 class Host(Protocol):
@@ -28,15 +50,20 @@ class Host(Protocol):
     def runs(self, server: object) -> bool: ...
     def progress(self) -> None: ...
     def emit(self, event: Any) -> None: ...
+    def cast(self, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str: ...
+    def cancel(self, timer: str) -> None: ...
     def logged_events(self) -> Iterator[tuple[float, Any]]: ...
 
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         """Make a call to another server, or give an order, as a step of the running call."""
 
-    def note_wait(self, target: str | None = None, is_starting: bool = False) -> None:
+    def name_thread_call(self, target: Address, call: Call) -> Call:
+        """A call from another thread of the server, with the id that it is to have."""
+
+    def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         """Another process keeps this one waiting: a supervisor, or the server at this path.
 
-        `is_starting` says that this server, or one that it waits for in turn, is not up yet.
+        `starting` are those who are not up yet, of that server and those it waits for in turn.
         """
 
 
@@ -60,6 +87,10 @@ class Tree(Protocol):
     def delete_child(self, path: str) -> None: ...
     def sleep_child(self, path: str) -> None: ...
     def which_children(self, under: str = "") -> list[ChildInfo]: ...
+    def members(self, family: str) -> list[str]: ...
+    def dead_letters(self) -> list[DeadLetter]: ...
+    def retry(self, letter: DeadLetter) -> None: ...
+    def discard(self, letter: DeadLetter) -> None: ...
     def restart(self) -> None: ...
     def close(self) -> None: ...
     def stop(self) -> None: ...
@@ -67,5 +98,11 @@ class Tree(Protocol):
 
 launch: Launch | None = None  # Set in every process of a tree,
 open_tree: Callable[[], Tree] | None = None  # with the way to reach it,
-way_to: Callable[[str], Send] | None = None  # and the server at a path in it.
+link_to: Callable[[str], Link] | None = None  # and the server at a path in it.
 host: Host | None = None  # Set in a server's process.
+
+key: ContextVar[str | None] = ContextVar("key", default=None)  # Set within `once`.
+
+# The clock of timers, and how often one that waits looks at it. A test may set it forward.
+now: Callable[[], float] = time.time
+clock_check = 1.0

@@ -20,6 +20,10 @@ class Entry:
         self.tagged: set[str] = set()  # Those of them that are in the tagged form.
         self.fields: dict[str, Any] = {}  # What format 2 adds.
 
+    @property
+    def has_effect(self) -> bool:
+        return bool(self.events) or any(self.fields.values())
+
     def set_reply(self, values: Values, value: Any) -> None:
         """Exactly, or not at all."""
         try:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from types import CodeType, FunctionType
 from zlib import crc32
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_VALUE_MODULES = ("datetime", "decimal", "fractions", "uuid")
 _MAX_CONTAINERS, _MAX_OBJECTS = 50, 8  # Inside each other. What lies deeper is left out.
 
 
@@ -28,6 +30,11 @@ def spell(value: object, *, plain: bool = False) -> str:
             return f"{{{', '.join(sorted(map(inner, value)))}}}"
         if isinstance(value, Mapping):
             return f"{{{', '.join(sorted(f'{inner(k)}: {inner(v)}' for k, v in value.items()))}}}"
+        if (names := getattr(value, "__dataclass_fields__", None)) and not isinstance(value, type):
+            fields = (inner(getattr(value, name, None)) for name in names)
+            return f"{type(value).__qualname__}({', '.join(fields)})"
+        if isinstance(value, Enum) or type(value).__module__ in _VALUE_MODULES:
+            return repr(value)
         if plain or objects > _MAX_OBJECTS:
             return "..."
         if (key := (id(value), objects)) not in spelt:
@@ -54,9 +61,9 @@ def _parts(value: object) -> object:
     text = object.__repr__(value)
     with suppress(Exception):
         text = repr(value)
-    if "{" not in text and " at 0x" not in text:
+    if "{" not in text and "0x" not in text:
         return text
     with suppress(Exception):
         parts = value.__reduce_ex__(4)
         return [list(part) if isinstance(part, Iterator) else part for part in parts]
-    return type(value).__qualname__ if " at 0x" in text else text
+    return type(value).__qualname__ if "0x" in text else text

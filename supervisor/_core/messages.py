@@ -15,6 +15,7 @@ class Mode:
     RUN = 0
     READ = 1  # Run it, unless it would take effect.
     LOOK_UP = 2  # Only give its outcome, if it has taken effect.
+    DELIVER = 3  # It is a cast. Whatever comes of it is recorded, under its id as the key.
 
 
 class Call(NamedTuple):
@@ -26,6 +27,8 @@ class Call(NamedTuple):
     waiting: tuple[tuple[str, str], ...] = ()  # The servers that wait for it, outermost first.
     startup: bool = False  # The outermost is starting.
     mode: int = Mode.RUN
+    key: str | None = None
+    sent_at: float = 0.0  # When it was first sent, by the machine's monotonic clock.
 
     def encode(self) -> bytes:
         try:
@@ -48,6 +51,7 @@ class Reply(NamedTuple):
     failure: codec.Failure | None = None
     took_effect: bool = False
     needs_to_write: bool = False  # It was sent only to read, and was not carried out.
+    lacks_room: bool = False  # Its failure is the disk's, and not the call's own outcome.
 
     def encode(self) -> bytes:
         return codec.dumps(self[:])
@@ -62,11 +66,14 @@ class Reply(NamedTuple):
         return self.value
 
 
+PARKED = b""  # Comes before the reply of a call that has raised `NotYet`.
+
+
 class Greeting(NamedTuple):
     """A server's first message on a new mailbox."""
 
     pid: int
-    log_id: str
+    log_id: str  # Empty for a family's member that has no log yet.
     seq: int
     timeout: float
 

@@ -6,6 +6,7 @@ from typing import Any
 from supervisor.errors import suggestion
 
 DEFERRED = "is async or a generator, so calling it would run nothing"
+RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead letters.
 
 # As in `inspect`, whose import would add a tenth to the start of a tree.
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
@@ -16,15 +17,20 @@ def is_deferred(function: Any) -> bool:
     return bool(flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
 
 
+def _is_public(cls: type, name: str, base: type) -> bool:
+    """What `base` defines is not for callers."""
+    hidden = name.startswith("_") or hasattr(base, name)
+    return not hidden and callable(getattr(cls, name, None))
+
+
+def public_methods(cls: type, base: type) -> tuple[str, ...]:
+    return tuple(name for name in dir(cls) if _is_public(cls, name, base))
+
+
 def check_method(cls: type, name: str, base: type) -> None:
-    """Raise unless a proxy may call this. What `base` defines is not for callers."""
-
-    def is_public(name: str) -> bool:
-        hidden = name.startswith("_") or hasattr(base, name)
-        return not hidden and callable(getattr(cls, name, None))
-
-    if not is_public(name):
-        nearest = suggestion(name, filter(is_public, dir(cls)))
+    """Raise unless a proxy may call this."""
+    if not _is_public(cls, name, base):
+        nearest = suggestion(name, public_methods(cls, base))
         raise AttributeError(
             f"{cls.__name__} has no method {name!r} that a proxy may call{nearest}"
         )

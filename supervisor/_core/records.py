@@ -53,8 +53,10 @@ def unseal(line: bytes) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
-def encode_header(log_id: str, time: float) -> bytes:
-    return seal(f'{{"seq":0,"time":{time:.6f},"format":1,"id":"{log_id}"')
+def encode_header(log_id: str, time: float, member: str | None = None) -> bytes:
+    """A member's name is there because its file's name need not spell it."""
+    more = "" if member is None else f',"member":{to_json(member)}'
+    return seal(f'{{"seq":0,"time":{time:.6f},"format":1,"id":"{log_id}"{more}')
 
 
 def upgrade_header(line: bytes) -> bytes:
@@ -126,6 +128,7 @@ class Cursor:
         self.path = path
         self.log_id = ""
         self.format = 0
+        self.member = ""
         self.renumbered = 0  # The most by which repairs have lowered a record's number.
         self.seq = -1
         self.lines = 0
@@ -183,7 +186,7 @@ class Cursor:
         if sealed is None or not isinstance(sealed.get("id"), str):
             raise self._damage("the header's checksum is wrong")
         self.log_id, self.format = sealed["id"], version
-        self.renumbered = sealed.get("renumbered", 0)
+        self.renumbered, self.member = sealed.get("renumbered", 0), sealed.get("member", "")
 
     def _check_record(self, fields: dict[str, Any]) -> Record:
         if fields.get("seq") != self.seq + 1:

@@ -1,10 +1,12 @@
 """When one call or request is sent again, and when it is given up. Its driver does the waiting."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from supervisor._core import policy
 from supervisor.errors import Unanswered
+
+_FEWEST_DEATHS = 8
 
 
 class Loss(NamedTuple):
@@ -46,12 +48,15 @@ class Resends(NamedTuple):
         return error
 
 
-def keeps_dying(deaths: Iterable[float], timeout: float) -> bool:
-    """Whether a server gives up a call that it reruns by itself, as a caller would."""
+def keeps_dying(deaths: Sequence[float], timeout: float) -> bool:
+    """Whether a server gives up a call that it reruns by itself.
+
+    It takes longer than a caller would, since this may leave the call's work half done.
+    """
     resends = Resends()
     for now in deaths:
         resends = resends.after(Loss(max(now, resends.last_loss), timeout, read_at=0))
-    return resends.pause is None
+    return resends.pause is None and len(deaths) >= _FEWEST_DEATHS
 
 
 def overran(method: str, path: str) -> Unanswered:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from supervisor.errors import StartError
 
-Kind = Literal["server", "function", "supervisor"]
+Kind = Literal["server", "function", "supervisor", "family"]
 Restart = Literal["permanent", "transient", "temporary"]
 Strategy = Literal["one_for_one", "one_for_all", "rest_for_one"]
 Status = Literal["waiting", "starting", "running", "stopping", "stopped", "failed", "gone"]
@@ -18,7 +18,7 @@ PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.
 
 
 class Spec(NamedTuple):
-    """A `Child` or a `Supervisor`, in the form that travels between processes."""
+    """A `Child`, a `Family` or a `Supervisor`, in the form that travels between processes."""
 
     name: str
     kind: Kind
@@ -36,6 +36,12 @@ class Spec(NamedTuple):
     strategy: Strategy = "one_for_one"
     max_restarts: int | None = None
     max_seconds: float = 5.0
+    methods: tuple[str, ...] = ()  # Those that may be cast.
+    is_member: bool = False
+
+    @property
+    def supervises(self) -> bool:
+        return self.kind in ("supervisor", "family")
 
     @property
     def signature(self) -> str:
@@ -51,6 +57,18 @@ class Spec(NamedTuple):
         """The same, sharing its text with other specs. A supervisor may hold thousands."""
         return Spec._make(map(_intern, self))
 
+    def member(self, name: str) -> "Spec":
+        """That of one of this family's members."""
+        return self._replace(name=name, kind="server", shutdown=5.0, on_demand=True, is_member=True)
+
+    def find(self, path: str) -> "Spec | None":
+        """The listed descendant or the family's member that has this path."""
+        name, _, rest = path.partition("/")
+        if self.kind == "family":
+            return None if rest else self.member(name)
+        child = next((child for child in self.children if child.name == name), None)
+        return child.find(rest) if child and rest else child
+
     def outline(self, path: str = "") -> dict[str, str]:
         """Each descendant's path, with what two programs must agree on to share it."""
         lines = {}
@@ -61,7 +79,7 @@ class Spec(NamedTuple):
         return lines
 
     def workers(self, path: str = "") -> dict[str, "Spec"]:
-        """The servers and functions among its descendants, by path."""
+        """The servers, families and functions among its descendants, by path."""
         found: dict[str, Spec] = {}
         for child in self.children:
             below = join(path, child.name)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import partial
 
 from supervisor._core import codec, context
 from supervisor._core.messages import Assignment, Ready
@@ -28,19 +27,25 @@ class Children:
         self._descriptor_limit = system.descriptor_limit()  # Before a supervisor raises it.
         self._server_loop = ServerLoop
         if launch.settings.testing:  # No other tree loads the code that crashes.
-            from supervisor._serving.faulty import FaultyLoop
+            from supervisor._serving.faulty import FaultyLoop, use_test_clock
 
             self._server_loop = FaultyLoop
-        context.launch, context.open_tree, context.way_to = launch, _open_tree, _way_to
+            use_test_clock(launch.settings.directory)
+        context.launch, context.open_tree, context.link_to = launch, _open_tree, _link_to
 
     def supervisor(self, path: str, spec: Spec, fresh: bool) -> Supervisor:
         forker = Forker(self._main, self._inherited)
-        return Supervisor(path, spec, self._launch.settings, forker, self._statuses, fresh)
+        cls: type[Supervisor] = Supervisor
+        if spec.kind == "family":
+            from supervisor._supervising import family  # Not in the root: it would slow its forks.
+
+            cls = family.FamilySupervisor
+        return cls(path, spec, self._launch.settings, forker, self._statuses, fresh)
 
     def _main(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         spec = assignment.spec
         system.set_title(f"{self._launch.spec.name}: {assignment.path}")
-        if spec.kind == "supervisor":
+        if spec.supervises:
             return self._supervise(assignment, channel, heartbeat)
         system.set_descriptor_limit(self._descriptor_limit)
         sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
@@ -57,7 +62,7 @@ class Children:
         loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
         lost = NotRunning if assignment.create else LogGone
         check_in_place(self._launch.settings, lost)  # Or it would open another directory's log.
-        loop.start(target, args)
+        loop.start(target, (spec.name, *args) if spec.is_member else args)
         check_in_place(self._launch.settings, lost)
         ending.run_server(loop.inbox.stop, lambda: _report_ready(channel), loop.serve)
 
@@ -86,11 +91,10 @@ def _open_tree() -> context.Tree:
     return this_tree()
 
 
-def _way_to(path: str) -> context.Send:
-    from supervisor._calling.link import Link
-    from supervisor._calling.session import inside
+def _link_to(path: str) -> context.Link:
+    from supervisor._calling.tree import link_inside
 
-    return partial(Link(inside(), path).send_from, context.host)
+    return link_inside(path)
 
 
 def _report_ready(channel: Channel) -> None:

@@ -89,7 +89,7 @@ class _Host:
     def runs(self, server: Any) -> bool:
         return False
 
-    def note_wait(self, target: str | None = None, is_starting: bool = False) -> None:
+    def note_wait(self, target: str | None = None, starting: object = ()) -> None:
         pass
 
     def progress(self) -> None:
@@ -98,7 +98,7 @@ class _Host:
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
 
-    emit = logged_events = call_out = _refuse
+    emit = cast = cancel = logged_events = call_out = name_thread_call = _refuse
 
 
 def _fail(channel: Channel, who: str, error: BaseException) -> NoReturn:

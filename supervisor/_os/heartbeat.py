@@ -32,8 +32,6 @@ class Heartbeat:
     @property
     def task(self) -> str:
         """What the child last began: a call's id, as a rule."""
-        if self._words[_STEP] == _EXPECTED:
-            return ""
         return bytes(self._words[_TASK:]).rstrip(b"\0").decode(errors="replace")
 
     def reading(self) -> bytes:

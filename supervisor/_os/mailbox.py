@@ -47,6 +47,12 @@ class Mailbox:
         self._poll.register(fd, select.POLLIN)
         self._only_readable = [(fd, select.POLLIN)]
 
+    @property
+    def has_read_ahead(self) -> bool:
+        """Whether a whole message has come, for which a poll would wait in vain."""
+        inbox = self._inbox
+        return len(inbox) >= 4 and len(inbox) >= 4 + LENGTH.unpack_from(inbox)[0]
+
     def close(self) -> None:
         self.socket.close()
 

@@ -43,6 +43,13 @@ class ClassState:
         finally:
             now.restore()
 
+    @contextmanager
+    def keeping_changes(self) -> Iterator[None]:
+        """What only the block changes is not state: an import, say, that fills a registry once."""
+        untouched = self._pristine.unchanged()
+        yield
+        self._pristine.update(untouched)
+
     def containers(self) -> dict[str, Any]:
         """The mutable containers that an object gets from its class."""
         found = {name: value for owner in self._owners[::-1] for name, value in _own(owner).items()}
@@ -70,6 +77,13 @@ class _Checkpoint:
                 self._attributes.append((value, own := _own(value)))
                 todo += own.values()
 
+    def unchanged(self) -> list[tuple[Any, list[Any]]]:
+        return [saved for saved in self._items if _holds(*saved)]
+
+    def update(self, some: list[tuple[Any, list[Any]]]) -> None:
+        for container, items in some:
+            items[:] = _items(container)
+
     def restore(self) -> None:
         for owner, saved in self._attributes:
             base: Any = type if isinstance(owner, type) else object  # Past any `__setattr__`.
@@ -80,8 +94,7 @@ class _Checkpoint:
                 if name not in now or now[name] is not value:
                     base.__setattr__(owner, name, value)
         for container, items in self._items:
-            current = _items(container)
-            if len(current) != len(items) or not all(map(is_, current, items)):
+            if not _holds(container, items):
                 _refill(container, items)
 
 
@@ -111,6 +124,11 @@ def _items(container: Any) -> list[Any]:
     if isinstance(container, dict):
         return [part for pair in container.items() for part in pair]
     return list(container)
+
+
+def _holds(container: Any, items: list[Any]) -> bool:
+    current = _items(container)
+    return len(current) == len(items) and all(map(is_, current, items))
 
 
 def _refill(container: Any, items: list[Any]) -> None:

@@ -3,20 +3,25 @@
 import errno
 import os
 import signal
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from supervisor._core import compare
+from supervisor._core import compare, context
 from supervisor._core.context import Address, Send
+from supervisor._core.ledger import Fields
 from supervisor._core.messages import Call, Reply
+from supervisor._core.policy import TICK
 from supervisor._core.records import from_json
 from supervisor._os.mailbox import Mailbox
+from supervisor._serving.courier import Courier
 from supervisor._serving.host import Host
 from supervisor._serving.instance import Instance
 from supervisor._serving.loop import ServerLoop
 from supervisor._store.log import Log
 from supervisor._store.pending import PendingFile
-from supervisor._store.switches import Switches
+from supervisor._store.switches import Switches, skipped_time
 
 _switches: Switches  # One server to a process.
 
@@ -112,11 +117,24 @@ class FaultyHost(Host):
         return super().call_out(target, call, send_and_crash)
 
 
+class FaultyCourier(Courier):
+    async def send(self, cast: Fields, call: Call) -> Reply | None:
+        _crash_if("before_delivery")
+        reply = await super().send(cast, call)
+        _crash_if("after_delivery")
+        return reply
+
+
+def use_test_clock(directory: Path) -> None:
+    context.now, context.clock_check = lambda: time.time() + skipped_time(directory), TICK
+
+
 class FaultyLoop(ServerLoop):
     log_class = FaultyLog
     pending_class = FaultyPendingFile
     instance_class = InspectedInstance
     host_class = FaultyHost
+    courier_class = FaultyCourier
     log: FaultyLog
 
     def start(self, *args: Any) -> None:

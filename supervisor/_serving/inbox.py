@@ -16,6 +16,7 @@ class Inbox:
         self.is_crowded = False  # More than one thing came at once.
         self._channel, self._greeting = channel, greeting
         self._mailboxes: dict[int, Mailbox] = {}
+        self._watched: set[int] = set()
         self._poll = select.poll()
         self._poll.register(channel.fd, select.POLLIN)
 
@@ -27,6 +28,7 @@ class Inbox:
             if (mailbox := self._mailboxes.get(fd)) is None:
                 if fd == self._channel.fd:
                     self._read_channel()
+                self.unwatch(fd)
                 continue
             request = None
             try:
@@ -49,9 +51,22 @@ class Inbox:
         except OSError:
             pass  # The next poll reports it, unless it was dropped already.
 
-    def has(self, mailbox: Mailbox) -> bool:
-        """False once its caller is known to have gone."""
-        return self._mailboxes.get(mailbox.fd) is mailbox
+    def has_caller(self, mailbox: Mailbox) -> bool:
+        """A caller sends nothing while it waits, so one whose pipe is readable has gone."""
+        return self._mailboxes.get(mailbox.fd) is mailbox and not system.is_readable(mailbox.fd)
+
+    def watch(self, fd: int, events: int) -> None:
+        """Have another descriptor end one wait. It is then no longer watched."""
+        self._watched.add(fd)
+        self._poll.register(fd, events)
+
+    def is_watching(self, fd: int) -> bool:
+        return fd in self._watched
+
+    def unwatch(self, fd: int) -> None:
+        if fd in self._watched:
+            self._watched.remove(fd)
+            self._poll.unregister(fd)
 
     def stop(self) -> None:
         """As if the supervisor had asked. Safe in a signal handler, and ends a wait."""

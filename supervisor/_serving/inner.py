@@ -1,11 +1,14 @@
 """The inner calls of one call: each is noted before it leaves, so that a rerun repeats none."""
 
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from supervisor._core import codec, context
-from supervisor._core.context import Address, Send
+from supervisor._core.context import ANY_SERVER, Address, Send
 from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import from_json
@@ -25,6 +28,14 @@ class Interruption(BaseException):
 class GiveWay(Interruption):
     """A server that this call waits for cannot start until its own call here is answered."""
 
+    def __init__(self, starting: Collection[str]) -> None:
+        self._starting = starting
+
+    def is_for(self, call: Call) -> bool:
+        return call.startup and (
+            ANY_SERVER in self._starting or call.waiting[0][1] in self._starting
+        )
+
 
 class DiskFull(Interruption):
     """The call has taken effect in part, and cannot go on until the disk has room."""
@@ -39,12 +50,12 @@ class InnerCalls:
         self.pending, self._steps = pending, pending.steps
         self._file, self._values, self._home = file, values, home
         self._steps.place = 0
-        self._no_room: OSError | None = None
+        self._no_room: Exception | None = None
 
     def call(self, target: Address, call: Call, send: Send) -> Reply:
         """What this call gave when it was first made, or else what it gives now."""
         directory = "" if target.directory == self._home else target.directory
-        arguments = _digest((call.args, call.kwargs))
+        arguments = digest_arguments(self._values, call.args, call.kwargs)
         wanted = Step(os.urandom(12).hex(), directory, target.path, call.method, arguments)
         call.encode()  # Arguments that do not pickle are no step.
         if (at := self._steps.find(wanted)) is None:
@@ -140,7 +151,7 @@ class InnerCalls:
         if self._no_room is None:  # After one gap, the places of later steps would be wrong.
             try:
                 self._file.put_step(self.pending, at, step, sync=sync)
-            except OSError as error:
+            except (OSError, DiskError) as error:
                 self._no_room = error
         return self._no_room is None
 
@@ -149,7 +160,7 @@ class InnerCalls:
             return Outcome(False, "unstored", None)
         with suppress(TypeError):
             if reply.failure is None:
-                text = self._values.encode_exact(reply.value)
+                text = self._values.encode_exact(reply.value, unshared=True)
                 return Outcome(reply.took_effect, "value", from_json(text))
             text = self._values.encode_error(reply.failure.exception())
             return Outcome(reply.took_effect, "error", from_json(text))
@@ -174,7 +185,17 @@ def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | Non
 
 
 def _way_home(step: Step) -> Send | None:
-    return context.way_to(step.path) if context.way_to and not step.directory else None
+    if step.directory or context.link_to is None:
+        return None
+    return partial(context.link_to(step.path).send_from, context.host)
+
+
+def digest_arguments(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """The same in every process. By their stored form if they have one, as that omits nothing."""
+    with suppress(TypeError):
+        stored = from_json(values.encode_exact([list(args), kwargs]))
+        return paths.digest(json.dumps(stored, sort_keys=True))
+    return _digest((args, kwargs))
 
 
 def _digest(value: object) -> str:

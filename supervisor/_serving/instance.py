@@ -5,7 +5,8 @@ from typing import Any
 
 from supervisor._core import codec
 from supervisor._core.entry import events_of
-from supervisor._core.records import Record
+from supervisor._core.ledger import Ledger
+from supervisor._core.records import Cursor, Record
 from supervisor._core.values import Values
 from supervisor._serving.class_state import ClassState
 from supervisor._serving.snapshots import Snapshot, Snapshots
@@ -25,6 +26,7 @@ class Instance:
     ) -> None:
         self.cls, self.log, self.snapshots, self.values = cls, log, snapshots, values
         self.server: Server
+        self.ledger: Ledger  # As the last build found it.
         self.is_replaying = False
         self._args, self._beat = args, beat
         self.class_state = ClassState(cls)
@@ -65,12 +67,21 @@ class Instance:
     def run_start_hook(self) -> None:
         self.server.on_start()
 
+    def _noting(self, cursor: Cursor) -> Iterator[Record]:
+        offset = cursor.size
+        for record in self.log.replay(cursor):
+            self.ledger.read(record, offset)
+            offset = cursor.size
+            yield record
+
     def _build_from(self, snapshot: Snapshot | None) -> None:
         self.is_replaying = True
         self.server = self.blank()
         if snapshot:
             self.server.restore(snapshot.state)
         cursor = snapshot.cursor if snapshot else self.log.beginning()
-        self.replay(self.server, self.log.replay(cursor))
+        self.ledger = Ledger(snapshot and snapshot.ledger)
+        self.replay(self.server, self._noting(cursor))
         self.is_replaying = False
-        self.run_start_hook()
+        with self.class_state.keeping_changes():
+            self.run_start_hook()

@@ -2,25 +2,31 @@
 
 import os
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from supervisor._core import codec, context, policy
-from supervisor._core.messages import Assignment, Call, Greeting, Mode, Reply, Waiting
+from supervisor._core.messages import PARKED, Assignment, Call, Greeting, Mode, Reply, Waiting
 from supervisor._core.spec import Settings
 from supervisor._core.values import Values
 from supervisor._os import forks
 from supervisor._os.channel import Channel
 from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
 from supervisor._os.mailbox import Mailbox
-from supervisor._serving.host import Failed, Host, Interrupted
+from supervisor._serving.courier import Courier
+from supervisor._serving.host import Host
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.inner import DiskFull
 from supervisor._serving.instance import Instance
+from supervisor._serving.outcomes import Failed, Interrupted
+from supervisor._serving.parking import Parking
+from supervisor._serving.recorder import Recorder
 from supervisor._serving.recovery import Recovery
 from supervisor._serving.snapshots import Snapshots
+from supervisor._serving.tasks import Tasks
 from supervisor._store import operator_log, overruns
 from supervisor._store.log import Log, LogUnsafe
 from supervisor._store.pending import Pending, PendingFile
@@ -42,6 +48,7 @@ class ServerLoop:
     pending_class = PendingFile
     instance_class = Instance
     host_class = Host
+    courier_class = Courier
 
     def __init__(
         self, assignment: Assignment, settings: Settings, channel: Channel, heartbeat: Heartbeat
@@ -54,27 +61,41 @@ class ServerLoop:
         self._held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
         self._quick: dict[str, bool] = {}
         self._waiting_for: str | None = None
+        self._courier: Courier | None = None  # Until the first cast.
+        self._unparked: Mailbox | None = None  # Its caller knows that the running call was parked.
 
     def start(self, cls: type[Server], args: tuple[Any, ...]) -> None:
-        assignment, values = self.assignment, Values(cls)
-        self.log = self.log_class(assignment.log, assignment.create, self.settings.directory)
-        self.snapshots = Snapshots(self.log, assignment, cls, values)
-        beat = self._heartbeat.beat
-        instance = self.instance_class(cls, args, self.log, self.snapshots, values, beat)
+        assignment, settings, values = self.assignment, self.settings, Values(cls)
+        spec, heartbeat = assignment.spec, self._heartbeat
+        member = spec.name if spec.is_member else None
+        log = self.log = self.log_class(
+            assignment.log, assignment.create, settings.directory, member
+        )
+        self.snapshots = Snapshots(log, assignment, cls, values)
+        self.recorder = recorder = Recorder(log, values, settings, self.path, spec.is_member)
+        instance = self.instance_class(cls, args, log, self.snapshots, values, heartbeat.beat)
         pending_file = self.pending_class(f"{assignment.log.rpartition('.')[0]}.pending")
-        address = context.Address(str(self.settings.directory), self.path)
-        self.host = self.host_class(address, instance, pending_file, self._heartbeat, self)
-        context.host = self.host
+        pending_file.before_writing = recorder.stay_due
+        address = context.Address(str(settings.directory), self.path)
+        self.host = context.host = self.host_class(
+            address, spec, instance, recorder, pending_file, heartbeat, self
+        )
         forks.in_each_fork(self._let_go)
         self.host.start(assignment.verified)
-        self.recovery = Recovery(self.host, self.settings.directory, self.timeout)
+        self.recovery = Recovery(self.host, settings.directory, self.timeout)
+        self._parking = Parking(lambda: recorder.changes, self.inbox.has_caller)
+        recorder.ledger, recorder.on_casts = instance.ledger, self._start_courier
+        recorder.correct_index(bool(self.recovery.unfinished))
+        if recorder.ledger.outbox:
+            self._start_courier()
 
     def serve(self) -> None:
         """Run until asked to stop. An exception is a crash."""
-        inbox, unfinished, queue = self.inbox, self.recovery.unfinished, self._queue
+        inbox, unfinished, parked = self.inbox, self.recovery.unfinished, self._parking.calls
         self._after_writes()
         while not inbox.is_stopping:
-            patience = self._catch_up() if unfinished or queue else None
+            has_chores = unfinished or parked or self._queue or self._courier
+            patience = self._do_chores() if has_chores else None
             if inbox.is_stopping:
                 break
             self._heartbeat.rest()
@@ -83,15 +104,20 @@ class ServerLoop:
             if self._held:
                 self._after_writes()
         self._heartbeat.begin("")
+        if self._courier:
+            self._courier.stop()
+        self.commit()
+        self.recorder.correct_index(bool(unfinished))
         self.host.instance.server.on_stop()
 
     def handle(self, mailbox: Mailbox, request: bytes) -> None:
         if (call := self._decode(mailbox, request)) is None:
             return
         if self.recovery.unfinished or self._queue:
-            self._queue.append(Received(mailbox, call, request))
-        else:
-            self._run(mailbox, call, request)
+            return self._queue.append(Received(mailbox, call, request))
+        self._run(mailbox, call, request)
+        if self._parking.calls:
+            self._run_parked()
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
         self.inbox.reply(mailbox, message)
@@ -103,7 +129,7 @@ class ServerLoop:
                 self.log.sync()
             except DiskError as error:
                 for mailbox, _ in self._held:
-                    _last_reply(mailbox, self.host.error_reply(error))
+                    _last_reply(mailbox, self.host.outcomes.error_reply(error, lacks_room=True))
                 raise LogUnsafe(str(error)) from error
         held, self._held = self._held, []
         for mailbox, message in held:
@@ -114,12 +140,12 @@ class ServerLoop:
             self._waiting_for = target
             self._channel.send(codec.dumps(Waiting(target)))
 
-    def has_startup_call(self) -> bool:
+    def has_call(self, wanted: Callable[[Call], bool]) -> bool:
         """Asked from within a call, so whatever has come goes into the queue."""
         for mailbox, request in self.inbox.requests(0):
             if call := self._decode(mailbox, request):
                 self._queue.append(Received(mailbox, call, request))
-        return any(queued.call.startup for queued in self._queue if self.inbox.has(queued.mailbox))
+        return any(wanted(q.call) for q in self._queue if self.inbox.has_caller(q.mailbox))
 
     def _decode(self, mailbox: Mailbox, request: bytes) -> Call | None:
         self._heartbeat.beat()  # Unpickling can run any code.
@@ -127,7 +153,7 @@ class ServerLoop:
             return Call.decode(request)
         except Exception as error:
             problem = f"{self.path!r} cannot unpickle the arguments: {codec.describe(error)}"
-            self._held.append((mailbox, self.host.error_reply(TypeError(problem))))
+            self._held.append((mailbox, self.host.outcomes.error_reply(TypeError(problem))))
             return None
 
     def _run(
@@ -135,13 +161,14 @@ class ServerLoop:
     ) -> None:
         """A reply goes out at once only if nothing before it awaits a sync."""
         try:
-            if pending or call.since is None or (message := self.recovery.recall(call)) is None:
+            is_new = pending or (call.since is None and call.key is None)
+            if is_new or (message := self.recovery.recall(call)) is None:
                 if self.inbox.is_crowded:
                     message = self._run_in_crowd(call, request, pending)
                 else:
                     message = self.host.run(call, request, pending)
         except Failed as failed:
-            return self._fail(mailbox, call, failed)
+            return self._fail(mailbox, call, request, failed)
         except Interrupted as interrupted:
             return self._put_off(mailbox, call, request, interrupted)
         self._heartbeat.count_answer()
@@ -160,13 +187,15 @@ class ServerLoop:
         self._quick[call.method] = monotonic() - began < _QUICK
         return message
 
-    def _fail(self, mailbox: Mailbox | None, call: Call, failed: Failed) -> None:
+    def _fail(self, mailbox: Mailbox | None, call: Call, request: bytes, failed: Failed) -> None:
         self.commit()  # Even a refusal tells of the state, which must be on disk first.
         self._heartbeat.count_answer()
         message = failed.reply
         if self.recovery.lacks_room and Reply.decode(message).needs_to_write:
             message = self.recovery.no_room_reply(took_effect=False)
-        if mailbox is None:
+        if failed.may_wait is not None and self._park(mailbox, call, request, failed.may_wait):
+            pass
+        elif mailbox is None:
             self.recovery.keep_reply(call.id, message)
         elif failed.bug is None:
             self.reply(mailbox, message)
@@ -175,6 +204,24 @@ class ServerLoop:
         if failed.bug is not None:
             raise failed.bug
         self.host.undo()
+
+    def _park(self, mailbox: Mailbox | None, call: Call, request: bytes, seconds: float) -> bool:
+        if mailbox is None:
+            return True  # Its resend will be run afresh.
+        if not self._parking.park(mailbox, request, call.sent_at, seconds):
+            return False
+        if mailbox is not self._unparked:
+            self.inbox.reply(mailbox, PARKED)
+        return True
+
+    def _run_parked(self) -> None:
+        for parked in self._parking.to_run():
+            if call := self._decode(parked.mailbox, parked.request):
+                self._unparked = parked.mailbox
+                self._run(parked.mailbox, call._replace(since=None), parked.request)
+                self._unparked = None
+            if self.recovery.unfinished:
+                break
 
     def _put_off(
         self, mailbox: Mailbox | None, call: Call, request: bytes, interrupted: Interrupted
@@ -187,10 +234,58 @@ class ServerLoop:
             self._queue.appendleft(Received(mailbox, call, request))
         self.host.undo()
 
-    def _catch_up(self) -> float | None:
-        """Run interrupted calls, then those that waited. Returns how long to poll, in ms."""
+    def _do_chores(self) -> float | None:
+        """All that needs no request to set it off. Returns how long to poll, in milliseconds."""
+        self._heartbeat.begin("")
+        self._catch_up()
+        waits = []
+        if self._courier:
+            deliveries = self._courier.deliveries
+            waits.append(self._courier.turn())
+            if deliveries != self._courier.deliveries:
+                self._heartbeat.progress()  # It is not idle, and must not be put to sleep.
+        if self._parking.calls and not self.recovery.unfinished:
+            self._run_parked()
+            self._heartbeat.progress()
+            waits.append(self._parking.patience())
+        if self._held:
+            self._after_writes()
+        if self._queue or self.recovery.unfinished:
+            waits.append(policy.TICK if self.recovery.unfinished else 0.0)
+        if self._courier and self._courier.has_news:
+            waits.append(0.0)
+        soonest = min((wait for wait in waits if wait is not None), default=None)
+        return None if soonest is None else 1000 * max(0.0, soonest)
+
+    def _start_courier(self, _: object = None) -> None:
+        """It finds in the ledger all that has been cast so far."""
+        self._courier = self.courier_class(
+            self.path,
+            self.recorder,
+            self.host.values,
+            Tasks(self.inbox),
+            self._run_cast,
+            self.commit,
+        )
+        self.recorder.on_casts = self._courier.add
+
+    def _run_cast(self, call: Call) -> Reply | None:
+        """One that this server made to itself. It goes after the calls that have been read."""
+        if self.recovery.unfinished or self._queue:
+            return None
+        self._run(None, call, call.encode())
+        self._after_writes()
+        message = self.recovery.recall(call)
+        return Reply.decode(message) if message else None
+
+    def _catch_up(self) -> None:
+        """Run interrupted calls, then those that waited for them."""
+        if not (self._queue or self.recovery.unfinished):
+            return
         while not self.inbox.is_stopping:
-            for gone in [queued for queued in self._queue if not self.inbox.has(queued.mailbox)]:
+            for gone in [
+                queued for queued in self._queue if not self.inbox.has_caller(queued.mailbox)
+            ]:
                 self._queue.remove(gone)
             if rerun := self.recovery.next_rerun({q.call.id: q.request for q in self._resends()}):
                 pending, request = rerun
@@ -204,10 +299,9 @@ class ServerLoop:
             else:
                 break
             self._after_writes()
-        return 1000 * policy.TICK if self.recovery.unfinished else None
 
     def _resends(self) -> list[Received]:
-        return [queued for queued in self._queue if queued.call.mode == Mode.RUN]
+        return [queued for queued in self._queue if queued.call.mode != Mode.LOOK_UP]
 
     def _after_writes(self) -> None:
         self.commit()
@@ -219,10 +313,10 @@ class ServerLoop:
                 self.snapshots.due = float("inf")
             else:
                 self._heartbeat.begin(task)
-                self.snapshots.save(self.host.instance.server, None)
+                self.snapshots.save(self.host.instance.server, self.recorder.ledger.save())
 
     def _greeting(self) -> bytes:
-        self._heartbeat.begin("")
+        self._heartbeat.beat()
         self.log.check_path()
         cursor = self.log.cursor
         return codec.dumps(Greeting(os.getpid(), cursor.log_id, self.log.synced_seq, self.timeout))

@@ -8,9 +8,10 @@ from pathlib import Path
 from supervisor._core import policy, resend
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._os.deadline import Deadline
-from supervisor._serving.host import Host, Interrupted
+from supervisor._serving.host import Host
 from supervisor._serving.inner import DiskFull, GiveWay
-from supervisor._store import operator_log, overruns
+from supervisor._serving.outcomes import Interrupted
+from supervisor._store import overruns
 from supervisor._store.pending import Pending
 from supervisor.errors import DiskError, SupervisorError, Unanswered
 
@@ -30,7 +31,8 @@ class Recovery:
         self._kept: dict[str, bytes] = {}
         for pending in host.pending_file.read():
             intent = pending.intent
-            if intent.log_id != host.log.cursor.log_id or host.find_record(intent.id, intent.seq):
+            is_stale = intent.log_id not in ("", host.log.cursor.log_id)  # A member had none yet.
+            if is_stale or host.history.find(intent.id, intent.seq):
                 with suppress(OSError):
                     host.pending_file.end(pending, sync=False)
             else:
@@ -43,14 +45,14 @@ class Recovery:
     def recall(self, call: Call) -> bytes | None:
         """The reply to a resend that must not be run."""
         host = self._host
-        if any(own.pending.intent.id == call.id for own in self.unfinished):
+        if self.unfinished and any(own.pending.intent.id == call.id for own in self.unfinished):
             return self.no_room_reply(took_effect=True)
         if reply := self._kept.pop(call.id, None) or host.recall(call):
             return reply
         if call.mode == Mode.LOOK_UP:
             return Reply(host.log.cursor.seq).encode()
-        if self._overran(call.id):
-            return host.error_reply(resend.overran(call.method, host.address.path), True)
+        if call.since is not None and self._overran(call.id):
+            return host.outcomes.error_reply(resend.overran(call.method, host.address.path), True)
         return None
 
     def keep_reply(self, call_id: str, message: bytes) -> None:
@@ -65,20 +67,20 @@ class Recovery:
             return True
         newest = self.unfinished[-1]
         is_another = call.id != newest.pending.intent.id
-        return isinstance(newest.cause, GiveWay) and call.startup and is_another
+        return isinstance(newest.cause, GiveWay) and newest.cause.is_for(call) and is_another
 
     def admit(self, call: Call) -> Call:
         """A call that was let in, as it is to be run."""
         if self.unfinished:
             self.unfinished[-1].waited = Deadline()  # A start-up call may have others behind it.
-        is_held_back = self.lacks_room and call.mode == Mode.RUN
+        is_held_back = self.lacks_room and call.mode != Mode.LOOK_UP
         return call._replace(mode=Mode.READ) if is_held_back else call
 
     def no_room_reply(self, took_effect: bool) -> bytes:
         why = "the disk is full, and a call that has taken effect in part is finished first"
         error = DiskError(f"cannot write {self._host.log.path}: {why}")
         error.maybe_applied = False
-        return self._host.error_reply(error, took_effect)
+        return self._host.outcomes.error_reply(error, took_effect, lacks_room=True)
 
     def next_rerun(self, resends: Mapping[str, bytes]) -> tuple[Pending, bytes] | None:
         """The call to run now, with its request. `resends` are those that have come, by id."""
@@ -118,13 +120,15 @@ class Recovery:
 
     def _give_up(self, call: _Unfinished, why: SupervisorError) -> bool:
         try:
-            self._host.give_up(call.pending, why)
+            self._host.inner_calls(call.pending).settle()
+            self._host.outcomes.give_up(call.pending, why)
         except DiskError:
             call.cause = DiskFull()
             return False
         self.unfinished.pop()
-        self.keep_reply(call.pending.intent.id, self._host.error_reply(why, took_effect=True))
-        operator_log.note(str(why))
+        self.keep_reply(
+            call.pending.intent.id, self._host.outcomes.error_reply(why, took_effect=True)
+        )
         return True
 
     def _overran(self, call_id: str) -> bool:
@@ -135,6 +139,6 @@ class Recovery:
         waiting = tuple((where or home, path) for where, path in intent.waiting)
         with suppress(TypeError, ValueError):  # There are none, or the code has lost their class.
             args, kwargs = self._host.values.decode(intent.arguments)
-            call = Call(intent.id, intent.method, args, kwargs, None, waiting, intent.startup)
-            return call.encode()
+            call = Call(intent.id, intent.method, tuple(args), kwargs, waiting=waiting)
+            return call._replace(startup=intent.startup, mode=intent.mode, key=intent.key).encode()
         return None

@@ -37,7 +37,8 @@ class Snapshots:
         values: Values,
     ) -> None:
         self._log, self._values = log, values
-        self._target = crc32(assignment.spec.code)  # Its arguments, and code that came by value.
+        spec = assignment.spec  # It holds the arguments, and the code that came by value.
+        self._target = crc32(spec.code + spec.name.encode() * spec.is_member)
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 

@@ -29,13 +29,47 @@ class LogUnsafe(BaseException):
 class Log:
     """An open and locked log. Call `replay` to its end before the first `append`."""
 
-    def __init__(self, path: str, create: bool, directory: str | Path | None = None) -> None:
-        """`directory` is the tree's, which keeps the witness that this log has existed."""
-        self.path = path
+    def __init__(
+        self,
+        path: str,
+        create: bool,
+        directory: str | Path | None = None,
+        member: str | None = None,
+    ) -> None:
+        """`directory` is the tree's, which keeps the witness that this log has existed.
+
+        The log of a family's `member` is not created here, but by `make`.
+        """
+        self.path, self._member = path, member
         self._name_is_synced = False
         self._tail: bytes | None = None  # How the file ends, once it has been replayed.
-        witnesses = None if directory is None else Witnesses(directory)
-        while not self._open(create, witnesses):
+        self._witnesses = witnesses = None if directory is None else Witnesses(directory)
+        self.synced_seq = self.synced_size = 0
+        self.is_made = (
+            member is None or os.path.lexists(path) or not witnesses or witnesses.has_existed(path)
+        )
+        if self.is_made:
+            self._attach(create and member is None)
+        else:
+            self.fd, self.cursor = os.open(os.devnull, os.O_RDONLY), Cursor(path)
+            self.cursor.seq = 0
+            self._header = vars(self.cursor).copy()
+
+    def make(self) -> None:
+        """Create a member's log, before its first record."""
+        stand_in, self._tail = self.fd, None
+        try:
+            self._attach(create=True)
+        except OSError as error:
+            raise _disk_error(f"cannot create {self.path}", error, maybe_applied=False) from None
+        os.close(stand_in)
+        self.is_made = True
+        if list(self.replay(self.beginning())):
+            raise self._unsafe("put there by another")
+
+    def _attach(self, create: bool) -> None:
+        path = self.path
+        while not self._open(create, self._witnesses):
             if not create or os.path.islink(path):
                 raise LogGone(f"the log {path} is gone")
         self.inode = os.fstat(self.fd).st_ino
@@ -43,7 +77,6 @@ class Log:
         self.cursor.read_header(self._lines(0))
         self._header = vars(self.cursor).copy()
         self.format = self.cursor.format
-        self.synced_seq = self.synced_size = 0
         if loss := losses.under_snapshot(path, self.fd, self.cursor.log_id):
             losses.report(path, loss)
             with suppress(OSError):
@@ -63,6 +96,8 @@ class Log:
 
     def replay(self, cursor: Cursor) -> Iterator[Record]:
         """Every record past the cursor, which then becomes the place to write."""
+        if not self.is_made:
+            return
         self._check_content()
         yield from self.read(cursor)
         self.cursor = cursor
@@ -98,6 +133,7 @@ class Log:
         """Whether the disk would take a record of about this size. The log is not touched."""
         probe = paths.beside(self.path, "probe")
         try:
+            system.make_folder(probe.parent)
             with open(probe, "wb", 0, opener=system.private) as file:
                 file.seek(self.cursor.size)  # There may be a limit on a file's size.
                 _write_all(file.fileno(), bytes(size + _BLOCK))
@@ -142,8 +178,11 @@ class Log:
 
     def check_path(self) -> None:
         """Raise `LogUnsafe` unless the path names this file, and it is as this writer left it."""
-        self._check_name()
-        self._check_content()
+        if self.is_made:
+            self._check_name()
+            self._check_content()
+        elif os.path.lexists(self.path):
+            raise self._unsafe("put there by another")
 
     def write(self, data: bytes) -> None:
         _write_all(self.fd, data)
@@ -169,6 +208,10 @@ class Log:
         count = self.cursor.seq - seq + self._header["renumbered"]
         return islice(self.newest_first(), max(0, count))
 
+    def record_at(self, offset: int) -> Record:
+        self._check_content()
+        return self.decode(next(filter(bytes.strip, self._lines(offset))))
+
     def decode(self, line: bytes) -> Record:
         """The record on a line from `newest_first`."""
         fields = records.unseal(line)
@@ -189,7 +232,7 @@ class Log:
                 if create and not os.path.exists(path):
                     if has_existed or paths.beside(path, "snapshot").exists():
                         losses.report(path, Loss("it was missing, and is made anew, empty", True))
-                    _create(path)
+                    _create(path, self._member)
                 try:
                     self.fd = os.open(path, os.O_RDWR | os.O_APPEND | _NO_ATIME)
                 except PermissionError:  # Only a file's owner may ask for that.
@@ -268,13 +311,13 @@ class Log:
                 self._header = vars(cursor).copy()
 
 
-def _create(path: str) -> None:
+def _create(path: str, member: str | None) -> None:
     """Make a log appear with its header or not at all, so that an empty one is always damage."""
     log_id = os.urandom(16).hex()
     folder, draft = os.path.dirname(path), f"{path}.{log_id}"
     fd = system.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
-        _write_all(fd, records.encode_header(log_id, time.time()))
+        _write_all(fd, records.encode_header(log_id, time.time(), member))
         system.sync(fd)
         with suppress(FileExistsError):
             os.link(draft, path)

@@ -5,6 +5,7 @@ empty line marks the end. Each line before that begins a call, or is one of its 
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,13 +26,23 @@ class Intent(NamedTuple):
     arguments: Any  # Its args and kwargs as tagged JSON, or None if they cannot be stored.
     waiting: list[tuple[str, str]]
     startup: bool
+    name: str  # The server's, by which an index is rebuilt.
+    mode: int
+    key: str | None
+    key_field: list[str] | None  # For its record.
+    cast_prefix: str
 
 
 class Pending:
     def __init__(self, intent: Intent) -> None:
         self.intent, self.steps = intent, Steps()
-        self.reruns: list[float] = []  # When each began, since the last that got any further.
+        self.reruns: list[float] = []  # When each began, since a step last took effect.
         self.is_written = False
+        self.is_resumed = False  # It was read back, after a death.
+
+    def note(self, step: Step) -> None:
+        if step.outcome and step.outcome.took_effect:
+            self.reruns.clear()
 
 
 class PendingFile:
@@ -40,6 +51,7 @@ class PendingFile:
     def __init__(self, path: str) -> None:
         self._path = path
         self._fd: int | None = None
+        self.before_writing: Callable[[], object] = object
         self._end = 0
         self._open_calls: set[str] = set()
 
@@ -60,11 +72,15 @@ class PendingFile:
         return list(calls.values())
 
     def put_step(self, call: Pending, at: int, step: Step, *, sync: bool) -> None:
-        lines = [] if call.is_written else [{"begin": call.intent}]
+        self.begin(call, {"call": call.intent.id, "at": at, "step": step}, sync=sync)
+        call.note(step)
+
+    def begin(self, call: Pending, *lines: dict[str, Any], sync: bool = False) -> None:
         self._open_calls.add(call.intent.id)
-        self._write([*lines, {"call": call.intent.id, "at": at, "step": step}], sync)
+        if not call.is_written:
+            self.before_writing()
+        self._write([*[{"begin": call.intent}] * (not call.is_written), *lines], sync)
         call.is_written = True
-        call.reruns.clear()
 
     def note_rerun(self, call: Pending, time: float) -> None:
         call.reruns.append(time)
@@ -82,13 +98,21 @@ class PendingFile:
         if was_large and self._fd is not None:
             os.ftruncate(self._fd, _ROOMY)
 
+    def remove_if_empty(self) -> None:
+        if not self._open_calls:
+            with suppress(OSError):
+                os.unlink(self._path)
+            self.close()
+
     def close(self) -> None:
         if self._fd is not None:
             with suppress(OSError):
                 os.close(self._fd)
+        self._fd = None
 
     def _write(self, lines: list[dict[str, Any]], sync: bool) -> None:
         if self._fd is None:
+            system.make_folder(os.path.dirname(self._path))
             self._fd = system.private(self._path, os.O_WRONLY | os.O_CREAT)
             system.sync_folder(os.path.dirname(self._path))
         data = b"".join(records.seal(records.to_json(line)[:-1]) for line in lines)
@@ -108,11 +132,11 @@ def _fold(calls: dict[str, Pending], line: dict[str, Any] | None) -> bool:
     match line:
         case {"begin": fields}:
             call = Pending(Intent(*fields))
-            calls[call.intent.id], call.is_written = call, True
+            calls[call.intent.id], call.is_written, call.is_resumed = call, True, True
         case {"call": call_id, "at": at, "step": [*fields, outcome]} if call_id in calls:
             step = Step(*fields)._replace(outcome=outcome and Outcome(*outcome))
             calls[call_id].steps.put(at, step)
-            calls[call_id].reruns.clear()
+            calls[call_id].note(step)
         case {"call": call_id, "rerun": time} if call_id in calls:
             calls[call_id].reruns.append(time)
         case {"call": call_id, "end": True} if call_id in calls:

@@ -41,3 +41,21 @@ class Switches:
 
     def _file(self, fault: str, state: str) -> Path:
         return self._folder / f"{fault}.{state}"
+
+
+def skipped_time(directory: Path) -> float:
+    """How far a test has set the clock of timers forward."""
+    try:
+        return float(_clock_file(directory).read_text())
+    except FileNotFoundError:
+        return 0.0
+
+
+def skip_time(directory: Path, seconds: float) -> None:
+    system.make_folder((file := _clock_file(directory)).parent)
+    (draft := file.with_suffix(".new")).write_text(repr(skipped_time(directory) + seconds))
+    draft.replace(file)
+
+
+def _clock_file(directory: Path) -> Path:
+    return paths.run_folder(directory) / "faults" / "clock"

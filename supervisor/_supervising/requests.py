@@ -109,7 +109,7 @@ class Requests:
     def _descend(self, pipe: Mailbox, request: Request) -> None:
         """A supervisor answers even while it starts or stops."""
         child = self._find_or_add(request)
-        if child.spec.kind != "supervisor":
+        if not child.spec.supervises:
             raise UnknownChild(f"{child.path!r} is a {child.spec.kind}, and has no children")
         self._when_up(child, pipe, lambda: _pass(child, pipe))
 
@@ -128,6 +128,8 @@ class Requests:
 
     def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None
+        if self.supervisor.spec.kind == "family":
+            raise ChildExists(f"every name in the family {self.supervisor.path!r} is a member's")
         child = self.supervisor.children.get(request.name)
         if child is None:
             child = self.supervisor.add(request.spec, listed=False, create=True, first_start=True)
@@ -183,6 +185,9 @@ class Requests:
         raise UnknownChild(f"there is no child {wanted!r}{suggestion(wanted, known)}")
 
     def _find_or_add(self, request: Request) -> Child:
+        supervisor = self.supervisor
+        if request.name not in supervisor.children and (member := supervisor.spec_of(request.name)):
+            supervisor.add(member, listed=False, create=True)
         if request.spec and request.name not in self.supervisor.children:
             path = join(self.supervisor.path, request.name)
             statuses = self.supervisor.statuses

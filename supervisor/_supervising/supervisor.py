@@ -25,6 +25,8 @@ from supervisor.errors import GaveUp, StartError, SupervisorError
 
 
 class Supervisor:
+    default_max_live: int | None = None
+
     def __init__(
         self,
         path: str,
@@ -47,8 +49,8 @@ class Supervisor:
         self._forker = forker
         self._short_since: float | None = None  # The first of a run of failed forks.
         self._fork_at = 0.0  # The earliest time to try another.
-        self._live: dict[int, Child] = {}  # By PID.
-        self._unsettled: set[Child] = set()
+        self.live: dict[int, Child] = {}  # By PID.
+        self.unsettled: set[Child] = set()
         self._silent: set[Child] = set()  # Those whose channel has closed: the likely dead.
         self._may_have_dead = False
         self._restart_times: deque[float] = deque()
@@ -60,7 +62,7 @@ class Supervisor:
 
     @property
     def has_ended(self) -> bool:
-        return self.ending and not self._live
+        return self.ending and not self.live
 
     def turn(self) -> bool:
         """One round of work. True if a tick has passed."""
@@ -76,7 +78,7 @@ class Supervisor:
         if self._now() < self._next_tick:
             return False
         self._next_tick = self._now() + TICK
-        self._tick()
+        self.tick()
         return True
 
     def add(self, spec: Spec, *, listed: bool, create: bool, first_start: bool = False) -> Child:
@@ -104,22 +106,30 @@ class Supervisor:
     def end(self, failure: SupervisorError | None = None) -> None:
         if not self.ending:
             self.ending, self.failure = True, failure
-            for child in self._live.values():
+            for child in self.live.values():
                 self.tell(child, Event.SHUTDOWN)
+
+    def spec_of(self, name: str) -> Spec | None:
+        """That of a child which a request may start without bringing one."""
+        return None
+
+    def max_live(self) -> int:
+        limit = self.settings.max_live or self.default_max_live or len(self.live)
+        return min(limit, sleep.capacity())
 
     def make_room(self, keep: int | None = None) -> None:
         """Put idle children to sleep now, until this many are left. By default, one fewer."""
-        keep = len(self._live) - 1 if keep is None else keep
-        for child in sleep.to_put_to_sleep(self._live.values(), keep, at_once=True):
+        keep = len(self.live) - 1 if keep is None else keep
+        for child in sleep.to_put_to_sleep(self.live.values(), keep, at_once=True):
             self.tell(child, Event.SLEEP)
             self._wake_at = 0.0
 
     def _enter(self, child: Child, state: State) -> None:
         child.state = state
         if state.is_settled:
-            self._unsettled.discard(child)
+            self.unsettled.discard(child)
         else:
-            self._unsettled.add(child)
+            self.unsettled.add(child)
         if state.status == "gone" and self.children.get(child.spec.name) is child:
             del self.children[child.spec.name]
 
@@ -139,7 +149,7 @@ class Supervisor:
                 for other in policy.bystanders(self.spec.strategy, self.children.values(), child):
                     self.tell(other, Event.SIBLING_DIED)
             case Action.DROP_WAITERS:
-                for held_up in self._unsettled if child.state.in_turn else [child]:
+                for held_up in self.unsettled if child.state.in_turn else [child]:
                     held_up.waiters.clear()
             case Action.FAIL_BOOT:
                 state = child.state
@@ -159,7 +169,7 @@ class Supervisor:
 
     def _advance(self) -> None:
         in_order = self.ending or self.spec.strategy != "one_for_one"
-        unsettled = sorted(self._unsettled, key=attrgetter("order"))
+        unsettled = sorted(self.unsettled, key=attrgetter("order"))
         to_stop, to_start = lifecycle.next_moves(unsettled, in_order)
         for child in to_stop:
             self.tell(child, Event.TURN_TO_STOP)
@@ -186,7 +196,7 @@ class Supervisor:
         except OSError as error:
             return self._wait_for_room(child, f"no process could be made: {error}")
         self._short_since = None
-        child.pid, self._live[process.pid] = process.pid, child
+        child.pid, self.live[process.pid] = process.pid, child
         listen = partial(self.loop.watch, process.channel.fd, partial(self._listen, child, process))
         self.loop.send(process.channel, assignment, then=listen)
         self.tell(child, Event.FORKED)
@@ -207,7 +217,7 @@ class Supervisor:
     def _turn_callers_away(self, reason: str) -> None:
         """The shortage lasts. Children that have run before go on waiting, without callers."""
         self.shortage = reason
-        for child in sorted(self._unsettled, key=attrgetter("order")):
+        for child in sorted(self.unsettled, key=attrgetter("order")):
             if child.state.status != "waiting" or self.ending:
                 continue
             if child.state.first_start:  # Its starter is told that it failed, so it must not come.
@@ -231,7 +241,7 @@ class Supervisor:
         process, kind = child.process, child.spec.kind
         assert process is not None
         process.stop_by = Deadline(child.spec.shutdown)
-        if kind != "supervisor" and not process.ready:
+        if not child.spec.supervises and not process.ready:
             process.kill("it was still starting")
         elif kind == "function":
             process.signal(signal.SIGTERM)
@@ -245,7 +255,7 @@ class Supervisor:
                 self._listen(child, process)
                 self.loop.unwatch(process.channel.fd)
                 self._silent.discard(child)
-                del self._live[process.pid]
+                del self.live[process.pid]
                 self._fork_at = 0.0
                 answered, child.process = process.heartbeat.answered > 0, None
                 self._tell_exit(child, process.reap(), answered)
@@ -257,19 +267,18 @@ class Supervisor:
         over_budget = budget is not None and len(times) >= budget
         self.tell(child, Event.EXITED, Facts(now, exit, answered, over_budget))
 
-    def _tick(self) -> None:
+    def tick(self) -> None:
         if self._may_have_dead:  # A dead child's channel stays open if its own fork has a copy.
             self._may_have_dead = False
-            self._reap(self._live.values())
-        for child in self._unsettled.union(self._live[p] for p in self._forker.heartbeats.busy()):
+            self._reap(self.live.values())
+        for child in self.unsettled.union(self.live[p] for p in self._forker.heartbeats.busy()):
             if child.process:
                 watchdog.check(child, child.process, self.settings, self._is_down)
         for child in self.awaited:
             child.drop_abandoned()
             child.notify()  # Its channel may have been full.
         self.awaited -= {child for child in self.awaited if not child.waiters}
-        keep = min(self.settings.max_live or len(self._live), sleep.capacity())
-        for child in sleep.to_put_to_sleep(self._live.values(), keep):
+        for child in sleep.to_put_to_sleep(self.live.values(), self.max_live()):
             self.tell(child, Event.SLEEP)
 
     def _is_down(self, path: str) -> bool:
@@ -278,5 +287,5 @@ class Supervisor:
             f"{path}/".startswith(f"{child.path}/")
             and not child.process
             and (child.state.in_turn or self.ending)
-            for child in self._unsettled
+            for child in self.unsettled
         )

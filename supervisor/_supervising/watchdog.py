@@ -13,7 +13,7 @@ from supervisor._supervising.process import Process
 def check(
     child: Child, process: Process, settings: Settings, is_down: Callable[[str], bool]
 ) -> None:
-    if process.stop_by is None or child.spec.kind == "supervisor":
+    if process.stop_by is None or child.spec.supervises:
         _check_progress(child, process, settings)
     if process.stop_by is not None:
         process.post_stop(again=True)
@@ -29,8 +29,8 @@ def _check_progress(child: Child, process: Process, settings: Settings) -> None:
     task = process.heartbeat.task
     frozen_limit = child.spec.timeout or settings.timeout
     limit = child.spec.timeout or settings.call_timeout
-    if child.spec.kind == "supervisor":
-        limit = frozen_limit = policy.patience(frozen_limit)
+    if child.spec.supervises:
+        limit = frozen_limit = policy.patience(settings.timeout)
     elif not process.ready or task.startswith(SNAPSHOT):
         limit = max(limit, policy.start_limit(frozen_limit))
     if stall.stopped >= frozen_limit:

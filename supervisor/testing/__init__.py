@@ -10,3 +10,4 @@ CRASH_POINTS = (
 )
 
 INNER_CRASH_POINTS = ("before_inner_call", "after_inner_call")
+DELIVERY_CRASH_POINTS = ("before_delivery", "after_delivery")

@@ -12,13 +12,18 @@ from typing import Any
 
 import psutil
 
+from supervisor import logs
 from supervisor._calling.link import Link
 from supervisor._calling.proxy import Proxy, link_of
+from supervisor._calling.specs import check_seconds
 from supervisor._core import compare
+from supervisor._core.ledger import due_of
 from supervisor._os import system
-from supervisor._store.switches import Switches
+from supervisor._os.deadline import Deadline
+from supervisor._store import survey
+from supervisor._store.switches import Switches, skip_time, skipped_time
 from supervisor.errors import NotRunning, UnknownChild, suggestion
-from supervisor.testing import CRASH_POINTS, INNER_CRASH_POINTS
+from supervisor.testing import CRASH_POINTS, DELIVERY_CRASH_POINTS, INNER_CRASH_POINTS
 from supervisor.testing.processes import wait_until
 from supervisor.tree import Tree
 
@@ -95,7 +100,7 @@ class Faults:
 
         At a point around inner calls, it dies once for each inner call.
         """
-        if point not in (points := CRASH_POINTS + INNER_CRASH_POINTS):
+        if point not in (points := CRASH_POINTS + INNER_CRASH_POINTS + DELIVERY_CRASH_POINTS):
             raise ValueError(f"unknown crash point {point!r}{suggestion(point, points)}")
         return self._armed(target, point)
 
@@ -140,6 +145,36 @@ class Faults:
             raise storm.error
         if not storm.kills:
             raise AssertionError("the storm never fired: its targets were not running")
+
+    def settle(self, target: object, *, seconds: float = 30.0) -> None:
+        """Wait until no cast or timer in the tree is due and undelivered."""
+        __tracebackhide__ = True
+        tree, _ = self._resolve(target)
+        due: list[str] = []
+
+        def is_settled() -> bool:
+            tree.pid()  # A root that was killed comes back only when it is wanted.
+            # Logs are not read all at one moment, so none may have changed meanwhile.
+            before, now = _sizes(tree.directory), time.time() + skipped_time(tree.directory)
+            due[:] = [
+                f"{cast['method']}() to {cast['to']!r}"
+                for ledger in survey.ledgers(tree.directory, lambda _: True)
+                for cast in ledger.outbox.values()
+                if due_of(cast) <= now
+            ]
+            return not due and before == _sizes(tree.directory)
+
+        if not any(is_settled() for _ in Deadline(seconds).tries(0.02)):
+            raise AssertionError(f"undelivered after {seconds:g} s: {', '.join(due[:10])}")
+
+    def skip_time(self, target: object, seconds: float) -> None:
+        """Set the clock of the tree's timers forward. `settle` waits for those that then fire."""
+        tree, _ = self._resolve(target)
+        if not tree._session.settings.testing:
+            raise RuntimeError(f"the tree of {target!r} was not started for testing")
+        check_seconds("seconds", seconds, zero=True)
+        self.story.append(f"skipped {seconds:g} s")
+        skip_time(tree.directory, seconds)
 
     def assert_replays(self, target: object) -> None:
         """Fail unless the server's attributes equal those that a replay of its log gives.
@@ -191,6 +226,10 @@ class Faults:
         process.send_signal(signal.SIGSTOP)
         with suppress(psutil.NoSuchProcess):
             wait_until(lambda: process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE))
+
+
+def _sizes(directory: Path) -> dict[str, int]:
+    return {log: os.stat(directory / log).st_size for log in logs.find(directory)}
 
 
 def _switches(link: Link) -> Switches:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import pytest
 
-from supervisor.testing import CRASH_POINTS, INNER_CRASH_POINTS
+from supervisor.testing import CRASH_POINTS, DELIVERY_CRASH_POINTS, INNER_CRASH_POINTS
 
 if TYPE_CHECKING:
     from supervisor.testing.faults import Faults
@@ -96,4 +96,10 @@ def supervised(
 @pytest.fixture(params=INNER_CRASH_POINTS)
 def inner_crash_point(request: pytest.FixtureRequest) -> str:
     """Runs the test with a crash before each call to another server, and with one after each."""
+    return str(request.param)
+
+
+@pytest.fixture(params=DELIVERY_CRASH_POINTS)
+def delivery_crash_point(request: pytest.FixtureRequest) -> str:
+    """Runs the test with a crash of a cast's sender before the delivery, and with one after."""
     return str(request.param)

@@ -1,13 +1,14 @@
 """Waiting for conditions, and finding the processes that a test left behind."""
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import psutil
+
+from supervisor._os.deadline import Deadline
 
 T = TypeVar("T")
 
@@ -17,12 +18,10 @@ _HELPERS = ("multiprocessing.resource_tracker", "multiprocessing.forkserver")
 
 def wait_until(condition: Callable[[], T], seconds: float = 30.0) -> T:
     """The condition's first true value. Fails if there is none in time."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"the condition did not come true within {seconds:g} s")
-        time.sleep(0.002)
-    return value
+    for _ in Deadline(seconds).tries(0.002):
+        if value := condition():
+            return value
+    raise AssertionError(f"the condition did not come true within {seconds:g} s")
 
 
 class Census:

@@ -103,7 +103,8 @@ def test_a_fork_of_an_older_program_launches_no_older_code(release, kill_root):
     one, two = release(1), release(2)
     one(OPEN), two(OPEN), two("tree.restart()")
     kill_root()
-    fork = "os.waitpid(pid, 0)[1] if (pid := os.fork()) else exec('try: a.add()\\nfinally: os._exit(0)')"
+    call = "exec('try: a.add()\\nfinally: os._exit(0)')"
+    fork = f"os.waitpid(pid, 0)[1] if (pid := os.fork()) else {call}"
     assert (one(fork), two("a.version(), a.value()")) == ("0", "(2, 0)")
 
 
@@ -213,3 +214,13 @@ def test_a_trial_gives_each_child_a_process_and_its_tree_and_a_child_may_begin_o
     tree.proxy("a").restart_tree()
     wait_until(lambda: not is_alive(root))
     assert tree.proxy("b").add() == 1
+
+
+@pytest.mark.parametrize("how", ["start_child", "on_demand"])
+def test_a_trial_loads_the_code_of_children_that_are_not_listed(tree, tmp_path, monkeypatch, how):
+    (module := tmp_path / f"{how}_app.py").write_text(APP.format(version=1))
+    monkeypatch.syspath_prepend(tmp_path)
+    getattr(tree, how)(Child("extra", __import__(module.stem).App))
+    module.write_text("def (")
+    with pytest.raises(StartError, match="'extra' cannot start: SyntaxError"):
+        tree.restart()

@@ -1,6 +1,7 @@
 """Promise 9: a bug is loud and leaves no trace, and a caller's mistake restarts nothing."""
 
 import functools
+import sys
 import threading
 
 import pytest
@@ -11,7 +12,7 @@ from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor
 from tests.helpers import child, restarted, wait_until
-from tests.servers import Counter, Locked, Picky, Unloadable, Wordy, wait_for_ever
+from tests.servers import Counter, Locked, Picky, Rogue, Unloadable, Wordy, wait_for_ever
 
 PAST_THE_LIMIT = 65 << 20
 
@@ -210,3 +211,20 @@ def test_a_request_that_the_supervisor_cannot_read_harms_nobody(tree):
     with pytest.raises(SupervisorError, match="the request failed: ValueError"):
         tree._session.ask(StartChild("x", Unloadable()))
     assert tree.pid() == root
+
+
+def test_an_undo_keeps_what_on_start_put_in_a_class_attribute_once(supervised):
+    class Plugged(Rogue):
+        handlers = {}  # noqa: RUF012
+
+        def on_start(self):
+            if "plugin" not in sys.modules:
+                sys.modules["plugin"] = self.handlers["ping"] = sys
+
+        def names(self):
+            return list(self.handlers)
+
+    a = supervised(Supervisor([Child("a", Plugged)])).proxy("a")
+    with pytest.raises(Refusal):
+        a.add_then_throw(Refusal)
+    assert a.names() == ["ping"]

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.errors import DiskError, Diverged, Unanswered
+from supervisor.errors import DiskError, Diverged, Unanswered, UnknownChild
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor, this_tree
-from tests.banking import Account, Bank, Frozen, die_once, pause
-from tests.helpers import child, log_lines, raw_call, raw_mailbox, wait_until
+from tests.banking import Account, Bank, Frozen, Memo, die_once, pause
+from tests.helpers import child, let_pass, raw_call, raw_mailbox, wait_until
 from tests.servers import note, notes
 
 
@@ -34,7 +34,7 @@ def balances(tree):
 
 
 def letters(tree):
-    return [line["letter"] for line in log_lines(tree.directory / "bank.jsonl") if "letter" in line]
+    return tree.dead_letters()
 
 
 def abandon(bank, diary, *args):
@@ -139,7 +139,7 @@ def test_a_rerun_that_differs_diverges_and_changes_nothing_more(tree, bank, diar
     with pytest.raises(Diverged, match="may have taken effect"):
         bank.run(fickle)
     assert balances(tree) == (99, 1)
-    assert [letter["cause"][:8] for letter in letters(tree)] == ["Diverged"]
+    assert [letter.cause[:8] for letter in letters(tree)] == ["Diverged"]
     assert child(tree, "bank").restarts == 1
 
 
@@ -191,8 +191,8 @@ def test_a_call_that_is_never_resent_becomes_a_dead_letter(supervised, spec, dia
     faults.kill(bank)
     assert (bank.count(), balances(tree)) == (0, (20, 0))
     [letter] = letters(tree)
-    assert (letter["method"], letter["arguments"]) == ("transfer", None)
-    assert "not sent again" in letter["cause"]
+    assert (letter.method, letter.args) == ("transfer", None)
+    assert "not sent again" in letter.cause
 
 
 @pytest.mark.parametrize(("how", "cause"), [("kills", "died each time"), ("hangs", "progress()")])
@@ -207,7 +207,7 @@ def test_a_call_that_cannot_finish_becomes_a_dead_letter(supervised, diary, how,
     with pytest.raises(Unanswered):
         tree.proxy("bank").pay()
     assert (tree.proxy("bank").count(), tree.proxy("bob").balance()) == (0, 1)
-    assert [cause in letter["cause"] for letter in letters(tree)] == [True]
+    assert [cause in letter.cause for letter in letters(tree)] == [True]
     assert how == "kills" or notes(diary) == ["ran"]
 
 
@@ -277,3 +277,68 @@ def test_a_rerun_meets_the_children_as_its_orders_first_found_them(tree, bank, d
         return cents, die_once(diary)
 
     assert bank.run(hire_and_fire) == (5, None)
+
+
+def test_a_deadly_call_is_given_up_though_each_rerun_asks_a_read_again(supervised):
+    class Doomed(Bank):
+        def pay(self):
+            self.tree.proxy("bob").deposit(1), self.tree.proxy("bob").statement()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    tree = supervised(Supervisor([Child("bank", Doomed), Child("bob", Account)]), timeout=0.5)
+    with pytest.raises(Unanswered):
+        tree.proxy("bank").pay()
+    assert wait_until(lambda: letters(tree))[0].method == "pay"
+
+
+def test_calls_from_threads_that_a_method_starts_are_not_repeated(tree, bank, diary):
+    def fan_out(ann, bob):
+        with ThreadPoolExecutor(3) as threads:
+            replies = sorted(threads.map(bob.deposit, [10, 10, 10]))
+        return replies, die_once(diary)
+
+    assert bank.run(fan_out) == ([10, 20, 30], None)
+    assert balances(tree) == (100, 30)
+
+
+def test_a_rerun_finds_a_child_missing_where_the_first_run_did(tree, bank, diary):
+    def get_or_create(ann, bob):
+        try:
+            this_tree().proxy("cy")
+        except UnknownChild:
+            this_tree().start_child(Child("cy", Account))
+        ann.withdraw(80), die_once(diary), this_tree().proxy("cy").deposit(80)
+
+    bank.run(get_or_create)
+    assert tree.proxy("cy").balance() == 80
+
+
+def test_arguments_differ_even_where_their_repr_does_not(tree, bank, diary):
+    def pay(ann, bob):
+        ann.attach(Memo(os.getpid())), die_once(diary)
+
+    with pytest.raises(Diverged):
+        bank.run(pay)
+
+
+def test_a_set_is_in_the_same_order_under_a_new_root(supervised, spec):
+    def order(*_):
+        return list({f"name {number}" for number in range(20)})
+
+    with supervised(spec) as tree:
+        first = tree.proxy("bank").run(order)
+    assert supervised(spec, tree.directory).proxy("bank").run(order) == first
+
+
+def test_a_rerun_waits_for_an_added_child_to_be_added_again(supervised, diary, faults):
+    spec = Supervisor([Child("bank", Bank), Child("ann", Account)])
+    with supervised(spec) as tree:
+        tree.start_child(Child("bob", Account)), tree.proxy("ann").deposit(100)
+        abandon(tree.proxy("bank"), diary)
+        faults.kill(tree)
+    tree = supervised(spec, tree.directory)
+    wait_until(lambda: notes(diary) == ["paused"] * 2)
+    note(diary, "go")
+    let_pass(0.3)
+    tree.start_child(Child("bob", Account))
+    assert (tree.proxy("bank").count(), balances(tree)) == (1, (20, 80))

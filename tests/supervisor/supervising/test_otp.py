@@ -4,6 +4,8 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import psutil
@@ -11,6 +13,7 @@ import pytest
 
 from supervisor.errors import ChildExists, GaveUp, NotRunning, StartError, Unanswered, UnknownChild
 from supervisor.tree import Child, Supervisor, running_pid, this_tree
+from tests.banking import Memo
 from tests.helpers import child, is_alive, let_pass, restarted, wait_until
 from tests.servers import (
     Counter,
@@ -422,4 +425,12 @@ def test_on_demand_proxies_whose_arguments_differ_only_in_objects_are_of_one_chi
     tree.terminate_child("x")
     faults.kill(tree)
     with pytest.raises(NotRunning, match="stopped"):
+        second.add()
+
+
+@pytest.mark.parametrize("make", [Decimal, lambda n: date(2026, 1, n), Memo, signal.Signals])
+def test_on_demand_proxies_whose_arguments_differ_in_a_value_are_not_of_one_child(tree, make):
+    first, second = (tree.on_demand(Child("x", Named, args=(make(n),))) for n in (1, 2))
+    first.add()
+    with pytest.raises(ChildExists):
         second.add()

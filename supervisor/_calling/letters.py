@@ -1,0 +1,43 @@
+"""A tree's dead letters, as read from its logs."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from supervisor._core import codec
+from supervisor._core.ledger import DeadLetter, Fields
+from supervisor._core.spec import Spec
+from supervisor._core.values import Values
+from supervisor._store import survey
+
+
+def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
+    """Oldest first. With no spec, no code is loaded."""
+    ledgers = survey.ledgers(directory, lambda entry: entry.has_letters)
+    found = [_decode(letter, tree) for ledger in ledgers for letter in ledger.letters.values()]
+    return sorted(found, key=lambda letter: letter.time)
+
+
+def _decode(letter: Fields, tree: Spec | None) -> DeadLetter:
+    args, kwargs = _arguments(letter["arguments"], tree and tree.find(letter["holder"]))
+    return DeadLetter(
+        letter["id"],
+        letter["from"],
+        letter["to"],
+        letter["method"],
+        None if args is None else tuple(args),
+        kwargs,
+        letter["cause"],
+        letter["time"],
+        letter["holder"],
+    )
+
+
+def _arguments(stored: Any, holder: Spec | None) -> Any:
+    """Only the holder's code knows its classes. Where that cannot be had, their tags are left."""
+    with suppress(ValueError):
+        return Values(object).decode(stored) or (None, None)
+    if holder is not None:
+        with suppress(Exception):
+            return Values(codec.loads(holder.code)[0]).decode(stored)
+    return stored

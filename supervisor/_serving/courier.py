@@ -1,0 +1,155 @@
+"""Delivers a server's casts: each as a call with a lasting id, one at a time to each target."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from heapq import heapify, heappop, heappush
+from itertools import count
+
+from supervisor._core import codec, context, ledger, policy
+from supervisor._core.entry import Entry
+from supervisor._core.ledger import Fields
+from supervisor._core.messages import Call, Mode, Reply
+from supervisor._core.values import Values
+from supervisor._os.deadline import Deadline
+from supervisor._serving.recorder import Recorder
+from supervisor._serving.tasks import Tasks
+from supervisor._store import operator_log
+from supervisor.errors import DiskError, SupervisorError, UnknownChild
+
+_AT_ONCE = 64  # Targets.
+_RETRY = 4 * policy.TICK
+
+
+class Courier:
+    def __init__(
+        self,
+        path: str,
+        recorder: Recorder,
+        values: Values,
+        tasks: Tasks,
+        run_here: Callable[[Call], Reply | None],
+        commit: Callable[[], None],
+    ) -> None:
+        """`run_here` delivers to this server itself, or gives None if that must wait."""
+        self._path, self._recorder, self._values, self._tasks = path, recorder, values, tasks
+        self._run_here, self._commit = run_here, commit
+        self._outbox = recorder.ledger.outbox
+        self._maybe_sent = set(self._outbox)  # By this process or an earlier one.
+        self._timers: list[tuple[float, int, str]] = []  # A heap.
+        self._order = count()
+        self._queues: dict[str, deque[str]] = {}  # The ids that are due, for each target.
+        self._ready: deque[str] = deque()  # Targets whose turn may come,
+        self._down: list[str] = []  # and those that could not be reached.
+        self._retry, self._quiet = Deadline(0), Deadline(0)
+        self.deliveries = 0
+        self.has_news = False  # Casts have come since its last turn.
+        self.add(self._outbox.values())
+
+    def add(self, casts: Iterable[Fields]) -> None:
+        self.has_news = True
+        for cast in casts:
+            if "due" in cast:
+                heappush(self._timers, (cast["due"], next(self._order), cast["id"]))
+            else:
+                self._enqueue(cast)
+        if len(self._timers) > 2 * len(self._outbox) + 64:  # Most of them were cancelled.
+            self._timers = [timer for timer in self._timers if timer[2] in self._outbox]
+            heapify(self._timers)
+
+    def turn(self) -> float | None:
+        """Call it when all records are on disk. Returns the seconds until it is needed again."""
+        now, self.has_news = context.now(), False
+        while self._timers and self._timers[0][0] <= now:
+            if cast := self._outbox.get(heappop(self._timers)[2]):
+                self._enqueue(cast)
+        if self._down and self._retry.passed():
+            self._ready.extend(self._down)
+            self._down = []
+        self._tasks.resume_ready()
+        for _ in range(min(len(self._ready), _AT_ONCE - len(self._tasks))):
+            self._tasks.start(self._deliver_next(self._ready.popleft()))
+        if self._recorder.delivered and self._quiet.passed():
+            self._recorder.acknowledge()
+            self._quiet = Deadline(_RETRY)
+        return self._patience()
+
+    def stop(self) -> None:
+        self._tasks.close()
+        self._recorder.acknowledge()
+
+    async def send(self, cast: Fields, call: Call) -> Reply | None:
+        if cast["to"] == self._path:
+            return self._run_here(call)
+        assert context.link_to is not None
+        return await context.link_to(cast["to"]).send(self._tasks, call)
+
+    def _patience(self) -> float | None:
+        if self._ready and len(self._tasks) < _AT_ONCE:
+            return 0.0
+        waits = [self._tasks.patience()]
+        if self._down or self._recorder.delivered:
+            waits.append(policy.TICK)
+        if self._timers:  # In short steps, as the wall clock may be set meanwhile.
+            waits.append(min(self._timers[0][0] - context.now(), context.clock_check))
+        return min((wait for wait in waits if wait is not None), default=None)
+
+    def _enqueue(self, cast: Fields) -> None:
+        if cast["to"] not in self._queues:
+            self._queues[cast["to"]] = deque()
+            self._ready.append(cast["to"])
+        self._queues[cast["to"]].append(cast["id"])
+
+    async def _deliver_next(self, target: str) -> None:
+        queue = self._queues[target]
+        if (cast := self._outbox.get(queue[0])) and not await self._deliver(cast):
+            if not self._down:
+                self._retry = Deadline(_RETRY)
+            return self._down.append(target)
+        self._maybe_sent.discard(queue.popleft())
+        if queue:
+            self._ready.append(target)
+        else:
+            del self._queues[target]
+
+    async def _deliver(self, cast: Fields) -> bool:
+        """False if it must be tried again."""
+        cast_id = cast["id"]
+        since = 0 if cast_id in self._maybe_sent else None
+        self._maybe_sent.add(cast_id)
+        try:
+            args, kwargs = self._values.decode(cast["arguments"])
+            call = Call(
+                cast_id, cast["method"], tuple(args), kwargs, since, mode=Mode.DELIVER, key=cast_id
+            )
+            call.encode()
+        except (ValueError, TypeError, SupervisorError) as error:
+            return self._give_up(cast, codec.describe(error))
+        try:
+            reply = await self.send(cast, call)
+        except UnknownChild as error:
+            return self._give_up(cast, codec.describe(error))
+        except SupervisorError:  # Only the target's own word makes a dead letter.
+            return False
+        if reply is None or reply.lacks_room:
+            return False
+        if reply.failure is not None:
+            return self._give_up(cast, reply.failure.summary)
+        self._recorder.note_delivered(cast_id)
+        self._quiet = Deadline(policy.TICK)
+        self.deliveries += 1
+        return True
+
+    def _give_up(self, cast: Fields, cause: str) -> bool:
+        entry, path = Entry(), self._path
+        entry.fields["sent"] = [cast["id"]]
+        entry.fields["letter"] = ledger.letter(
+            cast, sender=path, holder=path, cause=cause, time=time.time()
+        )
+        try:
+            self._recorder.write("", entry)
+        except DiskError:
+            return False
+        self._commit()
+        operator_log.note(f"{path}: a dead letter, {cast['method']}() to {cast['to']!r}: {cause}")
+        return True

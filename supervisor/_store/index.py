@@ -1,0 +1,92 @@
+"""Which members of a family have something due, so that nobody need read all their logs.
+
+It is a cache. An entry is written before the record that calls for it, so it may say too much and
+never too little. Without its mark of completeness, the index is built again from the logs.
+"""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from supervisor._os import system
+from supervisor._store import paths
+
+_SUFFIX = ".due"
+
+
+class Entry(NamedTuple):
+    name: str
+    due: float | None = None  # When the member must next be awake.
+    has_letters: bool = False
+
+    def merged(self, other: "Entry") -> "Entry":
+        due = min((due for due in (self.due, other.due) if due is not None), default=None)
+        return Entry(self.name, due, self.has_letters or other.has_letters)
+
+
+class Index:
+    def __init__(self, directory: Path, folder: str) -> None:
+        """`folder` holds the family's logs, and is relative to the directory."""
+        self.logs = f"{directory}/{folder}"
+        self._folder = f"{_root(directory)}/{folder}"
+
+    @classmethod
+    def of_family(cls, directory: Path, path: str) -> "Index":
+        return cls(directory, "/".join(map(paths.file_name, path.split("/"))))
+
+    def log_of(self, name: str) -> str:
+        return f"{self.logs}/{paths.log_name([name])}"
+
+    def is_complete(self) -> bool:
+        return os.path.exists(f"{self._folder}/.complete")
+
+    def mark_complete(self) -> None:
+        system.make_folder(self._folder)
+        system.sync_folder(self._folder)
+        os.close(system.private(f"{self._folder}/.complete", os.O_WRONLY | os.O_CREAT))
+
+    def get(self, name: str) -> Entry:
+        return self._read(paths.file_name(name) + _SUFFIX) or Entry(name)
+
+    def entries(self) -> list[Entry]:
+        with suppress(FileNotFoundError):
+            files = [file for file in os.listdir(self._folder) if file.endswith(_SUFFIX)]
+            return [entry for entry in map(self._read, files) if entry]
+        return []
+
+    def put(self, entry: Entry) -> None:
+        file = f"{self._folder}/{paths.file_name(entry.name)}{_SUFFIX}"
+        if entry == Entry(entry.name):
+            with suppress(FileNotFoundError):
+                os.unlink(file)
+            return
+        system.make_folder(self._folder)
+        with open(f"{file}.new", "wb", 0, opener=system.private) as draft:
+            draft.write(json.dumps(entry).encode())
+            system.sync(draft.fileno())
+        os.replace(f"{file}.new", file)
+        system.sync_folder(self._folder)
+
+    def _read(self, file: str) -> Entry | None:
+        try:
+            with open(f"{self._folder}/{file}", "rb", 0) as opened:
+                return Entry(*json.loads(opened.read()))
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError):
+            with suppress(OSError):
+                os.unlink(f"{self._folder}/.complete")
+            return None
+
+
+def invalidate(directory: Path) -> None:
+    """Have each index built again, as after a log was changed by other hands than its server's."""
+    for folder, _, files in os.walk(_root(directory)):
+        if ".complete" in files:
+            Path(folder, ".complete").unlink(missing_ok=True)
+
+
+def _root(directory: Path) -> str:
+    return f"{paths.run_folder(directory)}/index"

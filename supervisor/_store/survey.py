@@ -1,0 +1,78 @@
+"""Reads members' names, undelivered casts and dead letters from the files, beside their writers."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor._core.ledger import AT_ONCE, Ledger
+from supervisor._core.records import Cursor
+from supervisor._store import paths
+from supervisor._store.index import Entry, Index
+from supervisor._store.pending import PendingFile
+from supervisor.errors import LogDamaged
+
+
+def member_names(folder: str) -> list[str]:
+    """Those that have a log."""
+    return sorted(filter(None, (_name_of(folder, stem) for stem in _stems(folder, ".jsonl"))))
+
+
+def read_ledger(log: str, ledger: Ledger) -> Iterator[None]:
+    """Fill a new ledger. It yields after each record, so that its caller may pause."""
+    cursor = Cursor(log)
+    with suppress(FileNotFoundError), open(log, "rb") as file:
+        cursor.read_header(file)
+        for record in cursor.read(file) if cursor.format > 1 else ():
+            ledger.read(record, 0)
+            yield
+
+
+def ledgers(
+    directory: Path, matters: Callable[[Entry], bool], folder: str = ""
+) -> Iterator[Ledger]:
+    """Those of a tree's logs. Of a family that has an index, only where the entry `matters`."""
+    here, index = os.path.join(directory, folder), Index(directory, folder)
+    if folder and index.is_complete():
+        logs = [index.log_of(entry.name) for entry in index.entries() if matters(entry)]
+    else:
+        logs = [f"{here}/{stem}{paths.LOG_SUFFIX}" for stem in _stems(here, paths.LOG_SUFFIX)]
+        with suppress(FileNotFoundError), os.scandir(here) as found:
+            for inner in found:
+                if inner.name[0] != "." and inner.is_dir(follow_symlinks=False):
+                    yield from ledgers(directory, matters, os.path.join(folder, inner.name))
+    for log in logs:
+        for _ in read_ledger(log, ledger := Ledger()):
+            pass
+        yield ledger
+
+
+def index_entries(folder: str) -> Iterator[Entry | None]:
+    """What a family's index must hold. None comes in between, so that its caller may pause."""
+    for stem in _stems(folder, ".pending"):
+        for call in PendingFile(f"{folder}/{stem}.pending").read():
+            yield Entry(call.intent.name, AT_ONCE)
+        yield None
+    for stem in _stems(folder, paths.LOG_SUFFIX):
+        with suppress(LogDamaged, OSError):  # It could not start, and `repair` brings it back here.
+            yield from read_ledger(f"{folder}/{stem}{paths.LOG_SUFFIX}", ledger := Ledger())
+            if (ledger.outbox or ledger.letters) and (name := _name_of(folder, stem)):
+                yield Entry(name, ledger.next_due(), bool(ledger.letters))
+        yield None
+
+
+def _stems(folder: str, suffix: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        return [name.removesuffix(suffix) for name in os.listdir(folder) if name.endswith(suffix)]
+    return []
+
+
+def _name_of(folder: str, stem: str) -> str | None:
+    """None for a file that no member would open, such as a copy."""
+    name = stem
+    if "+" in stem:  # Then the file's name does not spell the member's.
+        cursor = Cursor(f"{folder}/{stem}{paths.LOG_SUFFIX}")
+        with suppress(FileNotFoundError), open(cursor.path, "rb") as file:
+            cursor.read_header(file)
+        name = cursor.member
+    return name if name and paths.file_name(name) == stem else None

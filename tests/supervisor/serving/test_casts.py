@@ -1,0 +1,265 @@
+"""Casts, timers and dead letters."""
+
+import shutil
+import time
+from decimal import Decimal
+
+import pytest
+
+from supervisor.errors import NotRunning, TooLarge, UnknownChild
+from supervisor.server import Refusal, cast, cast_after
+from supervisor.tree import Child, Family, Supervisor
+from tests.banking import die_once
+from tests.casting import Node, Price
+from tests.helpers import child, log_lines, wait_until
+
+
+@pytest.fixture
+def spec():
+    return Supervisor([Child("a", Node), Child("b", Node), Family("f", Node)])
+
+
+@pytest.fixture
+def b(tree):
+    return tree.proxy("b", Node)
+
+
+def test_casts_arrive_in_order_and_keep_their_types(tree, a, b, faults):
+    a.send("b", *range(50), Price(Decimal("1.50")))
+    faults.settle(tree)
+    assert b.items() == [*range(50), Price(Decimal("1.50"))]
+
+
+@pytest.mark.parametrize("victim", ["a", "b"])
+def test_a_cast_arrives_once_wherever_a_side_dies(tree, a, b, faults, crash_point, victim):
+    with faults.crash_at(tree.proxy(victim), crash_point):
+        a.send("b", 1, 2)
+        faults.settle(tree)
+    assert b.items() == [1, 2]
+
+
+@pytest.mark.parametrize("target", ["b", "f/x", ""])
+def test_a_cast_arrives_once_if_its_sender_dies_around_the_delivery(
+    tree, a, faults, delivery_crash_point, target
+):
+    with faults.crash_at(a, delivery_crash_point):
+        a.send(target, 1, 2)
+        faults.settle(tree)
+    assert tree.proxy(target or "a").items() == [1, 2]
+
+
+def test_a_cast_goes_out_only_if_its_call_returns(tree, a, b, log, faults):
+    with pytest.raises(Refusal):
+        a.run(lambda node: (node.send("b", 1), node.put("refuse")))
+    faults.settle(tree)
+    assert (b.items(), len(log_lines(log))) == ([], 1)
+
+
+def test_two_servers_may_cast_to_each_other_in_a_storm(tree, a, b, faults):
+    sent = 0
+    with faults.storm(tree, seed=1, interval=0.05) as storm:
+        while storm.kills < 40:
+            a.send("b", sent), b.send("a", sent)
+            sent += 1
+    faults.settle(tree)
+    assert a.items() == b.items() == list(range(sent))
+
+
+def test_a_target_that_is_down_is_waited_for_and_holds_up_no_other(tree, a, b, faults):
+    tree.terminate_child("b")
+    a.send("b", 1, 2), a.send("f/x", 3)
+    wait_until(tree.proxy("f/x").items)
+    with pytest.raises(AssertionError, match=r"undelivered .*put\(\) to 'b'"):
+        faults.settle(tree, seconds=0.3)
+    tree.restart_child("b")
+    faults.settle(tree)
+    assert (b.items(), tree.dead_letters()) == ([1, 2], [])
+
+
+@pytest.mark.parametrize("target", ["b", ""])
+@pytest.mark.parametrize(
+    ("item", "cause"),
+    [("refuse", "closed"), ("bug", "ZeroDivision"), ("die", "died each time"), ("hang", "timeout")],
+)
+def test_a_bad_cast_becomes_a_dead_letter_and_the_rest_go_on(
+    supervised, spec, faults, target, item, cause
+):
+    tree = supervised(spec, timeout=0.5)
+    tree.proxy("a").send(target, 1, item, 2)
+    faults.settle(tree)
+    [letter] = tree.dead_letters()
+    assert letter[1:6] == ("a", target or "a", "put", (item,), {})
+    assert cause in letter.cause
+    assert tree.proxy(target or "a").items() == [1, 2]
+
+
+def test_a_refused_cast_stays_refused_when_it_comes_again(tree, a, b, faults):
+    b.close(True)
+    with faults.crash_at(a, "after_delivery"):
+        a.run(lambda node: (node.send("b", 1), node.send("b", False, method="close")))
+        faults.settle(tree)
+    assert (b.items(), [letter.args for letter in tree.dead_letters()]) == ([], [(1,)])
+
+
+def test_a_dead_letter_is_retried_or_discarded_once(tree, b, faults):
+    b.close(True)
+    tree.proxy("f/x").send("b", Price(Decimal(1)), 2)
+    faults.settle(tree)
+    faults.kill(tree)
+    first, second = tree.dead_letters()
+    assert first.args == (Price(Decimal(1)),)
+    b.close(False), tree.retry(first), tree.discard(second), tree.discard(second)
+    with pytest.raises(Refusal, match="already"):
+        tree.retry(first)
+    faults.settle(tree)
+    assert (b.items(), tree.dead_letters()) == ([Price(Decimal(1))], [])
+
+
+def test_a_sender_restored_from_an_older_copy_has_no_new_cast_taken_for_a_repeat(
+    tree, spec, a, log, supervised, faults
+):
+    a.send("b", 1)
+    older = log.read_bytes()
+    a.send("b", 2)
+    faults.settle(tree)
+    tree.close()
+    log.write_bytes(older)
+    tree = supervised(spec, tree.directory)
+    tree.proxy("a").send("b", 3)
+    faults.settle(tree)
+    assert tree.proxy("b").items() == [1, 2, 3]
+
+
+def test_a_timer_fires_once_and_not_early(tree, a, b, faults):
+    a.send_later(3600, "b", "late"), a.send_later(60, "b", "soon")
+    for seconds, items in (0, []), (3500, ["soon"]), (100, ["soon", "late"]):
+        faults.skip_time(tree, seconds)
+        faults.settle(tree)
+        faults.kill(a)
+        faults.settle(tree)
+        assert b.items() == items
+
+
+def test_a_timer_keeps_to_the_real_clock(spec, tmp_path):
+    with spec.start(tmp_path) as tree:
+        a, due = tree.proxy("a"), time.time() + 1.2
+        a.send_later(1.2, "", "now")
+        assert a.take() == "now"
+    assert next(r["time"] for r in log_lines(tmp_path / "a.jsonl") if r.get("events")) >= due
+
+
+@pytest.mark.parametrize("sender", ["a", "f/Åsa"])
+def test_an_overdue_timer_fires_once_with_nobody_calling_from_nothing_but_the_logs(
+    tree, spec, supervised, faults, tmp_path, sender
+):
+    node = tree.proxy(sender)
+    node.send_later(100, "b", "overdue"), node.send_later(9999, "b", "not yet")
+    node.put("x" * 20_000), node.items()  # So that a snapshot holds them.
+    faults.kill(node), node.items()
+    tree.close()
+    for log in tree.directory.rglob("*.jsonl"):
+        (copy := tmp_path / "copy" / log.relative_to(tree.directory)).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(log, copy)
+    for directory in tree.directory, tmp_path / "copy":
+        tree = supervised(spec, directory)
+        faults.skip_time(tree, 1000)
+        assert tree.proxy("b").take() == "overdue"
+        faults.settle(tree)
+        assert tree.proxy("b").items() == []
+
+
+def test_a_timer_set_for_now_by_its_own_handler_fires(tree, a, faults):
+    a.count_down(20)
+    faults.settle(tree)
+    assert a.items() == list(range(20, -1, -1))
+
+
+def test_a_cancelled_timer_does_not_fire_and_a_fired_one_is_left_alone(tree, a, log, faults):
+    fired, cancelled = a.send_later(0, "", "fired"), a.send_later(60, "", "cancelled")
+    a.run(lambda node: node.cancel(node.send_later(0, "", "never")))
+    a.run(lambda node, timer: (time.sleep(0.05), node.cancel(timer)), a.send_later(60, "", "due"))
+    a.cancel(cancelled)
+    faults.kill(a)
+    faults.skip_time(tree, 100)
+    faults.settle(tree)
+    before = log.read_bytes()
+    a.cancel(fired), a.cancel("no timer")
+    assert (a.items(), log.read_bytes()) == (["fired"], before)
+
+
+def test_a_rerun_gives_a_timer_the_same_id(tree, a, b, diary):
+    def tell_of_timer(node):
+        node.tree.proxy("b").put(timer := node.send_later(60, "", 1))
+        return timer, die_once(diary)
+
+    assert a.run(tell_of_timer)[0] == b.take()
+
+
+@pytest.mark.parametrize(
+    ("act", "error", "message"),
+    [
+        (lambda node: node.send("b", 1j), TypeError, "must be stored"),
+        (lambda node: node.send("bb", 1), UnknownChild, "did you mean 'b'"),
+        (lambda node: node.send("f/x", 1, method="putt"), AttributeError, "did you mean 'put'"),
+        (lambda node: node.send("", 1, method="apply"), AttributeError, "no method 'apply'"),
+        (lambda node: node.send("f", 1), TypeError, "is a family"),
+        (lambda node: cast(print), TypeError, "a proxy or of the server itself"),
+        (lambda node: cast_after(-1, node.put, 1), ValueError, "0 or more"),
+        (lambda node: cast_after(float("nan"), node.put, 1), ValueError, "finite"),
+        (lambda node: cast_after("5", node.put, 1), TypeError, "number of seconds"),
+        (lambda node: node.cancel(None), TypeError, "timer's id"),
+        (lambda node: node.send("added", 1), TypeError, "only a listed child.*is cast to"),
+        (
+            lambda node: cast(node.tree.on_demand(Child("b", Node)).put, 1),
+            TypeError,
+            "only a listed child",
+        ),
+    ],
+)
+def test_a_bad_cast_is_an_error_and_stores_nothing(tree, a, log, act, error, message):
+    tree.start_child(Child("added", Node))
+    with pytest.raises(error, match=message):
+        a.run(act)
+    assert len(log_lines(log)) == 1
+
+
+def test_only_a_call_of_a_listed_child_or_a_member_casts(tree, b):
+    tree.start_child(Child("added", Node))
+    with pytest.raises(TypeError, match="only a listed child.*may cast"):
+        tree.proxy("added").send("b", 1)
+    with pytest.raises(RuntimeError, match="belongs in a server's call"):
+        cast(b.put, 1)
+
+
+def test_a_plain_objects_casts_go_nowhere():
+    node = Node()
+    node.send("b", 1), node.cancel(node.send_later(0, "", 2))
+    assert node.items() == []
+    with pytest.raises(NotRunning):
+        node.tree.proxy("b").put(1)
+
+
+def test_casts_past_the_limit_are_refused(tree, a):
+    def fill(node, limit):
+        from supervisor._serving import casts
+
+        assert casts.MAX_UNDELIVERED == 100_000
+        casts.MAX_UNDELIVERED = limit
+        return [node.send_later(60, "", n) for n in range(limit)]
+
+    timers = a.run(fill, 10)
+    with pytest.raises(TooLarge, match="10 undelivered"):
+        a.send("b", 1)
+    a.cancel(timers[0]), a.send("b", 1)
+    assert child(tree, "a").restarts == 0
+
+
+def test_a_full_disk_at_the_target_only_delays_a_cast(tree, a, b, faults):
+    with faults.disk_full(b):
+        a.send("b", 1)
+        with pytest.raises(AssertionError, match="undelivered"):
+            faults.settle(tree, seconds=1)
+    faults.settle(tree)
+    assert (b.items(), tree.dead_letters()) == ([1], [])
