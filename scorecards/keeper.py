@@ -16,7 +16,7 @@ from scorecards.names import read_name
 from scorecards.rankings import HighScore, Standing, Summary
 from scorecards.server import CardServer
 from scorecards.sheet import Event
-from supervisor.errors import LogGone, suggestion
+from supervisor.errors import LogGone, NotRunning, suggestion
 from supervisor.tree import Child, Supervisor, Tree
 
 Directory = str | os.PathLike[str]
@@ -54,7 +54,6 @@ class Scorekeeper:
         self, directory: Directory | None = None, *, timeout: float = 5.0, max_live: int = 256
     ) -> None:
         self.directory = find_directory(directory)
-        self._catalog = Catalog(self.directory)
         self.tree: Tree = Supervisor(name="scorecards").start(
             self.directory,
             timeout=timeout,
@@ -62,6 +61,7 @@ class Scorekeeper:
             max_live=max_live,
             testing=self._testing,
         )
+        self._inode = _inode_of(self.directory)
 
     def __enter__(self) -> Self:
         return self
@@ -138,6 +138,7 @@ class Scorekeeper:
             for child in self.tree.which_children():
                 if child.path == wanted or (player is None and child.path.endswith(wanted)):
                     self.tree.sleep_child(child.path)
+            self._check_directory()  # Again, as locking and stopping take time.
 
         trash = self._catalog.discard(table, player, stop)
         if trash is None:
@@ -165,6 +166,18 @@ class Scorekeeper:
             raise ScorecardError(f"limit must be a whole number, 0 or more, not {shown(limit)}")
         return rankings.high_scores(self._catalog.summaries(), found.name, limit)
 
+    @property
+    def _catalog(self) -> Catalog:
+        """It works by path, and another directory may come to have this one's."""
+        self._check_directory()
+        return Catalog(self.directory)
+
+    def _check_directory(self) -> None:
+        if self._inode is None or _inode_of(self.directory) != self._inode:
+            raise NotRunning(
+                f"the directory {self.directory} is gone: it was moved, replaced or deleted"
+            )
+
     def _child(self, table: str, player: str) -> Child:
         return Child(child_name(table, player), self._server_class, log=place(table, player))
 
@@ -188,6 +201,14 @@ def child_name(table: str, player: str) -> str:
         return "".join(safe)
 
     return f"{escape(names.key(player))}@{escape(names.key(table))}"
+
+
+def _inode_of(directory: Path) -> tuple[int, int] | None:
+    try:
+        status = directory.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _read_rules(name: object, upper_bonus: object, joker: object) -> Event:

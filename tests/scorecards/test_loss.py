@@ -8,7 +8,7 @@ from scorecards import AlreadyTaken, UnknownCard, cache
 from scorecards.catalog import summarize
 from scorecards.rescue import Referee
 from supervisor import logs, repair
-from supervisor.errors import LogGone
+from supervisor.errors import LogGone, NotRunning
 from tests.helpers import wait_until
 
 
@@ -104,3 +104,31 @@ def test_a_cache_of_other_fields_is_ignored(tmp_path, monkeypatch):
 
     assert read([1], ["a"]) == read([2], ["a"]) == [[1]]
     assert read([3, 4], ["a", "b"]) == [[3, 4]]
+
+
+@pytest.mark.parametrize("has_successor", [True, False])
+def test_a_keeper_whose_directory_has_moved_touches_no_other(
+    open_scorekeeper, tmp_path, has_successor
+):
+    games, old = tmp_path / "games", tmp_path / "old"
+    keeper = open_scorekeeper(games)
+    keeper.new_card("ann", "greed").register(points=50)
+    games.rename(old)
+    if has_successor:
+        open_scorekeeper(games).new_card("ann", "greed").register(points=100)
+    for use in (
+        keeper.standings,
+        keeper.all_standings,
+        keeper.cards,
+        keeper.tables,
+        lambda: keeper.high_scores("yatzy"),
+        lambda: keeper.card("ann"),
+        lambda: keeper.new_card("bo", "greed"),
+        lambda: keeper.remove("default", "ann"),
+        lambda: keeper.remove("default"),
+    ):
+        with pytest.raises(NotRunning, match="moved"):
+            use()
+    assert games.exists() == has_successor
+    for directory, total in [(old, 50), (games, 100)][: 1 + has_successor]:
+        assert [row.total for row in open_scorekeeper(directory).standings()] == [total]
