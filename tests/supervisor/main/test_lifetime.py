@@ -476,6 +476,7 @@ def test_sigterm_lets_a_server_finish_its_call_and_run_on_stop(supervised, diary
             os.kill(victim, signal.SIGTERM)
         note(f"{diary}.call", "go")
         assert call.result() == 1
+    wait_until(lambda: not is_alive(pid))
     assert (a.value(), notes(f"{diary}.call")) == (1, ["begun", "go"])
     assert notes(diary) == ["start a", "stop a", "start a"]
     assert everyone or child(tree, "a").last_exit == "killed by SIGTERM"

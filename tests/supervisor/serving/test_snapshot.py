@@ -145,7 +145,7 @@ def test_the_ledger_comes_back_untouched_and_counts_toward_the_size(run):
 
         log = Log(os.path.abspath("a.jsonl"), create=True)
         log.append(records.encode(1, 0, "call", [], "0" + " " * 9000))
-        assignment = SimpleNamespace(spec=SimpleNamespace(code=b""))
+        assignment = SimpleNamespace(spec=SimpleNamespace(code=b"", name="a", is_member=False))
         snapshots = Snapshots(log, assignment, Saver, Values(Saver))
         snapshots.save(Saver(), ledger := {"$set": ["x" * 50_000]})
         state, found, cursor = snapshots.load(verified=False)
