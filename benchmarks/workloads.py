@@ -56,13 +56,18 @@ def calls(folder: Path) -> dict[str, Timing]:
     return found
 
 
+_SETTLE = 0.02  # The next spare is forked meanwhile, and not in another contender's time.
+
+
 def _kill(card: Card) -> Trial:
     def trial() -> float:
         pid = card.pid
         began = perf_counter()
         os.kill(pid, signal.SIGKILL)
         card.total()
-        return perf_counter() - began
+        seconds = perf_counter() - began
+        time.sleep(_SETTLE)
+        return seconds
 
     return trial
 

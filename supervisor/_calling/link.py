@@ -14,7 +14,7 @@ from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
-from supervisor._core import context, messages, resend
+from supervisor._core import codec, context, messages, resend
 from supervisor._core.context import Address
 from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply
 from supervisor._core.policy import TICK
@@ -173,7 +173,7 @@ class Link:
 
     def _finish(self, call: Call, mailbox: Mailbox, message: bytes) -> Reply:
         try:
-            reply = Reply.decode(message)
+            reply: Reply = tuple.__new__(Reply, codec.loads(message))  # `decode`, less a call.
         except Exception as error:
             problem = f"the reply of {call.method}() cannot be unpickled: {error}"
             raise TypeError(problem) from error

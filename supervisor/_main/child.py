@@ -34,13 +34,17 @@ class Children:
         context.launch, context.open_tree, context.link_to = launch, _open_tree, _link_to
 
     def supervisor(self, path: str, spec: Spec, fresh: bool) -> Supervisor:
-        forker = Forker(self._main, self._inherited)
+        forker = Forker(self._prepare, self._main, self._inherited)
         cls: type[Supervisor] = Supervisor
         if spec.kind == "family":
             from supervisor._supervising import family  # Not in the root: it would slow its forks.
 
             cls = family.FamilySupervisor
         return cls(path, spec, self._launch.settings, forker, self._statuses, fresh)
+
+    def _prepare(self) -> None:
+        system.set_title(f"{self._launch.spec.name}: a spare process")
+        ending.forget_inherited()
 
     def _main(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         spec = assignment.spec
@@ -49,7 +53,6 @@ class Children:
             return self._supervise(assignment, channel, heartbeat)
         system.set_descriptor_limit(self._descriptor_limit)
         sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
-        ending.forget_inherited()
         target, args = codec.loads(spec.code)
         if spec.kind == "function":
 

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from supervisor._os import forks
+from supervisor._os import forks, system
 
 
 def forget_inherited() -> None:
@@ -39,7 +39,9 @@ def run_server(stop: Callable[[], None], *stages: Callable[[], None]) -> None:
         caught.append(number)
         stop()
 
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # Unless the server has its own.
+    if (
+        system.get_handler(signal.SIGTERM) == system.DEFAULT_ACTION
+    ):  # Unless the server has its own.
         forks.handle_signal(signal.SIGTERM, on_signal)
     for stage in stages:
         stage()

@@ -11,6 +11,8 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
+from supervisor._os import system
+
 
 class Closable(Protocol):
     def close(self) -> None: ...
@@ -58,7 +60,7 @@ def handle_signal(number: int, handler: Callable[..., object]) -> None:
     if not _handlers:
         os.register_at_fork(before=_block, after_in_parent=_unblock, after_in_child=_drop_handlers)
     _handlers[number] = handler
-    signal.signal(number, handler)
+    system.set_handler(number, handler)
 
 
 def _block() -> None:

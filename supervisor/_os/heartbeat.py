@@ -59,7 +59,7 @@ class Heartbeat:
         self._words[_ANSWERED] += 1
 
     def reset(self) -> None:
-        self._words[_STEP], self._words[_ANSWERED] = _EXPECTED, 0
+        self._words[_STEP], self._words[_ANSWERED] = IDLE, 0
         _TEXT.pack_into(self._words, 8 * _TASK, b"")
 
 

@@ -1,14 +1,15 @@
 """What the package needs from the kernel. Only this module knows Linux from macOS."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import select
 import signal
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 if sys.platform != "win32":  # There the package only has to load, to say what it needs.
     import fcntl
@@ -203,6 +204,12 @@ def kill(pid: int, number: int = signal.SIGKILL, *, group: bool = False) -> None
             os.kill(-pid if group else pid, number)
 
 
+# `signal.signal` without its wrapper, whose enums copy some thirty pages of each new fork.
+set_handler: Callable[[int, Any], Any] = _signal.signal
+get_handler: Callable[[int], Any] = _signal.getsignal
+DEFAULT_ACTION: Any = _signal.SIG_DFL
+
+
 def reset_signals() -> None:
     """Undo what a launcher may have ignored or blocked, since both survive `exec`."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -220,15 +227,15 @@ def open_descriptors() -> set[int]:
     return found
 
 
-def close_all_but(keep: Iterable[int]) -> None:
+def close_all_but(keep: Iterable[int], end: int) -> None:
     low = 0
-    for fd in [*sorted(keep), _descriptors_end()]:
+    for fd in [*sorted(keep), end]:
         if low < fd:
             os.closerange(low, fd)
         low = fd + 1
 
 
-def _descriptors_end() -> int:
+def descriptors_end() -> int:
     """A number above all that are open. Without `close_range`, each below it costs a call."""
     if sys.platform == "linux":  # Listing a thousand children's pipes would take milliseconds.
         with suppress(OSError), open("/proc/self/status", "rb", buffering=0) as file:

@@ -11,12 +11,13 @@ from typing import Any
 from supervisor._core import compare, context
 from supervisor._core.context import Address, Send
 from supervisor._core.ledger import Fields
-from supervisor._core.messages import Call, Reply
+from supervisor._core.messages import PARKED, Call, Reply
 from supervisor._core.policy import TICK
 from supervisor._core.records import from_json
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.courier import Courier
 from supervisor._serving.host import Host
+from supervisor._serving.inbox import Inbox
 from supervisor._serving.instance import Instance
 from supervisor._serving.loop import ServerLoop
 from supervisor._store.log import Log
@@ -129,26 +130,33 @@ def use_test_clock(directory: Path) -> None:
     context.now, context.clock_check = lambda: time.time() + skipped_time(directory), TICK
 
 
+class FaultyInbox(Inbox):
+    log: FaultyLog
+
+    def reply(self, mailbox: Mailbox, message: bytes) -> None:
+        if self.log.appended and message != PARKED:
+            half = len(message).to_bytes(4) + message[: len(message) // 2]
+            _crash_if("mid_reply", lambda: mailbox.socket.send(half))
+            self.log.appended = False
+        super().reply(mailbox, message)
+
+
 class FaultyLoop(ServerLoop):
+    inbox_class = FaultyInbox
     log_class = FaultyLog
     pending_class = FaultyPendingFile
     instance_class = InspectedInstance
     host_class = FaultyHost
     courier_class = FaultyCourier
+    inbox: FaultyInbox
     log: FaultyLog
 
     def start(self, *args: Any) -> None:
         global _switches
         _switches = Switches(self.settings.directory, self.path)
         super().start(*args)
+        self.inbox.log = self.log
 
     def handle(self, mailbox: Mailbox, request: bytes) -> None:
         _crash_if("before_handle")
         super().handle(mailbox, request)
-
-    def reply(self, mailbox: Mailbox, message: bytes) -> None:
-        if self.log.appended:
-            half = len(message).to_bytes(4) + message[: len(message) // 2]
-            _crash_if("mid_reply", lambda: mailbox.socket.send(half))
-            self.log.appended = False
-        super().reply(mailbox, message)

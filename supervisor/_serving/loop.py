@@ -27,7 +27,7 @@ from supervisor._serving.recorder import Recorder
 from supervisor._serving.recovery import Recovery
 from supervisor._serving.snapshots import Snapshots
 from supervisor._serving.tasks import Tasks
-from supervisor._store import operator_log, overruns
+from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log, LogUnsafe
 from supervisor._store.pending import Pending, PendingFile
 from supervisor.errors import DiskError
@@ -43,7 +43,8 @@ class Received(NamedTuple):
 
 
 class ServerLoop:
-    # The seam for fault injection, with `handle` and `reply`: see `faulty`.
+    # The seam for fault injection, with `handle`: see `faulty`.
+    inbox_class = Inbox
     log_class = Log
     pending_class = PendingFile
     instance_class = Instance
@@ -55,7 +56,7 @@ class ServerLoop:
     ) -> None:
         self.assignment, self.settings, self.path = assignment, settings, assignment.path
         self.timeout = assignment.spec.timeout or settings.timeout
-        self.inbox = Inbox(channel, self._greeting)
+        self.inbox = self.inbox_class(channel, self._greeting)
         self._channel, self._heartbeat = channel, heartbeat
         self._queue: deque[Received] = deque()  # Calls that wait for an interrupted one.
         self._held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
@@ -74,7 +75,7 @@ class ServerLoop:
         self.snapshots = Snapshots(log, assignment, cls, values)
         self.recorder = recorder = Recorder(log, values, settings, self.path, spec.is_member)
         instance = self.instance_class(cls, args, log, self.snapshots, values, heartbeat.beat)
-        pending_file = self.pending_class(f"{assignment.log.rpartition('.')[0]}.pending")
+        pending_file = self.pending_class(paths.companion(assignment.log, "pending"))
         pending_file.before_writing = recorder.stay_due
         address = context.Address(str(settings.directory), self.path)
         self.host = context.host = self.host_class(
@@ -119,9 +120,6 @@ class ServerLoop:
         if self._parking.calls:
             self._run_parked()
 
-    def reply(self, mailbox: Mailbox, message: bytes) -> None:
-        self.inbox.reply(mailbox, message)
-
     def commit(self) -> None:
         """Sync, and send the replies that waited for it."""
         if self.log.cursor.seq != self.log.synced_seq:
@@ -133,7 +131,7 @@ class ServerLoop:
                 raise LogUnsafe(str(error)) from error
         held, self._held = self._held, []
         for mailbox, message in held:
-            self.reply(mailbox, message)
+            self.inbox.reply(mailbox, message)
 
     def report_wait(self, target: str | None) -> None:
         if target != self._waiting_for:
@@ -175,7 +173,7 @@ class ServerLoop:
         if mailbox is None:
             self.recovery.keep_reply(call.id, message)
         elif self.log.cursor.seq == self.log.synced_seq:
-            self.reply(mailbox, message)
+            self.inbox.reply(mailbox, message)
         else:
             self._held.append((mailbox, message))
 
@@ -198,7 +196,7 @@ class ServerLoop:
         elif mailbox is None:
             self.recovery.keep_reply(call.id, message)
         elif failed.bug is None:
-            self.reply(mailbox, message)
+            self.inbox.reply(mailbox, message)
         else:
             _last_reply(mailbox, message)
         if failed.bug is not None:
@@ -229,7 +227,7 @@ class ServerLoop:
         self.commit()
         self.recovery.put_off(interrupted, request)
         if mailbox and isinstance(interrupted.cause, DiskFull):
-            self.reply(mailbox, self.recovery.no_room_reply(took_effect=True))
+            self.inbox.reply(mailbox, self.recovery.no_room_reply(took_effect=True))
         elif mailbox:
             self._queue.appendleft(Received(mailbox, call, request))
         self.host.undo()

@@ -47,7 +47,8 @@ class Snapshots:
         try:
             if not self.enabled or os.fstat(self._log.fd).st_size < _INTERVAL:
                 return None
-            line = paths.beside(self._log.path, "snapshot").read_bytes()
+            with open(paths.companion(self._log.path, "snapshot"), "rb", buffering=0) as file:
+                line = file.read()
         except OSError:
             return None
         try:
@@ -78,7 +79,7 @@ class Snapshots:
             }
             line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
             # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
-            fd = system.private(paths.beside(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
+            fd = system.private(paths.companion(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
             with open(fd, "wb") as file:
                 file.write(line)
                 file.truncate()

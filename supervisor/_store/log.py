@@ -230,7 +230,7 @@ class Log:
             with locks.lock_folder(folder, shared=True):
                 has_existed = witnesses is not None and witnesses.has_existed(path)
                 if create and not os.path.exists(path):
-                    if has_existed or paths.beside(path, "snapshot").exists():
+                    if has_existed or os.path.exists(paths.companion(path, "snapshot")):
                         losses.report(path, Loss("it was missing, and is made anew, empty", True))
                     _create(path, self._member)
                 try:

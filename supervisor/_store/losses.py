@@ -20,7 +20,9 @@ class Loss(NamedTuple):
 
 def under_snapshot(log: str | Path, fd: int, log_id: str) -> Loss | None:
     """The records that the snapshot has seen and the log lacks. It reads little of either."""
-    file = f"{str(log).removesuffix(paths.LOG_SUFFIX)}.snapshot"  # A `Path` is slow in a new fork.
+    file = paths.companion(str(log), "snapshot")
+    if not os.access(file, os.F_OK):
+        return None
     try:
         with open(file, "rb", buffering=0) as snapshot:
             head = snapshot.read(_BLOCK)

@@ -34,6 +34,11 @@ def beside(log: str | Path, kind: str) -> Path:
     return Path(log).with_suffix(f".{kind}")
 
 
+def companion(log: str, kind: str) -> str:
+    """`beside` for a server's start, where a `Path` would copy some forty pages of the fork."""
+    return f"{log.removesuffix(LOG_SUFFIX)}.{kind}"
+
+
 def operator_log_file(directory: Path) -> Path:
     return directory / "supervisor.log"
 

@@ -57,11 +57,13 @@ class PendingFile:
 
     def read(self) -> list[Pending]:
         """The calls that did not end, oldest first."""
-        try:
-            with open(self._path, "rb") as file:
-                lines = file.readlines()
-        except FileNotFoundError:
+        if not os.access(self._path, os.F_OK):
             return []
+        with suppress(FileNotFoundError), open(self._path, "rb") as file:
+            return self._take_in(file.readlines())
+        return []
+
+    def _take_in(self, lines: list[bytes]) -> list[Pending]:
         calls: dict[str, Pending] = {}
         for line in lines:
             if not line.endswith(b"\n") or not _fold(calls, records.unseal(line)):

@@ -22,6 +22,8 @@ from supervisor.errors import SupervisorError
 
 Main = Callable[[Assignment, Channel, Heartbeat], None]
 
+_OPENED_BY_START = 4  # The two pipes of a `multiprocessing` process.
+
 
 class _Fork(ForkProcess):
     """All are equal, so that the set of children which `multiprocessing` keeps holds just one.
@@ -40,18 +42,19 @@ class _Fork(ForkProcess):
 
 
 class Forker:
-    """Makes processes that wait for an `Assignment`, and then pass it to `main`."""
+    """Makes processes that `prepare`, wait for an `Assignment`, and then pass it to `main`."""
 
-    def __init__(self, main: Main, inherited: set[int]) -> None:
+    def __init__(self, prepare: Callable[[], None], main: Main, inherited: set[int]) -> None:
         """`inherited` are the only descriptors of the supervisor that a child keeps."""
-        self._main, self._inherited = main, inherited
+        self._prepare, self._main, self._inherited = prepare, main, inherited
         self.heartbeats = Heartbeats()
 
     def fork(self) -> Process:
         ours, theirs = channel.pair()
         death_pipe, its_end = socket.socketpair()
         heartbeat = self.heartbeats.take()
-        fork = _Fork(target=self._run, args=(theirs, heartbeat, its_end, death_pipe))
+        end = system.descriptors_end() + _OPENED_BY_START
+        fork = _Fork(target=self._run, args=(theirs, heartbeat, its_end, death_pipe, end))
         stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
@@ -70,7 +73,12 @@ class Forker:
         return Process(fork, ours, death_pipe, heartbeat, self.heartbeats)
 
     def _run(
-        self, channel: Channel, heartbeat: Heartbeat, own: socket.socket, parents: socket.socket
+        self,
+        channel: Channel,
+        heartbeat: Heartbeat,
+        own: socket.socket,
+        parents: socket.socket,
+        end: int,
     ) -> None:
         """The child's side."""
         code = 1
@@ -83,7 +91,8 @@ class Forker:
             keep = {channel.fd, own.fileno(), *self._inherited}
             if parent := multiprocessing.parent_process():
                 keep.add(parent.sentinel)
-            system.close_all_but(keep)
+            system.close_all_but(keep, end)
+            self._prepare()
             assignment: Assignment = codec.loads(channel.await_first_message())
             multiprocessing.current_process().name = assignment.path
             self._main(assignment, channel, heartbeat)

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from supervisor._os import system
 from supervisor._os.mailbox import LOST, Mailbox
 
 _SIGNALS = (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT)
@@ -74,4 +75,4 @@ def leave_behind() -> None:
     """In a new child: stop sharing the parent loop's signals."""
     signal.set_wakeup_fd(-1)
     for number in _SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
+        system.set_handler(number, system.DEFAULT_ACTION)

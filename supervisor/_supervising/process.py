@@ -107,8 +107,9 @@ class Process:
         self.signal(signal.SIGKILL)
 
     def reap(self) -> Exit:
-        """Once the process has ended: end its own subprocesses, free it, and say how it went."""
+        """Once it has ended or been killed: end its subprocesses, free it, and say how it went."""
         system.kill(self.pid, group=True)
+        self._fork.join()
         code = self._fork.exitcode or 0
         self._fork.close()
         self.channel.close()

@@ -21,7 +21,10 @@ from supervisor._supervising.child import Child
 from supervisor._supervising.fork import Forker
 from supervisor._supervising.loop import Loop
 from supervisor._supervising.process import Process
+from supervisor._supervising.spares import Spares
 from supervisor.errors import GaveUp, StartError, SupervisorError
+
+_GLANCE = 0.004
 
 
 class Supervisor:
@@ -46,7 +49,7 @@ class Supervisor:
         self.failure: SupervisorError | None = None  # Why it ends, if nobody asked it to.
         self.shortage = ""  # Set only while waiting requests are told that no process can be had.
         self.awaited: set[Child] = set()  # Those that may have waiters.
-        self._forker = forker
+        self._forker, self._spares = forker, Spares(forker)
         self._short_since: float | None = None  # The first of a run of failed forks.
         self._fork_at = 0.0  # The earliest time to try another.
         self.live: dict[int, Child] = {}  # By PID.
@@ -106,6 +109,7 @@ class Supervisor:
     def end(self, failure: SupervisorError | None = None) -> None:
         if not self.ending:
             self.ending, self.failure = True, failure
+            self._spares.close()
             for child in self.live.values():
                 self.tell(child, Event.SHUTDOWN)
 
@@ -183,6 +187,9 @@ class Supervisor:
                 self._wake_at = due
         else:
             self._short_since = None
+            if self._spares.wants_refill:
+                self._spares.refill()
+                self._wake_at = self._now() + _GLANCE
         if self.booting and not self.ending and not any(c.state.in_turn for c in unsettled):
             self.booting, self._wake_at = False, 0.0
 
@@ -192,7 +199,7 @@ class Supervisor:
             Assignment(child.path, child.spec, child.log, state.may_create, state.verified)
         )
         try:
-            process = child.process = self._forker.fork()
+            process = child.process = self._spares.take(len(self.live), state.died_at is not None)
         except OSError as error:
             return self._wait_for_room(child, f"no process could be made: {error}")
         self._short_since = None
@@ -271,6 +278,7 @@ class Supervisor:
         if self._may_have_dead:  # A dead child's channel stays open if its own fork has a copy.
             self._may_have_dead = False
             self._reap(self.live.values())
+            self._spares.reap()
         for child in self.unsettled.union(self.live[p] for p in self._forker.heartbeats.busy()):
             if child.process:
                 watchdog.check(child, child.process, self.settings, self._is_down)

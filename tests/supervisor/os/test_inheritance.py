@@ -6,7 +6,7 @@ def test_closing_stops_near_the_last_open_descriptor_whatever_the_limit(run):
         os.dup2(1, 100), os.dup2(1, 50)
         close, ends = os.closerange, []
         os.closerange = lambda low, high: (ends.append(high), close(low, high))
-        system.close_all_but({0, 1, 2, 50})
+        system.close_all_but({0, 1, 2, 50}, system.descriptors_end())
         print(sorted(system.open_descriptors()), max(ends) <= 256)
     """
     assert run(source) == "[0, 1, 2, 50] True"
