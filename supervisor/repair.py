@@ -13,7 +13,7 @@ from supervisor import logs
 from supervisor._core import records
 from supervisor._core.records import Record
 from supervisor._os import system
-from supervisor._store import index, locks, losses, paths
+from supervisor._store import index, locks, losses, operator_log, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
 
@@ -178,6 +178,5 @@ def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any
 def _tell_operator(log: Path, text: str) -> None:
     if witnesses := Witnesses.above(log.parent.resolve() / log.name):
         path = paths.operator_log_file(Path(witnesses.directory))
-        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')}.000 {log}: {text}\n"
         with suppress(OSError), open(path, "ab", opener=system.private) as file:
-            file.write(line.encode(errors="backslashreplace"))
+            file.write(operator_log.line_of(f"{log}: {text}"))

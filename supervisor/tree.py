@@ -1,7 +1,7 @@
 """Describe a supervision tree, start it, and manage it while it runs."""
 
 from supervisor._calling.specs import Child, Family
-from supervisor._calling.tree import Supervisor, Tree, running_pid, this_tree
+from supervisor._calling.tree import Supervisor, Tree, connect, running_pid, this_tree
 from supervisor._core.ledger import DeadLetter
 from supervisor._core.spec import ChildInfo
 
@@ -12,6 +12,7 @@ __all__ = [
     "Family",
     "Supervisor",
     "Tree",
+    "connect",
     "running_pid",
     "this_tree",
 ]

@@ -25,7 +25,9 @@ _MAX_LAUNCHES = 50
 class Client:
     """Holds the lease, and a connection to whichever root runs under it."""
 
-    def __init__(self, spec: Spec, settings: Settings) -> None:
+    def __init__(self, spec: Spec, settings: Settings, is_guest: bool = False) -> None:
+        """A guest neither holds the tree open nor launches a root."""
+        self.is_guest = is_guest
         self.spec, self.settings = spec, settings  # The tree's own, once it has been reached.
         self.ended: SupervisorError | None = None  # Why no root may be launched.
         self._launch: Launch | None = None
@@ -56,11 +58,23 @@ class Client:
     def check_may_restart(self) -> None:
         if self._closed:
             raise copy(self.ended or NotRunning())
+        if self.is_guest:
+            raise StartError(
+                "a program that came by connect() has no code to restart the tree with"
+            )
         check_in_place(self.settings)
 
     def restart(self, new: Launch, end_root: Callable[[Connection], object]) -> None:
         """Have the running root end, and allow no launch but this one from now on."""
         forks.holding(self._lock, lambda: self._restart(new, end_root))
+
+    def is_open_already(self) -> bool:
+        """Hold the lease, and tell whether its tree has had its first start."""
+        forks.holding(self._lock, self._hold_lease)
+        return self._lease is not None and self._lease.outline() is not None
+
+    def stop(self) -> None:
+        forks.holding(self._lock, self._stop)
 
     def close(self) -> None:
         self._closed = True
@@ -90,7 +104,11 @@ class Client:
 
     def _reconnect(self, fresh: bool) -> None:
         self._drop_root()
-        is_newcomer = self._hold_lease() or self._launch is None
+        if self.is_guest:
+            return self._visit()
+        # A copy of a program's session may be older than a deploy, and is none the worse for it.
+        is_new_lease = self._hold_lease()
+        is_newcomer = fresh if self._launch is None else is_new_lease
         root = self._join() or self._launch_root(fresh)
         if root is None:
             return
@@ -106,6 +124,42 @@ class Client:
             self._end(error)
         else:
             self._adopt(root.welcome.launch)
+
+    def _visit(self) -> None:
+        directory = self.settings.directory
+        if self.settings.inode is not None:
+            check_in_place(self.settings)
+        launch.check_owner(directory)
+        wait = Deadline(connection.timeout_in(paths.lock_file(directory)) or self.settings.timeout)
+        while lease := Lease.find(directory):
+            lease.close()
+            root = connection.join(directory, self.settings.timeout)
+            if root and not root.welcome.ending:
+                self._root = root
+                return self._adopt(root.welcome.launch)
+            if root:
+                root.await_end()
+                wait = Deadline(wait.seconds)
+            elif wait.passed():
+                raise NotRunning(f"the tree in {directory} has no root, and nobody has replaced it")
+            complete(BLOCKING.sleep(0.01))
+        raise NotRunning(f"no tree is running in {directory}")
+
+    def _stop(self) -> None:
+        directory, why = self.settings.directory, NotRunning("the tree was stopped")
+        launch.check_owner(directory)
+        if self.ended or (self._lease and self._lease.why_ended()):
+            return
+        if self._lease and self._lease.is_locked:
+            return self._lease.end(why)  # Closing waits for the root.
+        if (self.settings.inode is None or is_in_place(self.settings)) and (
+            lease := Lease.find(directory)
+        ):
+            lease.end(why)
+            lease.close()
+            root = None if self._is_inside() else connection.join(directory, self.settings.timeout)
+            if root and root.welcome.lease_id == lease.id:
+                root.await_end()
 
     def _hold_lease(self) -> bool:
         """Returns whether it is another lease than before."""

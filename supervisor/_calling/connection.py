@@ -75,6 +75,10 @@ class Connection:
             if system.has_ended(self.pid):
                 break
 
+    def wait(self, seconds: float) -> None:
+        """Return early if the root dies."""
+        system.is_readable(self._channel.fd, round(1000 * seconds))
+
     def close(self) -> None:
         if self._is_lost:
             self.await_end()
@@ -111,7 +115,7 @@ def join(directory: Path, timeout: float) -> Connection | None:
     while (found := system.lock_holder(lock)) is not None:
         if found != holder:
             holder, silence = found, Stall(found)
-        patience = policy.patience(_timeout_in(lock) or timeout)
+        patience = policy.patience(timeout_in(lock) or timeout)
         with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
             channel = _connect(directory)
             if (message := first_message(channel, silence, patience)) is not None:
@@ -132,10 +136,10 @@ def first_message(channel: Channel, silence: Stall, seconds: float) -> bytes | N
     return message
 
 
-def _timeout_in(lock: Path) -> float | None:
+def timeout_in(lock: Path) -> float | None:
     """The root's own timeout, so that an impatient program kills nothing."""
     with suppress(OSError, ValueError):
-        return float(lock.read_text())
+        return float(lock.read_text().partition(" ")[0])
     return None
 
 

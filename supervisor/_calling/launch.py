@@ -22,8 +22,7 @@ from supervisor.errors import StartError
 def from_here(spec: Spec, settings: Settings) -> Launch:
     """A launch with this program's interpreter, code, environment and working directory."""
     command, sys_path = interpreter.command(), interpreter.import_path()
-    code = {path: crc32(child.code) for path, child in spec.workers().items()}
-    code_id = checksum((sys.prefix, command[1:], sys_path, code))
+    code_id = checksum((sys.prefix, command[1:], sys_path, _in_brief(spec)))
     cwd = interpreter.working_directory()
     launch = Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
     if (size := len(codec.dumps(launch))) > codec.MAX_MESSAGE - 4096:
@@ -31,18 +30,26 @@ def from_here(spec: Spec, settings: Settings) -> Launch:
     return launch
 
 
+def _in_brief(spec: Spec) -> object:
+    return crc32(spec.code), spec._replace(code=b"", children=()), [*map(_in_brief, spec.children)]
+
+
 def prepare_directory(directory: Path) -> None:
     folder = paths.run_folder(directory)
     try:
         system.make_folder(folder)
-        status = folder.lstat()
     except OSError as error:
         raise StartError(f"cannot use {directory} as a directory: {error.strerror}") from None
-    # Whoever can reach the socket can run code as its owner, and the other way round.
-    if status.st_uid != os.geteuid():
-        raise StartError(f"{folder} belongs to another user")
-    if status.st_mode & 0o077:
+    check_owner(directory)
+    if folder.lstat().st_mode & 0o077:
         folder.chmod(0o700)
+
+
+def check_owner(directory: Path) -> None:
+    """Whoever can reach the socket can run code as its owner, and the other way round."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if (folder := paths.run_folder(directory)).lstat().st_uid != os.geteuid():
+            raise StartError(f"{folder} belongs to another user")
 
 
 def launch_root(boot: Boot) -> Connection | None:

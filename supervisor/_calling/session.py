@@ -22,7 +22,8 @@ from supervisor._os import forks, system
 from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor.errors import NotRunning, SupervisorError
+from supervisor._store.lease import is_in_place
+from supervisor.errors import GaveUp, NotRunning, SupervisorError
 
 T = TypeVar("T")
 Check = Callable[[], Awaitable[object]]
@@ -33,12 +34,14 @@ _sessions: "WeakValueDictionary[str, Session]" = WeakValueDictionary()
 class Session:
     """Safe to share between threads. A fork or an unpickled copy reconnects when it is used."""
 
-    def __init__(self, spec: Spec, settings: Settings, token: str = "") -> None:
+    def __init__(
+        self, spec: Spec, settings: Settings, token: str = "", is_guest: bool = False
+    ) -> None:
         # Each pipe needs it. Now, because Ctrl-C or a fork during an import can wedge it, and not
         # at the top, because it would slow the start of each server that imports this package.
         import multiprocessing.connection  # noqa: F401
 
-        self.client = Client(spec, settings)
+        self.client = Client(spec, settings, is_guest)
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
         self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
         self.pool = Pool()
@@ -48,7 +51,14 @@ class Session:
         finalize(self, self.client.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.client.spec, self.settings, self._token, dict(self.added))
+        client = self.client
+        return _unpickle, (
+            client.spec,
+            self.settings,
+            self._token,
+            dict(self.added),
+            client.is_guest,
+        )
 
     def _reset(self) -> None:
         self.new_id = map(f"{os.urandom(8).hex()}-{{}}".format, count()).__next__
@@ -58,10 +68,13 @@ class Session:
     def settings(self) -> Settings:
         return self.client.settings
 
-    def open(self) -> None:
+    def open(self, replace: bool = False) -> None:
         """Start or join the tree, and wait until its listed children are ready."""
         try:
-            self.ask(messages.AwaitBoot(), fresh=True)
+            if replace and self.client.is_open_already():
+                self.restart(self.client.spec)
+            else:
+                self.ask(messages.AwaitBoot(), fresh=True)
         except BaseException:
             self.close()
             raise
@@ -71,9 +84,18 @@ class Session:
         self.pool.shed(0)
 
     def stop(self) -> None:
-        with suppress(NotRunning):
-            self.ask(messages.StopTree())
-        self.close()
+        self.client.stop()
+        if not self.client.is_in_child:
+            self.close()
+
+    def wait(self) -> None:
+        try:
+            while True:
+                self.ask(messages.AwaitBoot())  # It replaces a root that is dead or frozen.
+                self.client.root().wait(0.2)
+        except NotRunning as error:
+            if isinstance(error, GaveUp) or not is_in_place(self.settings):
+                raise
 
     def restart(self, spec: Spec | None) -> None:
         new = launch.from_here(spec or self.client.spec, self.settings)
@@ -196,8 +218,10 @@ def inside() -> Session:
     return _unpickle(spec, settings, f"inside {settings.directory} {settings.inode}", {})
 
 
-def _unpickle(spec: Spec, settings: Settings, token: str, added: dict[str, Spec]) -> Session:
-    session = _sessions.get(token) or Session(spec, settings, token)
+def _unpickle(
+    spec: Spec, settings: Settings, token: str, added: dict[str, Spec], is_guest: bool = False
+) -> Session:
+    session = _sessions.get(token) or Session(spec, settings, token, is_guest)
     session.added = added | session.added
     return session
 

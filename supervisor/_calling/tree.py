@@ -89,6 +89,7 @@ class Supervisor:
         preload: Iterable[str] = (),
         max_live: int | None = None,
         testing: bool = False,
+        replace: bool = False,
     ) -> Tree:
         """Start the directory's tree, or join it if it runs and has the same children.
 
@@ -97,6 +98,9 @@ class Supervisor:
         Past `max_live` processes, idle `on_demand` children sleep. Faults can be armed only in a
         tree started with `testing`. These four are the launcher's to choose; a program that joins
         gets the tree as it is.
+
+        With `replace`, an open tree is restarted with these children, this code and these options.
+        A trial comes first, as in `Tree.restart`.
         """
         if os.name != "posix":
             raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
@@ -107,7 +111,7 @@ class Supervisor:
         modules = (preload,) if isinstance(preload, str) else tuple(preload)
         settings = Settings(_resolve(directory), *limits, modules, max_live, testing)
         session = Session(self.to_spec(), settings)
-        session.open()
+        session.open(replace)
         return Tree(session, self)
 
 
@@ -255,6 +259,13 @@ class Tree:
         """
         self._session.restart(self._source.to_spec() if self._source else None)
 
+    def wait(self) -> None:
+        """Until the tree is stopped or closed, replace its root whenever that dies or freezes.
+
+        Raises `GaveUp` if the tree does.
+        """
+        self._session.wait()
+
     def close(self) -> None:
         """Let go of the tree. If no other program has it open, return once it has ended."""
         if not self._session.client.is_in_child:  # A child has no hold, and shares its session.
@@ -318,6 +329,26 @@ class Tree:
         for added in self._session.added.copy():
             if added == path or added.startswith(f"{path}/"):
                 self._session.added.pop(added, None)
+
+
+def connect(directory: str | os.PathLike[str]) -> Tree:
+    """Join a running tree without its spec or its code. This neither launches it nor holds it open.
+
+    It waits up to one timeout for a root that is starting or being replaced.
+    """
+    session = _guest(directory)
+    session.root_pid()
+    return Tree(session)
+
+
+def stop_tree(directory: str | os.PathLike[str]) -> None:
+    """`connect(directory).stop()`, but also for an open tree that has no root just now."""
+    _guest(directory).stop()
+
+
+def _guest(directory: str | os.PathLike[str]) -> Session:
+    settings = Settings(_resolve(directory), policy.TIMEOUT, policy.CALL_TIMEOUT, (), None, False)
+    return Session(Spec("", "supervisor", ""), settings, is_guest=True)
 
 
 def this_tree() -> Tree:

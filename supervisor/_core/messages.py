@@ -146,10 +146,6 @@ class SleepChild(Request):
     """Answer once the on-demand child has given up its process."""
 
 
-class StopTree(Request):
-    """To the root: end the tree for every program."""
-
-
 class RestartTree(Request):
     """To the root: end, and have the next root launched as this request says."""
 

@@ -11,6 +11,7 @@ from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.loop import ServerLoop
+from supervisor._store import operator_log
 from supervisor._store.lease import check_in_place
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.fork import Forker
@@ -49,6 +50,7 @@ class Children:
     def _main(self, assignment: Assignment, channel: Channel, heartbeat: Heartbeat) -> None:
         spec = assignment.spec
         system.set_title(f"{self._launch.spec.name}: {assignment.path}")
+        operator_log.speaker = assignment.path
         if spec.supervises:
             return self._supervise(assignment, channel, heartbeat)
         system.set_descriptor_limit(self._descriptor_limit)

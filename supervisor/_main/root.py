@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from importlib import import_module
 
 from supervisor._core import codec, policy
-from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, StopTree, Welcome
+from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, Welcome
 from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
 from supervisor._main.child import Children
 from supervisor._os import system
@@ -28,7 +28,7 @@ class Root:
         self._launch, self._supervisor, self._lease, self._lock = launch, supervisor, lease, lock
         self._loop = supervisor.loop
         self._requests = Requests(supervisor, lambda: lease.record_outline(launch.spec.outline()))
-        self._requests.handlers |= {StopTree: self._stop, RestartTree: self._restart}
+        self._requests.handlers[RestartTree] = self._restart
         self._channels: set[Channel] = set()
         self._folder = paths.run_folder(launch.settings.directory)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -57,6 +57,8 @@ class Root:
             self._lease.remove_beside()
         why = self._lease.why_ended() or "it was closed, restarted or terminated"
         operator_log.note(f"the tree ends: {why}")
+        with suppress(OSError):
+            os.ftruncate(self._lock, 0)
         # If the folder was deleted, a socket in its place belongs to another tree.
         with suppress(OSError):
             if os.path.samestat(os.fstat(self._lock), os.stat(self._folder / "lock")):
@@ -110,11 +112,6 @@ class Root:
         else:  # A program has gone, or has let go and waits for the end.
             self._follow_lease()
 
-    def _stop(self, pipe: Mailbox, request: Request) -> None:
-        self._lease.end(NotRunning("the tree was stopped"))
-        self._supervisor.end()
-        self._requests.answer(pipe, None)
-
     def _restart(self, pipe: Mailbox, request: Request) -> None:
         """Every program is given the new launch, so it does not matter which comes first."""
         assert request.launch is not None
@@ -156,6 +153,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     spec, directory = launch.spec, launch.settings.directory
     title = f"{spec.name}: supervisor of {directory}"
     system.set_title(title.encode(errors="replace").decode())  # A file's name need not be UTF-8.
+    operator_log.label_output()
     for module in launch.settings.preload:  # First: a silent lock holder is taken for frozen.
         import_module(module)
     inherited = system.open_descriptors() - {channel.fd}
@@ -164,18 +162,28 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     lock = system.private(paths.lock_file(directory), os.O_RDWR | os.O_CREAT)
     if not system.try_lockf(lock):
         return None
-    with suppress(OSError):
-        os.pwrite(lock, f"{launch.settings.timeout:<30}\n".encode(), 0)
     lease = Lease(directory, boot.lease_id)
     if not lease.allows(launch.code_id):
         return None
     check_python(lease.python(PYTHON))
     lease.remove_earlier_leases()
-    if fresh and (outline := lease.outline()) is not None:
-        # The tree is open and has only lost its root, so this newcomer joins it.
-        if error := mismatch(directory, outline, spec.outline()):
-            raise error
-        fresh = False
+    statuses, outline = Statuses(lease.beside("statuses"), launch.settings), spec.outline()
+    if (recorded := lease.outline()) is not None:
+        fresh = False  # The tree is open, and has only lost its root.
+        if error := mismatch(directory, recorded, outline):
+            if not lease.was_restarted():
+                raise error
+            statuses.clear(path for path in outline if outline[path] != recorded.get(path))
+            lease.record_outline(outline)
+    _sign(lock, launch.settings.timeout)
     operator_log.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
-    children = Children(launch, Statuses(lease.beside("statuses"), launch.settings), inherited)
+    children = Children(launch, statuses, inherited)
     return Root(launch, children.supervisor("", spec, fresh), lease, lock)
+
+
+def _sign(lock: int, timeout: float) -> None:
+    """The lock file holds the root's timeout and PID until that root has ended in order."""
+    with suppress(OSError):
+        for pid in os.pread(lock, 64, 0).decode(errors="replace").split()[1:2]:
+            operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")
+        os.pwrite(lock, f"{timeout:<30} {os.getpid():<20}\n".encode(), 0)

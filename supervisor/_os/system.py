@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from supervisor._os.deadline import Deadline
+
 if sys.platform != "win32":  # There the package only has to load, to say what it needs.
     import fcntl
     import resource
@@ -170,6 +172,24 @@ def try_lockf(fd: int) -> bool:
         fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
+
+
+@contextmanager
+def lockf(fd: int, *, wait: bool = True) -> Iterator[None]:
+    """Keeps other processes out, even those that share the descriptor."""
+    try:
+        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        if not wait:
+            raise
+        for _ in Deadline(0.1).tries(0.001):  # No longer: its holder may be frozen.
+            if try_lockf(fd):
+                break
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            fcntl.lockf(fd, fcntl.LOCK_UN)
 
 
 def write_link(link: Path, text: str) -> None:

@@ -29,6 +29,7 @@ from supervisor._serving.snapshots import Snapshots
 from supervisor._serving.tasks import Tasks
 from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log, LogUnsafe
+from supervisor._store.pause import Gate
 from supervisor._store.pending import Pending, PendingFile
 from supervisor.errors import DiskError
 from supervisor.server import Server
@@ -73,9 +74,10 @@ class ServerLoop:
             assignment.log, assignment.create, settings.directory, member
         )
         self.snapshots = Snapshots(log, assignment, cls, values)
-        self.recorder = recorder = Recorder(log, values, settings, self.path, spec.is_member)
+        gate = Gate(settings.directory, heartbeat.progress)
+        self.recorder = recorder = Recorder(log, values, settings, self.path, spec.is_member, gate)
         instance = self.instance_class(cls, args, log, self.snapshots, values, heartbeat.beat)
-        pending_file = self.pending_class(paths.companion(assignment.log, "pending"))
+        pending_file = self.pending_class(paths.companion(assignment.log, "pending"), gate)
         pending_file.before_writing = recorder.stay_due
         address = context.Address(str(settings.directory), self.path)
         self.host = context.host = self.host_class(

@@ -12,18 +12,20 @@ from supervisor._core.values import Values
 from supervisor._store import index
 from supervisor._store.lease import is_in_place, why_lost
 from supervisor._store.log import Log, LogUnsafe
+from supervisor._store.pause import Gate
 from supervisor.errors import DiskError
 
 
 class Recorder:
     def __init__(
-        self, log: Log, values: Values, settings: Settings, path: str, is_member: bool
+        self, log: Log, values: Values, settings: Settings, path: str, is_member: bool, gate: Gate
     ) -> None:
         self.ledger = Ledger()  # Replaced by the one from the log, once that has been replayed.
         self.changes = 0  # Of the server's state.
         self.on_casts: Callable[[list[Fields]], object] = len
         self.delivered: list[str] = []  # Casts that the next record will acknowledge.
         self._log, self._values, self._settings = log, values, settings
+        self._gate = gate
         family, _, self._name = path.rpartition("/")
         self._index = index.Index.of_family(settings.directory, family) if is_member else None
         self._indexed = self._index.get(self._name) if self._index else index.Entry(self._name)
@@ -36,6 +38,7 @@ class Recorder:
         line = entry.line(self._values, log.cursor.seq + 1, time.time(), call_id)
         if len(line) > codec.MAX_MESSAGE:
             raise codec.too_large("the call's record", line)
+        self._gate.wait()
         if not log.is_made:
             self._check_directory()
             log.make()

@@ -2,7 +2,7 @@
 
 Each program that has the tree open holds a shared lock on one file, which the kernel drops for a
 program that is killed. The lease outlives any one root. It is over once nobody holds it, or once
-a root has written into it why the tree ends. The next program then makes a new one.
+someone has written into it why the tree ends. The next program then makes a new one.
 
 It is on one directory, which is known by its inode, as another may come to have its name.
 """
@@ -46,11 +46,30 @@ class Lease:
             system.write_link(current, lease.id)
             return lease
 
+    @classmethod
+    def find(cls, directory: Path) -> "Lease | None":
+        """The open tree's lease, if there is one, without holding it."""
+        current = paths.run_folder(directory) / "lease"
+        with suppress(FileNotFoundError, NotADirectoryError), _taking_turns(current.parent):
+            if lease_id := system.read_link(current):
+                lease = cls(directory, lease_id)
+                with lease._open() as probe:
+                    is_open = _join_holders(probe) and not lease.why_ended()
+                    system.drop_flock(probe.fileno())
+                if is_open:
+                    return lease
+                lease.close()
+        return None
+
+    @property
+    def is_locked(self) -> bool:
+        """By this very process."""
+        return self._held is not None and not self._held.closed
+
     @property
     def is_held(self) -> bool:
         """By this very process, and still the directory's lease."""
-        is_open = self._held is not None and not self._held.closed
-        return is_open and system.read_link(self._folder / "lease") == self.id
+        return self.is_locked and system.read_link(self._folder / "lease") == self.id
 
     def release(self) -> bool:
         """Let go and close. Returns whether the tree ends, with this or for another reason."""
@@ -78,8 +97,6 @@ class Lease:
             return None
         kind, _, why = text.decode(errors="replace").partition(" ")
         return _ENDINGS[kind](why) if kind in _ENDINGS else NotRunning("the tree has ended")
-
-    # The rest is for the root.
 
     def is_over(self) -> bool:
         """If nobody holds it, the root keeps it locked, so that nobody can any more."""
@@ -133,6 +150,9 @@ class Lease:
     def allows(self, code_id: str) -> bool:
         """After a restart, no root may be launched with any code but the newest."""
         return system.read_link(self.beside("code")) in (None, code_id)
+
+    def was_restarted(self) -> bool:
+        return system.read_link(self.beside("code")) is not None
 
     def allow_only(self, code_id: str) -> None:
         system.write_link(self.beside("code"), code_id)

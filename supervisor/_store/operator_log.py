@@ -1,34 +1,93 @@
-"""The supervisor's own log: the standard output and error of every process in a tree."""
+"""The operator's log: what the supervisors note, and the output of every process in a tree."""
 
+import io
 import os
+import re
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from supervisor._os import system
 from supervisor._store import paths
 
 LIMIT = 1 << 20
+# A note: a time with no bar after it, which would begin a child's output; then its indented lines.
+_NOTE = rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} (?!\| ).*\n(?:    .*\n){0,100}"
+_OUTPUT = rb"(?m)^[\d :.-]{24}\| .*\n"
+
+speaker = "the supervisor"  # Whose output this process's is. A child puts its path here.
 
 
 def note(text: str) -> None:
-    now = time.time()
-    stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))}.{int(now % 1 * 1000):03}"
+    with suppress(OSError), system.lockf(2):  # A full disk must not take the supervisor down.
+        os.write(2, line_of(text))
+
+
+def line_of(text: str) -> bytes:
     indented = text.replace("\n", "\n    ")
-    with suppress(OSError):  # A full disk must not take the supervisor down.
-        os.write(2, f"{stamp} {indented}\n".encode(errors="backslashreplace"))
+    return f"{_now()} {indented}\n".encode(errors="backslashreplace")
+
+
+class _Output(io.RawIOBase):
+    """Puts the time and the speaker before each line."""
+
+    def __init__(self, fd: int, name: str) -> None:
+        self._fd, self.name = fd, name
+        self._ended_early = False  # The last line was ended here, ahead of its own newline.
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._fd
+
+    def write(self, buffer: Any) -> int:
+        data = bytes(buffer)
+        if not _is_the_log(self._fd):  # The child has pointed its output elsewhere.
+            return os.write(self._fd, data)
+        text = data.removeprefix(b"\n") if self._ended_early else data
+        self._ended_early = not data.endswith(b"\n")
+        prefix = f"{_now()} | {speaker}: ".encode(errors="backslashreplace")
+        with suppress(OSError):  # On a full disk, a `print` must not be a crash.
+            os.write(self._fd, b"".join(prefix + line + b"\n" for line in text.splitlines()))
+        return len(data)
+
+
+_log: os.stat_result | None = None
+
+
+def label_output() -> None:
+    """In the root, before any of the user's code. Every child inherits it."""
+    global _log
+    _log = os.fstat(2)
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(
+            io.BufferedWriter(_Output(fd, name)), "utf-8", "backslashreplace", line_buffering=True
+        )
+        for fd, name in ((1, "<stdout>"), (2, "<stderr>"))
+    )
 
 
 def trim(directory: Path) -> None:
-    """Past the limit, move the end to `supervisor.log.1`. In place, as children hold it open."""
-    size = os.fstat(2).st_size
-    if size > LIMIT:
-        older = f"{paths.operator_log_file(directory)}.1"
-        with suppress(OSError):
-            end = os.pread(2, 2 * LIMIT, size - LIMIT)[-LIMIT:]
+    """Past the limit, move the end to `supervisor.log.1`. In place, as children hold it open.
+
+    Of what does not fit there, the notes are kept, so no amount of output pushes them out.
+    """
+    if os.fstat(2).st_size <= LIMIT:
+        return
+    older = Path(f"{paths.operator_log_file(directory)}.1")
+    with suppress(OSError):
+        with system.lockf(2, wait=False), open(2, "rb", closefd=False) as log:
+            log.seek(0)
+            text = log.read(os.fstat(2).st_size)
             os.ftruncate(2, 0)
-            with open(older, "wb", opener=system.private) as file:
-                file.write(end)
+        text = (older.read_bytes() if older.exists() else b"") + text
+        start = text.find(b"\n", len(text) - LIMIT // 2) + 1 or len(text)
+        notes = b"".join(re.findall(_NOTE, re.sub(_OUTPUT, b"", text[:start])))
+        with open(older, "wb", opener=system.private) as file:
+            file.write(notes[-LIMIT // 2 :] + text[start:])
 
 
 def tail(directory: Path, lines: int = 30) -> str:
@@ -36,3 +95,12 @@ def tail(directory: Path, lines: int = 30) -> str:
         text = paths.operator_log_file(directory).read_text(encoding="utf-8", errors="replace")
         return "\n".join(text.splitlines()[-lines:])
     return ""
+
+
+def _is_the_log(fd: int) -> bool:
+    return _log is not None and os.path.samestat(os.fstat(fd), _log)
+
+
+def _now() -> str:
+    now = time.time()
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))}.{int(now % 1 * 1000):03}"

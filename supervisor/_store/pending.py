@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from supervisor._core import records
 from supervisor._core.steps import Outcome, Step, Steps
 from supervisor._os import system
+from supervisor._store.pause import Gate
 
 _ROOMY = 1 << 16
 
@@ -48,8 +49,8 @@ class Pending:
 class PendingFile:
     """Each write raises `OSError` if the disk is full."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, gate: Gate | None = None) -> None:
+        self._path, self._gate = path, gate
         self._fd: int | None = None
         self.before_writing: Callable[[], object] = object
         self._end = 0
@@ -113,6 +114,8 @@ class PendingFile:
         self._fd = None
 
     def _write(self, lines: list[dict[str, Any]], sync: bool) -> None:
+        if self._gate:
+            self._gate.wait()
         if self._fd is None:
             system.make_folder(os.path.dirname(self._path))
             self._fd = system.private(self._path, os.O_WRONLY | os.O_CREAT)

@@ -39,6 +39,12 @@ class Statuses:
                 system.make_folder((link := self._link(path)).parent)
                 system.write_link(link, f"{status} {identity}")
 
+    def clear(self, paths: Iterable[str]) -> None:
+        """These names have passed to newly listed children."""
+        for path in paths:
+            with suppress(OSError):
+                self._link(path).unlink()
+
     def forget_descendants(self, path: str, keep_free: Iterable[str]) -> None:
         """A new child takes this name, and must inherit none of the old one's descendants."""
         with suppress(OSError):

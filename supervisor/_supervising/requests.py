@@ -85,6 +85,8 @@ class Requests:
         self.answer(pipe, [child.info() for child in self.supervisor.children.values()])
 
     def _describe(self, pipe: Mailbox, request: Request) -> None:
+        if member := self.supervisor.spec_of(request.name):
+            return self.answer(pipe, Description(member, listed=True))
         child = self._find(request)
         self.answer(pipe, Description(child.spec, child.state.listed))
 

@@ -16,6 +16,7 @@ from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._store import operator_log, paths
 from supervisor._store.statuses import Statuses
+from supervisor._store.witnesses import Witnesses
 from supervisor._supervising import sleep, watchdog
 from supervisor._supervising.child import Child
 from supervisor._supervising.fork import Forker
@@ -89,6 +90,10 @@ class Supervisor:
         # Worked out once, and with no `Path`: each page that a supervisor touches between two
         # forks costs a child 4 KiB.
         log = f"{self.settings.directory}/{spec.log or paths.log_name(path.split('/'))}"
+        if listed and not create:  # It may be one that a deploy has added.
+            create = spec.kind == "server" and not Witnesses(self.settings.directory).has_existed(
+                log
+            )
         state = State(spec.restart, listed, grouped, first_start=first_start, may_create=create)
         child = Child(path, spec.interned(), log, next(self._order), state)
         self.children[child.spec.name] = child

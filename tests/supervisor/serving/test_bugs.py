@@ -1,6 +1,7 @@
 """Promise 9: a bug is loud and leaves no trace, and a caller's mistake restarts nothing."""
 
 import functools
+import re
 import sys
 import threading
 
@@ -153,7 +154,7 @@ def test_the_supervisors_log_tells_who_died_of_what_and_what_was_done(tree, a, f
         a.call(divmod, 1, 0)
     a.value()
     story = operator_log.tail(tree.directory, 100)
-    assert "hello from a\n" in story
+    assert re.search(r"(?m)^[\d :.-]{24}\| a: hello from a$", story)
     assert f"a (pid {pid}) ended: killed by SIGKILL; restarting it" in story
     assert "ended: ZeroDivisionError" in story and "Traceback" in story
 

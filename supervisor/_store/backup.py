@@ -1,0 +1,128 @@
+"""A copy of a tree's logs as they all were at one moment, taken while it runs."""
+
+import os
+import random
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from supervisor._core import records
+from supervisor._os import system
+from supervisor._store import paths
+from supervisor._store.pause import paused
+from supervisor.errors import SupervisorError
+
+_ATTEMPTS = 10
+_BLOCK = 1 << 16
+
+
+class _Length(NamedTuple):
+    stamp: tuple[int, int, int]  # The file's inode, size and time of change.
+    whole: int  # Up to the end of its last whole line. The rest may yet be cut off.
+
+
+class _Moved(Exception):
+    """A log was moved, replaced or cut back since its length was noted."""
+
+
+def back_up(directory: Path, target: Path) -> int:
+    """Returns how many logs were copied. The target appears whole or not at all."""
+    directory, target = directory.resolve(), target.absolute()
+    if os.path.lexists(target):
+        raise SupervisorError(f"{target} exists; a backup makes a new directory")
+    if target.resolve().is_relative_to(directory):
+        raise SupervisorError(f"{target} lies in the directory that is to be backed up")
+    system.make_folder(paths.run_folder(directory))
+    system.make_folder(target.parent)
+    for _ in range(_ATTEMPTS):
+        draft = Path(tempfile.mkdtemp(prefix=f".{target.name[:50]}.partial-", dir=target.parent))
+        try:
+            count = _copy(directory, draft)
+            draft.rename(target)
+        except _Moved:
+            time.sleep(random.uniform(0, 0.1))  # Another backup may have broken the pause.
+        else:
+            system.sync_folder(target.parent)
+            return count
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    raise SupervisorError(f"the logs in {directory} kept being moved or replaced during the backup")
+
+
+def _copy(directory: Path, draft: Path) -> int:
+    before = _lengths(directory, {})  # So that the pause has little to read.
+    with paused(directory) as has_held:
+        lengths = _lengths(directory, before)
+        # These are written over in place, so a length would not do.
+        pending = {name: _read(directory / name) for name in _find(directory, ".pending")}
+        if not has_held():
+            raise _Moved
+    for name, length in lengths.items():
+        _write(draft / name, _blocks(directory / name, length))
+    for name, content in pending.items():
+        _write(draft / name, iter([content]))
+    for folder, _, _ in os.walk(draft):
+        system.sync_folder(folder)
+    return len(lengths)
+
+
+def _lengths(directory: Path, known: dict[str, _Length]) -> dict[str, _Length]:
+    found = {}
+    for name in _find(directory, paths.LOG_SUFFIX):
+        with suppress(FileNotFoundError):
+            status = os.stat(path := f"{directory}/{name}")
+            stamp = status.st_ino, status.st_size, status.st_ctime_ns
+            old = known.get(name)
+            is_same = old and old.stamp == stamp and old.whole == status.st_size
+            found[name] = old if old and is_same else _Length(stamp, _whole(path, status.st_size))
+    return found
+
+
+def _whole(path: str, size: int) -> int:
+    with open(path, "rb", buffering=0) as file:
+        span = 256
+        while b"\n" not in (end := os.pread(file.fileno(), min(span, size), max(0, size - span))):
+            if span >= size:
+                break
+            span *= 16
+    last_line = end.rpartition(b"\n")[2]
+    # An editor may have saved a log without its last newline.
+    return size if records.unseal(last_line) else max(0, size - span) + len(end) - len(last_line)
+
+
+def _find(directory: Path, suffix: str) -> Iterator[str]:
+    for folder, inner, files in os.walk(directory):
+        inner[:] = sorted(name for name in inner if name[0] != ".")
+        prefix = os.path.join(folder, "")[len(os.path.join(directory, "")) :]
+        yield from (prefix + name for name in files if name.endswith(suffix) and name[0] != ".")
+
+
+def _read(path: Path) -> bytes:
+    with suppress(FileNotFoundError):
+        return path.read_bytes()
+    return b""
+
+
+def _blocks(path: Path, length: _Length) -> Iterator[bytes]:
+    try:
+        with open(path, "rb") as file:
+            left = length.whole if os.fstat(file.fileno()).st_ino == length.stamp[0] else -1
+            while left > 0 and (block := file.read(min(left, _BLOCK))):
+                left -= len(block)
+                yield block
+    except FileNotFoundError:
+        raise _Moved from None
+    if left:
+        raise _Moved
+
+
+def _write(path: Path, blocks: Iterator[bytes]) -> None:
+    system.make_folder(path.parent)
+    with open(path, "wb", opener=system.private) as file:
+        file.writelines(blocks)
+        file.flush()
+        system.sync(file.fileno())

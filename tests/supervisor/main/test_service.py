@@ -1,0 +1,128 @@
+"""A tree as a service: guests, `wait`, deploys, and the operator's log."""
+
+import logging
+import os
+import pickle
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from supervisor._store import operator_log
+from supervisor.errors import GaveUp, NotRunning, StartError, UnknownChild
+from supervisor.tree import Child, Family, Supervisor, connect, running_pid
+from tests.casting import Node
+from tests.helpers import is_alive, wait_until
+from tests.servers import Counter, Rogue, note, notes
+
+
+def test_a_guest_needs_no_spec_and_does_not_hold_the_tree_open(tree):
+    guest, root = connect(tree.directory), tree.pid()
+    a = pickle.loads(pickle.dumps(guest.proxy("a")))
+    assert (a.add(), guest.pid()) == (1, root)
+    tree.close()
+    assert not is_alive(root)
+    with pytest.raises(NotRunning, match="no tree is running"):
+        a.add()
+    assert running_pid(tree.directory) is None
+
+
+def test_a_guest_makes_nothing_where_no_tree_is(tmp_path):
+    for directory in tmp_path, tmp_path / "missing":
+        with pytest.raises(NotRunning, match="no tree is running"):
+            connect(directory)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_guest_waits_one_timeout_for_a_root_and_launches_none(supervised, spec, faults):
+    tree = supervised(spec, timeout=2)
+    faults.kill(tree)
+    with pytest.raises(NotRunning, match="has no root"):
+        connect(tree.directory)
+    with ThreadPoolExecutor(1) as thread:
+        guest = thread.submit(connect, tree.directory)
+        assert tree.pid() == guest.result().pid()
+
+
+def test_a_guest_may_stop_the_tree(tree, a):
+    root = tree.pid()
+    connect(tree.directory).stop()
+    assert not is_alive(root)
+    with pytest.raises(NotRunning, match="stopped"):
+        a.add()
+
+
+@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
+def test_wait_replaces_a_root_with_nobody_calling_and_records_its_death(supervised, spec, harm):
+    tree = supervised(spec, timeout=1)
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(tree.wait)
+        os.kill(root := tree.pid(), harm)
+        wait_until(lambda: running_pid(tree.directory) not in (None, root))
+        connect(tree.directory).stop()
+        assert waiting.result() is None
+    assert f"the root (pid {root}) died" in operator_log.tail(tree.directory)
+
+
+def test_a_root_that_ends_in_order_is_not_recorded_as_dead(tree, spec, supervised):
+    tree.restart(), tree.close(), supervised(spec, tree.directory)
+    assert "died" not in operator_log.tail(tree.directory)
+
+
+def test_wait_raises_if_the_tree_gives_up(supervised, faults):
+    tree = supervised(Supervisor([Child("a", Counter)], max_restarts=0))
+    faults.kill(tree, "a")
+    with pytest.raises(GaveUp):
+        tree.wait()
+
+
+def test_a_deploy_changes_the_children_and_other_programs_lose_no_call(
+    tree, a, supervised, faults, diary
+):
+    def add_until_told():
+        return [a.add() for _ in iter(lambda: bool(notes(diary)), True)]
+
+    tree.start_child(Child("c", Counter))
+    nested = Supervisor([Child("d", Counter)], name="n")
+    new = Supervisor([Child("a", Rogue), Child("c", Rogue), nested, Family("f", Node)])
+    with ThreadPoolExecutor(1) as thread:
+        replies = thread.submit(add_until_told)
+        try:
+            supervised(new, tree.directory, replace=True).close()
+        finally:
+            note(diary, "enough")
+    assert replies.result() == list(range(1, a.value() + 1))
+    faults.kill(tree)
+    assert (tree.proxy("c").echo(1), tree.proxy("n/d").add(), tree.proxy("f/x").put(1)) == (1, 1, 1)
+    with pytest.raises(UnknownChild):
+        tree.proxy("b")
+    assert supervised(new, tree.directory).pid() == tree.pid()
+
+
+def test_a_deploy_that_fails_its_trial_stops_nothing(tree, a, supervised):
+    pid = tree.pid("a")
+    with pytest.raises(StartError, match="'x' cannot start: TypeError"):
+        supervised(Supervisor([Child("x", Counter, ("unwanted",))]), tree.directory, replace=True)
+    assert (a.add(), tree.pid("a")) == (1, pid)
+
+
+def test_a_deploy_where_no_tree_is_open_is_a_start(supervised, spec):
+    assert supervised(spec, replace=True).proxy("a").add() == 1
+
+
+def test_each_line_of_output_has_its_time_and_path(tree, a):
+    a.call(print, "one", "two\nthree"), tree.proxy("b").call(logging.error, "four")
+    lines = re.findall(r"(?m)^[\d :.-]{24}\| (.*)", operator_log.tail(tree.directory))
+    assert lines == ["a: one two", "a: three", "b: ERROR:root:four"]
+
+
+def test_no_amount_of_output_pushes_a_death_out_of_the_record(tree, a, faults):
+    pid = faults.kill(a)
+    log = tree.directory / "supervisor.log"
+    for flood in print, lambda text: os.write(1, text.encode()):
+        for _ in range(3):
+            a.call(flood, f"{'x' * 99}\n" * 20_000)
+            wait_until(lambda: log.stat().st_size <= operator_log.LIMIT)
+    older = log.with_suffix(".log.1")
+    wait_until(lambda: f"a (pid {pid}) ended: killed by SIGKILL" in older.read_text())
