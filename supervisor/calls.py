@@ -52,4 +52,6 @@ async def acall(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) ->
     if own_host():  # A server's inner calls are made one after the other.
         return method(*args, **kwargs)
     call = link.new_call(method.target.method, args, kwargs)  # type: ignore[attr-defined]
+    if context.host is not None:
+        call = context.host.name_thread_call(link.address, call)
     return (await link.send(AsyncioWaiter(), call)).result()  # type: ignore[no-any-return]

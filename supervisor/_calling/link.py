@@ -204,9 +204,11 @@ class _Watch:
 
     async def check(self, mailbox: Mailbox | None = None) -> None:
         self.clock.elapsed()
-        if self._host is None and not self._link.next_nudge.passed():
+        # Until a call has a mailbox, a nudge only shows that the root lives, so any one will do.
+        shared = self._link.session if mailbox is None else self._link
+        if self._host is None and not shared.next_nudge.passed():
             return
-        self._link.next_nudge = Deadline(2 * TICK)
+        shared.next_nudge = Deadline(2 * TICK)
         try:
             activity = await self._nudge(self._link.path)
             if self._host:

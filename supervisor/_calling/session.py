@@ -45,6 +45,7 @@ class Session:
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
         self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
         self.pool = Pool()
+        self.next_nudge = Deadline(0)
         self._token = token or os.urandom(8).hex()
         self._reset()
         _sessions[self._token] = self

@@ -281,7 +281,7 @@ class Tree:
     def _kind_of(self, path: str) -> str:
         """A server's call may branch on whether the child exists, so this is one of its steps."""
 
-        def send(step: Call, before_sending: object) -> Reply:
+        def send(step: object, before_sending: object) -> Reply:
             try:
                 spec, listed = self._describe(path)
             except UnknownChild as error:
@@ -290,7 +290,9 @@ class Tree:
                 self._remember(path, spec)
             return Reply(0, spec.kind)
 
-        return str(self._as_step("Describe", path, send))
+        if (host := own_host()) and host.is_in_call():
+            return str(self._as_step("Describe", path, send))
+        return str(send(None, None).result())
 
     def _as_step(self, what: str, path: str, send: Send) -> Any:
         step, host = Call(self._session.new_id(), what, (path,), {}), own_host()

@@ -53,17 +53,16 @@ def _crc(text: str) -> str:
 
 
 def _parts(value: object) -> object:
-    """An object's `repr`, or its contents if that may hold an address or a set in any order."""
+    """What an object consists of. Its `repr` may leave things out or hold an address."""
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, type | FunctionType):
         return value.__qualname__
-    text = object.__repr__(value)
+    if not type(value).__module__.startswith("supervisor."):  # A proxy is what its `repr` says.
+        with suppress(Exception):
+            parts = value.__reduce_ex__(4)
+            return [list(part) if isinstance(part, Iterator) else part for part in parts]
     with suppress(Exception):
-        text = repr(value)
-    if "{" not in text and "0x" not in text:
-        return text
-    with suppress(Exception):
-        parts = value.__reduce_ex__(4)
-        return [list(part) if isinstance(part, Iterator) else part for part in parts]
-    return type(value).__qualname__ if "0x" in text else text
+        if "0x" not in (text := repr(value)):
+            return text
+    return type(value).__qualname__

@@ -76,11 +76,11 @@ class Children:
         requests = Requests(supervisor, on_boot=lambda: _report_ready(channel))
 
         def read_channel() -> None:
-            what, pipe = channel.collect()
-            if pipe is not None:
-                requests.accept(pipe)
-            elif what == Signal.STOP:
-                supervisor.end()
+            for what, pipe in channel.collect_all():
+                if pipe is not None:
+                    requests.accept(pipe)
+                elif what == Signal.STOP:
+                    supervisor.end()
 
         supervisor.loop.watch(channel.fd, read_channel)
         while not supervisor.has_ended:

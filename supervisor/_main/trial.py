@@ -89,6 +89,9 @@ class _Host:
     def runs(self, server: Any) -> bool:
         return False
 
+    def is_in_call(self) -> bool:
+        return False
+
     def note_wait(self, target: str | None = None, starting: object = ()) -> None:
         pass
 

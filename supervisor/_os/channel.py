@@ -8,9 +8,13 @@ import array
 import os
 import select
 import socket
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 
 from supervisor._os.mailbox import LENGTH, NO_SIGPIPE, Mailbox
+
+_AT_ONCE = 64
 
 
 class Signal(bytes, Enum):
@@ -45,6 +49,12 @@ class Channel(Mailbox):
         for fd in fds:
             os.set_inheritable(fd, False)
         return byte, Mailbox(fds[0]) if fds else None
+
+    def collect_all(self) -> Iterator[tuple[bytes, Mailbox | None]]:
+        """What has been posted, so that no signal waits a turn for each one before it."""
+        with suppress(BlockingIOError):
+            for _ in range(_AT_ONCE):
+                yield self.collect()
 
     def await_first_message(self) -> bytes:
         """Block until it has come, and read none of the signals that may follow it."""

@@ -4,6 +4,7 @@ A replay in the same process must start from what the class held at first. That 
 place, and never copied, so every object stays the one that the rest of the program knows.
 """
 
+import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -44,11 +45,12 @@ class ClassState:
             now.restore()
 
     @contextmanager
-    def keeping_changes(self) -> Iterator[None]:
-        """What only the block changes is not state: an import, say, that fills a registry once."""
-        untouched = self._pristine.unchanged()
+    def keeping_imports(self) -> Iterator[None]:
+        """An import in the block may fill a registry, and would not do so a second time."""
+        untouched, modules = self._pristine.unchanged(), len(sys.modules)
         yield
-        self._pristine.update(untouched)
+        if len(sys.modules) != modules:
+            self._pristine.update(untouched)
 
     def containers(self) -> dict[str, Any]:
         """The mutable containers that an object gets from its class."""
@@ -62,8 +64,12 @@ class _Checkpoint:
     def __init__(self, owners: list[type]) -> None:
         self._attributes: list[tuple[Any, dict[str, Any]]] = [(cls, _own(cls)) for cls in owners]
         self._items: list[tuple[Any, list[Any]]] = []
-        todo = [value for _, own in self._attributes for value in own.values()]
-        seen = set()
+        self._replaced: list[Any] = []
+        self._seen: set[int] = set()
+        self._take_in([value for _, own in self._attributes for value in own.values()])
+
+    def _take_in(self, todo: list[Any]) -> None:
+        seen = self._seen
         while todo:
             value = todo.pop()
             if type(value) in _ATOMS or hasattr(type(value), "__get__") or id(value) in seen:
@@ -82,7 +88,9 @@ class _Checkpoint:
 
     def update(self, some: list[tuple[Any, list[Any]]]) -> None:
         for container, items in some:
+            self._replaced += items  # Kept, so that no id in `_seen` is used again.
             items[:] = _items(container)
+            self._take_in(items.copy())
 
     def restore(self) -> None:
         for owner, saved in self._attributes:

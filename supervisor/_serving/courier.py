@@ -35,7 +35,7 @@ class Courier:
         self._path, self._recorder, self._values, self._tasks = path, recorder, values, tasks
         self._run_here, self._commit = run_here, commit
         self._outbox = recorder.ledger.outbox
-        self._maybe_sent = set(self._outbox)  # By this process or an earlier one.
+        self.maybe_sent = set(self._outbox)  # By this process or an earlier one.
         self._timers: list[tuple[float, int, str]] = []  # A heap.
         self._order = count()
         self._queues: dict[str, deque[str]] = {}  # The ids that are due, for each target.
@@ -106,7 +106,7 @@ class Courier:
             if not self._down:
                 self._retry = Deadline(_RETRY)
             return self._down.append(target)
-        self._maybe_sent.discard(queue.popleft())
+        self.maybe_sent.discard(queue.popleft())
         if queue:
             self._ready.append(target)
         else:
@@ -115,8 +115,8 @@ class Courier:
     async def _deliver(self, cast: Fields) -> bool:
         """False if it must be tried again."""
         cast_id = cast["id"]
-        since = 0 if cast_id in self._maybe_sent else None
-        self._maybe_sent.add(cast_id)
+        since = 0 if cast_id in self.maybe_sent else None
+        self.maybe_sent.add(cast_id)
         try:
             args, kwargs = self._values.decode(cast["arguments"])
             call = Call(

@@ -79,8 +79,10 @@ class Host:
 
     def start(self, verified: bool) -> None:
         self._methods, self._is_dirty = {}, False
+        # An undo starts again, and the threads that calls have started are no background then.
+        of_calls = set(threading.enumerate()).difference(self._background or threading.enumerate())
         self.instance.build(verified)
-        self._background = threading.enumerate()
+        self._background = [thread for thread in threading.enumerate() if thread not in of_calls]
 
     def undo(self) -> None:
         """Take back the events of a call that did not return."""
@@ -173,6 +175,9 @@ class Host:
             for event in reversed(events_of(record, self.values)):
                 yield record.time, event
 
+    def is_in_call(self) -> bool:
+        return self._call is not None and not self._is_applying
+
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         if self._is_applying or self.instance.is_replaying:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
@@ -246,18 +251,22 @@ class Host:
                     raise WouldTakeEffect
                 return reply
             run.inner = run.inner or self.inner_calls(Pending(self._intent(run)))
-            return run.inner.call(target, call, self._patiently(send) if run.is_orphan else send)
+            return run.inner.call(
+                target, call, self._patiently(target, send) if run.is_orphan else send
+            )
         except (Diverged, GiveWay, DiskFull, WouldTakeEffect) as error:
             run.doom = error
             raise
 
-    def _patiently(self, send: Send) -> Send:
+    def _patiently(self, target: Address, send: Send) -> Send:
         """A child that was added at run time is unknown until its program has added it again."""
 
         def send_when_known(call: Call, before_sending: Callable[[int], None] | None) -> Reply:
             for _ in Deadline(self._loop.timeout).tries(policy.TICK):
                 with suppress(UnknownChild):
-                    return send(call, before_sending)
+                    reply = send(call, before_sending)
+                    if target.path or reply.failure is None:  # Else a look-up has failed.
+                        return reply
                 self.progress()
             return send(call, before_sending)
 

@@ -83,5 +83,5 @@ class Instance:
         self.ledger = Ledger(snapshot and snapshot.ledger)
         self.replay(self.server, self._noting(cursor))
         self.is_replaying = False
-        with self.class_state.keeping_changes():
+        with self.class_state.keeping_imports():
             self.run_start_hook()

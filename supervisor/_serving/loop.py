@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from supervisor._core import codec, context, policy
+from supervisor._core.ledger import Fields
 from supervisor._core.messages import PARKED, Assignment, Call, Greeting, Mode, Reply, Waiting
 from supervisor._core.spec import Settings
 from supervisor._core.values import Values
@@ -90,7 +91,7 @@ class ServerLoop:
         recorder.ledger, recorder.on_casts = instance.ledger, self._start_courier
         recorder.correct_index(bool(self.recovery.unfinished))
         if recorder.ledger.outbox:
-            self._start_courier()
+            self._start_courier([])
 
     def serve(self) -> None:
         """Run until asked to stop. An exception is a crash."""
@@ -257,7 +258,7 @@ class ServerLoop:
         soonest = min((wait for wait in waits if wait is not None), default=None)
         return None if soonest is None else 1000 * max(0.0, soonest)
 
-    def _start_courier(self, _: object = None) -> None:
+    def _start_courier(self, new: list[Fields]) -> None:
         """It finds in the ledger all that has been cast so far."""
         self._courier = self.courier_class(
             self.path,
@@ -267,6 +268,7 @@ class ServerLoop:
             self._run_cast,
             self.commit,
         )
+        self._courier.maybe_sent.difference_update(cast["id"] for cast in new)
         self.recorder.on_casts = self._courier.add
 
     def _run_cast(self, call: Call) -> Reply | None:
@@ -312,6 +314,8 @@ class ServerLoop:
                 operator_log.note(f"no snapshot of {self.path}: snapshot() ran out of time")
                 self.snapshots.due = float("inf")
             else:
+                self.recorder.acknowledge()  # Or only the snapshot would know of these.
+                self.commit()
                 self._heartbeat.begin(task)
                 self.snapshots.save(self.host.instance.server, self.recorder.ledger.save())
 

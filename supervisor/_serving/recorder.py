@@ -1,5 +1,6 @@
 """Writes a server's records, and keeps its ledger and its entry in the index in step with them."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,6 +36,8 @@ class Recorder:
         log, fields = self._log, entry.fields
         if self.delivered:
             fields["sent"] = [*self.delivered, *fields.get("sent", ())]
+        if "letter" in fields:
+            fields["letter"]["log"] = os.path.relpath(log.path, self._settings.directory)
         line = entry.line(self._values, log.cursor.seq + 1, time.time(), call_id)
         if len(line) > codec.MAX_MESSAGE:
             raise codec.too_large("the call's record", line)

@@ -12,7 +12,7 @@ from supervisor._serving.host import Host
 from supervisor._serving.inner import DiskFull, GiveWay
 from supervisor._serving.outcomes import Interrupted
 from supervisor._store import overruns
-from supervisor._store.pending import Pending
+from supervisor._store.pending import Intent, Pending
 from supervisor.errors import DiskError, SupervisorError, Unanswered
 
 
@@ -45,7 +45,7 @@ class Recovery:
     def recall(self, call: Call) -> bytes | None:
         """The reply to a resend that must not be run."""
         host = self._host
-        if self.unfinished and any(own.pending.intent.id == call.id for own in self.unfinished):
+        if self.unfinished and any(_is_same(own.pending.intent, call) for own in self.unfinished):
             return self.no_room_reply(took_effect=True)
         if reply := self._kept.pop(call.id, None) or host.recall(call):
             return reply
@@ -86,7 +86,7 @@ class Recovery:
         """The call to run now, with its request. `resends` are those that have come, by id."""
         while self.unfinished and self._is_due(newest := self.unfinished[-1]):
             pending = newest.pending
-            request = newest.request or resends.get(pending.intent.id)
+            request = resends.get(pending.intent.id) or newest.request
             if why := self._reason_to_give_up(newest, request is not None):
                 if not self._give_up(newest, why):
                     break
@@ -142,3 +142,8 @@ class Recovery:
             call = Call(intent.id, intent.method, tuple(args), kwargs, waiting=waiting)
             return call._replace(startup=intent.startup, mode=intent.mode, key=intent.key).encode()
         return None
+
+
+def _is_same(intent: Intent, call: Call) -> bool:
+    has_its_key = call.key is not None and (call.key, call.method) == (intent.key, intent.method)
+    return has_its_key or call.id == intent.id

@@ -63,10 +63,11 @@ class Index:
                 os.unlink(file)
             return
         system.make_folder(self._folder)
-        with open(f"{file}.new", "wb", 0, opener=system.private) as draft:
+        new = f"{file}.{os.getpid()}"  # A member and its supervisor may write at once.
+        with open(new, "wb", 0, opener=system.private) as draft:
             draft.write(json.dumps(entry).encode())
             system.sync(draft.fileno())
-        os.replace(f"{file}.new", file)
+        os.replace(new, file)
         system.sync_folder(self._folder)
 
     def _read(self, file: str) -> Entry | None:

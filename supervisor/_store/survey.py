@@ -42,8 +42,12 @@ def ledgers(
                 if inner.name[0] != "." and inner.is_dir(follow_symlinks=False):
                     yield from ledgers(directory, matters, os.path.join(folder, inner.name))
     for log in logs:
-        for _ in read_ledger(log, ledger := Ledger()):
-            pass
+        ledger, name = Ledger(), os.path.relpath(log, directory)
+        with suppress(LogDamaged):  # That is for `check` to report, and must hide no other log.
+            for _ in read_ledger(log, ledger):
+                pass
+        # A copy of a log holds no letters of its own.
+        ledger.letters = {key: own for key, own in ledger.letters.items() if own["log"] == name}
         yield ledger
 
 

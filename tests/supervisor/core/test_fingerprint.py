@@ -35,9 +35,15 @@ class Unprintable(Node):
         raise AttributeError
 
 
+class Terse(Node):
+    def __repr__(self):
+        return "<Terse>"
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        Terse,
         Path,
         Decimal,
         Node,

@@ -229,3 +229,26 @@ def test_an_undo_keeps_what_on_start_put_in_a_class_attribute_once(supervised):
     with pytest.raises(Refusal):
         a.add_then_throw(Refusal)
     assert a.names() == ["ping"]
+
+
+@pytest.mark.parametrize("imports", [False, True])
+def test_an_undo_empties_a_list_that_on_start_put_in_a_class_attribute(supervised, imports):
+    class Shelves(Rogue):
+        shelves = {}  # noqa: RUF012
+
+        def on_start(self):
+            if imports:
+                sys.modules.setdefault("plugin", sys)
+            self.shelves.setdefault("main", [])
+
+        def apply(self, event):
+            self.shelves.setdefault("main", []).append(event["added"])
+
+        def shelf(self):
+            return self.shelves["main"]
+
+    a = supervised(Supervisor([Child("a", Shelves)])).proxy("a")
+    a.add(1)
+    with pytest.raises(Refusal):
+        a.add_then_throw(Refusal)
+    assert a.shelf() == [1]
