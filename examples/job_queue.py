@@ -7,9 +7,10 @@ import os
 import signal
 import tempfile
 import time
+from contextlib import suppress
 from typing import Any
 
-from supervisor.server import Server
+from supervisor.server import NotYet, Server
 from supervisor.tree import Child, Supervisor, this_tree
 
 
@@ -22,16 +23,20 @@ class Queue(Server):
     def submit(self, jobs: list[int]) -> None:
         self.emit({"submitted": jobs})
 
-    def claim(self, worker: str) -> int | None:
+    def claim(self, worker: str) -> int:
         """A worker that was killed in the middle of a job gets that job again."""
-        if worker not in self.claims and self.waiting:
+        if worker not in self.claims:
+            if not self.waiting:
+                raise NotYet  # The call is parked until there is a job, so no worker polls.
             self.emit({"claimed_by": worker})
-        return self.claims.get(worker)
+        return self.claims[worker]
 
     def finish(self, worker: str, result: int) -> None:
         self.emit({"finished_by": worker, "result": result})
 
-    def results(self) -> list[tuple[int, int]]:
+    def results(self, at_least: int) -> list[tuple[int, int]]:
+        if len(self.done) < at_least:
+            raise NotYet
         return self.done
 
     def apply(self, event: dict[str, Any]) -> None:
@@ -47,9 +52,9 @@ class Queue(Server):
 def work(name: str) -> None:
     queue = this_tree().proxy("queue", Queue)
     while True:
-        job = queue.claim(name)
-        time.sleep(0.02)  # The work itself, which a kill may cause to be done twice.
-        if job is not None:
+        with suppress(NotYet):  # No job came in 30 s, so ask again.
+            job = queue.claim(name)
+            time.sleep(0.02)  # The work itself, which a kill may cause to be done twice.
             queue.finish(name, job * job)
 
 
@@ -62,12 +67,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory, SPEC.start(directory) as tree:
         queue = tree.proxy("queue", Queue)
         queue.submit(list(range(100)))
-        for victim in "workers/a", "queue", "workers", "":
-            time.sleep(0.1)
-            print(f"{len(queue.results()):3} done; kill -9 {victim or 'the root'}")
+        for count, victim in (20, "workers/a"), (40, "queue"), (60, "workers"), (80, ""):
+            print(f"{len(queue.results(at_least=count)):3} done; kill -9 {victim or 'the root'}")
             os.kill(tree.pid(victim), signal.SIGKILL)
-        while len(results := queue.results()) < 100:
-            time.sleep(0.02)
+        results = queue.results(at_least=100)
         assert sorted(results) == [(job, job * job) for job in range(100)]
         print("100 done, each with one result.")
 

@@ -55,7 +55,12 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("example", "says"), [("ledger", "through 30 kills"), ("job_queue", "each with one result")]
+    ("example", "says"),
+    [
+        ("ledger", "through 30 kills"),
+        ("job_queue", "each with one result"),
+        ("shop", '"what":"sold"'),
+    ],
 )
 def test_an_example_program(run, example, says):
     assert says in run((ROOT / "examples" / f"{example}.py").read_text())
