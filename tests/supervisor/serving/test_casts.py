@@ -3,15 +3,19 @@
 import shutil
 import time
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
+from supervisor._core import context
+from supervisor._serving.courier import Courier
 from supervisor.errors import NotRunning, TooLarge, UnknownChild
 from supervisor.server import Refusal, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import die_once
 from tests.casting import Node, Price
 from tests.helpers import child, log_lines, wait_until
+from tests.servers import note, notes
 
 
 @pytest.fixture
@@ -93,12 +97,62 @@ def test_a_bad_cast_becomes_a_dead_letter_and_the_rest_go_on(
     assert tree.proxy(target or "a").items() == [1, 2]
 
 
-def test_a_refused_cast_stays_refused_when_it_comes_again(tree, a, b, faults):
-    b.close(True)
-    with faults.crash_at(a, "after_delivery"):
-        a.run(lambda node: (node.send("b", 1), node.send("b", False, method="close")))
+class Shy(Node):
+    def offer(self, item):
+        if not self.is_closed:
+            self.put(item)
+
+
+@pytest.mark.parametrize("method", ["put", "offer"], ids=["refused", "ignored"])
+def test_a_cast_that_changed_nothing_is_not_run_again_once_it_would(supervised, faults, method):
+    spec = Supervisor([Child("a", Node), Child("b", Shy)])
+    with supervised(spec) as tree:
+        tree.proxy("b").close(True), tree.terminate_child("b")
+        tree.proxy("a").send("b", 1, method=method)
+        undelivered = (log := tree.directory / "a.jsonl").read_bytes()
+        tree.restart_child("b")
         faults.settle(tree)
-    assert (b.items(), [letter.args for letter in tree.dead_letters()]) == ([], [(1,)])
+        tree.proxy("b").close(False)
+    log.write_bytes(undelivered)  # As if the sender had died before it noted the answer.
+    faults.settle(tree := supervised(spec, tree.directory))
+    assert (tree.proxy("b").items(), len(tree.dead_letters())) == ([], method == "put")
+
+
+def note_at_each_delivery(node, diary, text):
+    """Notes whether the synced part of the log holds this text, or else the cast's own id."""
+    send, log = Courier.send, context.host.log
+
+    def note_and_send(courier, cast, call):
+        note(diary, (text or call.id) in Path(log.path).read_text()[: log.synced_size])
+        return send(courier, cast, call)
+
+    Courier.send = note_and_send
+
+
+def test_a_cast_leaves_only_once_its_record_is_on_disk(tree, a, faults, diary):
+    a.run(note_at_each_delivery, diary, None)
+    for item in range(3):
+        a.send("b", item)
+        faults.settle(tree)
+    assert notes(diary) == ["True"] * 3
+
+
+def test_a_dead_letter_is_on_disk_before_the_next_cast_leaves(tree, a, faults, diary):
+    a.run(note_at_each_delivery, diary, '"letter"')
+    a.send("b", "refuse", 2)
+    faults.settle(tree)
+    assert notes(diary) == ["False", "True"]
+
+
+def test_a_dead_letter_can_be_retried_after_a_start_from_a_snapshot(tree, a, b, faults):
+    b.close(True), a.send("b", 1)
+    faults.settle(tree)
+    a.put("x" * 20_000), a.items()
+    assert (tree.directory / "a.snapshot").exists()
+    faults.kill(a)
+    b.close(False), tree.retry(*tree.dead_letters())
+    faults.settle(tree)
+    assert (b.items(), tree.dead_letters()) == ([1], [])
 
 
 def test_a_dead_letter_is_retried_or_discarded_once(tree, b, faults):

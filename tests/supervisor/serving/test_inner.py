@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from supervisor._os import system
 from supervisor.errors import DiskError, Diverged, Unanswered, UnknownChild
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor, this_tree
@@ -266,6 +267,47 @@ def test_a_refused_call_is_not_run_after_a_restart(tree, bank, faults):
     tree.proxy("ann").deposit(400)
     faults.kill(bank)
     assert (bank.count(), balances(tree)) == (0, (500, 0))
+
+
+def copy_at_each_sync(ann, bob, file, copy):
+    sync = system.sync
+
+    def sync_and_copy(fd):
+        sync(fd)
+        if file.exists() and os.path.samestat(os.fstat(fd), file.stat()):
+            shutil.copy(file, copy)
+
+    system.sync = sync_and_copy
+
+
+@pytest.fixture
+def cut_power(tree, bank, spec, supervised, faults, tmp_path):
+    """Kills the tree, and opens it again with the bank's pending file as it was last synced."""
+    pending, synced = tree.directory / "bank.pending", tmp_path / "synced"
+    synced.touch()
+    bank.run(copy_at_each_sync, pending, synced)
+
+    def cut():
+        faults.kill(tree), tree.close()
+        shutil.copy(synced, pending)
+        return supervised(spec, tree.directory)
+
+    return cut
+
+
+def test_a_call_is_finished_after_a_power_cut_halfway(bank, diary, cut_power):
+    abandon(bank, diary)
+    tree = cut_power()
+    note(diary, "go")
+    assert (tree.proxy("bank").count(), balances(tree)) == (1, (20, 80))
+
+
+def test_a_refused_call_is_not_run_after_a_power_cut(tree, bank, cut_power):
+    with pytest.raises(Refusal):
+        bank.transfer(500)
+    tree.proxy("ann").deposit(400)
+    tree = cut_power()
+    assert (tree.proxy("bank").count(), balances(tree)) == (0, (500, 0))
 
 
 def test_a_rerun_meets_the_children_as_its_orders_first_found_them(tree, bank, diary):

@@ -88,11 +88,16 @@ def test_opening_reads_no_log_and_wakes_only_those_with_something_due(
     assert (awake(tree), tree.proxy("a").items()) == (["n/f/due"], ["done", "due"])
 
 
-def test_a_death_between_the_index_and_the_record_loses_no_timer(tree, faults):
+def test_a_death_just_after_the_record_is_written_loses_no_timer(tree, faults):
     member = tree.proxy("n/f/ann")
 
     def set_timer_and_die_with_the_family(node):
-        Log.sync = lambda log: (os.kill(os.getppid(), 9), os.kill(os.getpid(), 9))
+        append = Log.append
+        Log.append = lambda *given: (
+            append(*given),
+            os.kill(os.getppid(), 9),
+            os.kill(os.getpid(), 9),
+        )
         node.send_later(100, "a", "fired")
 
     mailbox, family = raw_mailbox(member), tree.pid("n/f")
