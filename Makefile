@@ -20,6 +20,7 @@ bench: .venv/.bench
 
 soak: .venv/.product
 	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks.bank
 
 pictures: .venv/.tui
 	$(BIN)/python docs/pictures.py
