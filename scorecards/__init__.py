@@ -16,12 +16,23 @@ if TYPE_CHECKING:
     from scorecards.games import score
     from scorecards.keeper import Scorekeeper
     from scorecards.rankings import HighScore, Standing
-    from scorecards.sheet import Entry, Score, Sheet
+    from scorecards.sheet import Entry, Score, Sheet, Turn
+    from scorecards.table import Table
+    from scorecards.turns import Stat, Status
 else:
     # Loaded on use: a card's process needs no keeper, and pytest's plugin scan needs nothing.
     def __getattr__(name):
         if name in __all__:
-            for module in "errors", "games", "sheet", "rankings", "card", "keeper":
+            for module in (
+                "errors",
+                "games",
+                "sheet",
+                "rankings",
+                "turns",
+                "card",
+                "table",
+                "keeper",
+            ):
                 if found := getattr(import_module(f"scorecards.{module}"), name, None):
                     return globals().setdefault(name, found)
         raise AttributeError(f"module 'scorecards' has no attribute {name!r}")
@@ -43,6 +54,10 @@ __all__ = [
     "Scorekeeper",
     "Sheet",
     "Standing",
+    "Stat",
+    "Status",
+    "Table",
+    "Turn",
     "UnknownCard",
     "score",
 ]

@@ -1,27 +1,38 @@
 """`Card`: the proxy to one player's card."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
-from scorecards.sheet import Entry, Event, Score, Sheet, moment
+from scorecards.sheet import Entry, Event, Score, Sheet, Turn, moment
 from supervisor import logs
-from supervisor.errors import LogGone
+from supervisor.calls import acall
+from supervisor.errors import LogGone, NotYet, SupervisorError
 from supervisor.tree import Tree
+
+RULES = ("game", "upper_bonus", "joker", "target", "rolled")
 
 
 class Card:
     """A score card, whichever process serves it. Threads may share it, and it can be pickled."""
 
-    def __init__(self, tree: Tree, server: Any, opening: Event, log_path: Path) -> None:
+    def __init__(
+        self, tree: Tree, server: Any, opening: Event, log_path: Path, names: Sequence[str] = ()
+    ) -> None:
         self._tree, self._server = tree, server
-        self.player: str = opening["player"]
+        self._rules = {rule: opening[rule] for rule in RULES if rule in opening}
+        self._identity = log_path, opening["table_since"]
+        self.names = tuple(names) or (opening["player"],)  # All that the player has had here.
+        self.player: str = self.names[-1]
         self.table: str = opening["table"]
         self.game: str = opening["game"]
         self.upper_bonus: bool = opening["upper_bonus"]
         self.joker: str | None = opening["joker"]
+        self.target: int | None = opening.get("target")
         self.log_path = log_path
 
     def __repr__(self) -> str:
@@ -54,7 +65,10 @@ class Card:
         return written
 
     def roll(self, hold: DiceInput = ()) -> Dice:
-        """Roll the dice that are not held, and return all five. `hold` lists faces to keep."""
+        """Roll the dice that are not held, and return all five. `hold` lists faces to keep.
+
+        In Greed it returns the dice that it throws, and `register()` banks.
+        """
         return tuple(self._write(self._server.roll, read_dice(hold, range(6))))
 
     def options(self, dice: DiceInput | None = None) -> dict[str, int]:
@@ -78,6 +92,38 @@ class Card:
         """Every roll, score and undo, oldest first."""
         events = self._call(self._server.history)
         return [Entry(moment(time), event["type"], *Score.of(event)) for time, event in events]
+
+    def turn(self) -> Turn:
+        turn: Turn = self._call(self._server.turn)
+        return turn
+
+    def turns(self) -> list[int]:
+        """The points of each score that stands, oldest first."""
+        standing: list[Entry] = []
+        for entry in self.history():
+            if entry.action == "scored":
+                standing.append(entry)
+            elif entry.action == "undone":
+                del standing[max(n for n, s in enumerate(standing) if s.category == entry.category)]
+        return [entry.points for entry in standing]
+
+    # These are for its `Table`.
+
+    def _rename(self, name: str) -> None:
+        self._write(self._server.rename, name)
+
+    def _set_left(self, has_left: bool) -> bool:
+        return bool(self._write(self._server.set_left, has_left))
+
+    async def _version(self) -> int | None:
+        """None if the card cannot be reached."""
+        with suppress(SupervisorError):
+            return int(await acall(self._server.version))
+        return None
+
+    async def _await_change(self, version: int, seconds: float) -> None:
+        with suppress(NotYet, SupervisorError):
+            await acall(self._server.version, version, seconds)
 
     def _call(self, method: Any, *args: Any) -> Any:
         try:

@@ -1,16 +1,18 @@
 """Which tables and cards exist. It reads logs directly, and so starts no process."""
 
 import os
+import shutil
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from scorecards import cache, names
-from scorecards.errors import DamagedCardWarning
+from scorecards.errors import DamagedCardWarning, ScorecardError
 from scorecards.rankings import Summary
+from scorecards.seat import SEAT_EVENTS, Seat
 from scorecards.sheet import Event
 from scorecards.state import new_state
 from supervisor import logs
@@ -18,12 +20,15 @@ from supervisor.errors import LogDamaged
 
 T = TypeVar("T")
 
+_LONGEST_WAIT = 60.0
+
 
 class Stored(NamedTuple):
     made_at: float
     log: Path
     log_id: str
     opening: Event
+    names: tuple[str, ...] = ()  # The player's, the present one last.
 
 
 def place(table: str, player: str) -> tuple[str, str, str]:
@@ -41,6 +46,24 @@ def read_opening(log: Path) -> Stored | None:
     return None
 
 
+def read_card(log: Path) -> Stored | None:
+    """The opening, and the player's names."""
+    if (card := read_opening(log)) is None:
+        return None
+    return card._replace(names=(card.opening["player"], *_later_names(log)))
+
+
+def _later_names(log: str | Path) -> list[str]:
+    found = []
+    with suppress(FileNotFoundError, LogDamaged):  # Damage further on is the card's to report.
+        with open(log, "rb", buffering=0) as file:
+            if b'"renamed"' not in file.read():  # As in most logs, which then need no parsing.
+                return []
+        for record in logs.Reader(log):
+            found += [event["player"] for event in record.events if event["type"] == "renamed"]
+    return found
+
+
 def _check_opening(log: Path, event: Any) -> Event:
     """A copy of a log, such as a backup beside it, is not another card."""
     try:
@@ -52,26 +75,64 @@ def _check_opening(log: Path, event: Any) -> Event:
     return dict(event)
 
 
+class _Reading:
+    """One card's log, as far as it has been read."""
+
+    def __init__(self, opening: Event, time: float) -> None:
+        self.opening, self.made_at = opening, time
+        self.state, self.seat = new_state(opening), Seat(opening["player"])
+        self.standing: list[tuple[str | None, float, int]] = []  # Box, time, and total after.
+        self.left_at: float | None = None
+
+    def apply(self, event: Event, time: float) -> None:
+        kind = event["type"]
+        if kind in SEAT_EVENTS:
+            self.seat.apply(event)
+            self.left_at = (self.left_at or time) if self.seat.has_left else None
+            return
+        self.state.apply(event)
+        if kind == "scored":
+            self.standing.append((event.get("category"), time, self.state.total))
+        elif kind == "undone":
+            at = len(self.standing) - 1
+            while self.standing[at][0] != event.get("category"):
+                at -= 1
+            del self.standing[at]
+
+    def summary(self) -> Summary:
+        opening, state, standing = self.opening, self.state, self.standing
+        scored_at, target = standing[-1][1] if standing else None, opening.get("target")
+        reached = (time for _, time, total in standing if total >= target) if target else iter(())
+        return Summary(
+            self.seat.names[-1],
+            opening["table"],
+            opening["game"],
+            state.total,
+            scored_at if state.finished else None,
+            state.rolled,
+            opening["upper_bonus"] and opening["joker"] in (None, "forced"),
+            self.made_at,
+            len(standing),
+            scored_at,
+            next(reached, None),
+            self.left_at,
+            state.dice is not None,
+        )
+
+
 def summarize(log: Path) -> Summary | None:
-    reader = logs.Reader(log)
-    state, finished_at = None, None
+    reader, reading = logs.Reader(log), None
     with suppress(FileNotFoundError):
         for record in reader:
             try:
                 for event in record.events:
-                    if state is None:
-                        opening = _check_opening(log, event)
-                        made_at, state = record.time, new_state(opening)
+                    if reading is None:
+                        reading = _Reading(_check_opening(log, event), record.time)
                     else:
-                        state.apply(event)
-                    finished_at = record.time if state.finished else None
+                        reading.apply(event, record.time)
             except (LookupError, TypeError):
                 raise LogDamaged(f"{log}, line {reader.line}: this is no card's event") from None
-    if state is None:
-        return None
-    default_rules = opening["upper_bonus"] and opening["joker"] in (None, "forced")
-    who = opening["player"], opening["table"], opening["game"]
-    return Summary(*who, state.total, finished_at, state.rolled, default_rules, made_at)
+    return reading.summary() if reading else None
 
 
 class Catalog:
@@ -95,7 +156,7 @@ class Catalog:
         return [name for name in found if name not in cards and not name.startswith("trash/")]
 
     def cards(self, table: str | None = None) -> list[Stored]:
-        found = (_or_warn(read_opening, log) for log in self.logs(table))
+        found = (_or_warn(read_card, log) for log in self.logs(table))
         return sorted(filter(None, found), key=lambda card: card.made_at)
 
     def table(self, table: str) -> tuple[float, str] | None:
@@ -124,18 +185,60 @@ class Catalog:
         )
         return list(map(Summary._make, rows))
 
-    def discard(self, table: str, player: str | None, stop: Callable[[], object]) -> Path | None:
-        """Move a card or a whole table to the trash, and say where. None if it is not there."""
-        source = self._tables / self._folder(table) if player is None else self.log(table, player)
-        if not (self.logs(table) if player is None else source.exists()):
-            return None
-        stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}"
-        target = self.directory / "trash" / stamp / source.relative_to(self._tables)
+    def folder(self, table: str) -> Path:
+        return self._tables / self._folder(table)
+
+    def card(self, table: str, player: str) -> Stored | None:
+        """The one whose player has this name, or had it."""
+        return read_card(self.log(table, player)) or self.renamed_to(table, player)
+
+    def renamed_to(self, table: str, player: str) -> Stored | None:
+        for name in self._log_names(table):
+            if names.key(player) in map(names.key, _later_names(f"{self._tables}/{name}")):
+                return read_card(self._tables / name)
+        return None
+
+    def newest_table_of(self, player: str, but: str) -> str | None:
+        """Of the latest few, since each takes a look at its logs."""
+        with warnings.catch_warnings(action="ignore"):
+            for table in self.tables()[:-100:-1]:
+                if table != but and names.matching(
+                    player, dict(enumerate(c.names for c in self.cards(table)))
+                ):
+                    return table
+        return None
+
+    def create_table(self, table: str, openings: list[Event]) -> None:
+        """Whole or not at all: the logs are made in a hidden folder, which then gets its name.
+
+        Call it while seating.
+        """
+        draft = self._tables / ".new"
+        shutil.rmtree(draft, ignore_errors=True)  # It is what a kill has left.
+        for opening in openings:
+            logs.create(draft / logs.path_of(names.key(opening["player"])), [opening])
+        logs.move(draft, self.folder(table))
+
+    @contextmanager
+    def seating(self) -> Iterator[None]:
+        """One program at a time sees who is seated and acts on it. A kill drops the lock."""
+        import fcntl  # Not at the top, as `score` and `--help` work on Windows too.
+
+        fd, give_up = os.open(self.directory, os.O_RDONLY), time.monotonic() + _LONGEST_WAIT
         try:
-            logs.move(source, target, stop=stop)
-        except FileNotFoundError:
-            return None
-        return target
+            while True:
+                with suppress(BlockingIOError):
+                    fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                if time.monotonic() > give_up:
+                    raise ScorecardError(
+                        "another program is changing a table, and seems to be stopped"
+                    )
+                time.sleep(0.002)
+            yield
+        finally:
+            fcntl.flock(fd, fcntl.LOCK_UN)  # A fork may have a copy.
+            os.close(fd)
 
     def _folder(self, table: str) -> str:
         return logs.folder_of(names.key(table))

@@ -48,6 +48,13 @@ def spell(dice: Iterable[int]) -> str:
     return "-".join(map(str, dice))
 
 
+def agreed(points: int | None, earned: int, dice: Dice, where: str) -> int:
+    """What the dice have earned, if any points given with them are the same."""
+    if points is not None and points != earned:
+        raise InvalidScore(f"{spell(dice)} gives {earned} in {where}, not {points}")
+    return earned
+
+
 def _items(given: object) -> Iterable[Any]:
     if isinstance(given, (list, tuple)):
         return given[:_MAX_TEXT]

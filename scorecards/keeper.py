@@ -2,20 +2,25 @@
 
 import os
 import time
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import count, filterfalse
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from scorecards import names, rankings
+from scorecards import names, rankings, trash, turns
 from scorecards.card import Card
-from scorecards.catalog import Catalog, Stored, place, read_opening
-from scorecards.errors import ScorecardError, UnknownCard, shown
+from scorecards.catalog import Catalog, Stored, place, read_card
+from scorecards.errors import CardExists, DamagedCardWarning, ScorecardError, UnknownCard, shown
 from scorecards.games import find_game
 from scorecards.games.game import BoxGame
-from scorecards.games.yahtzee import Yahtzee
 from scorecards.names import read_name
 from scorecards.rankings import HighScore, Standing, Summary
+from scorecards.rules import read_rules
 from scorecards.server import CardServer
 from scorecards.sheet import Event
+from scorecards.table import Table
+from scorecards.turns import Stat
 from supervisor.errors import LogGone, NotRunning, suggestion
 from supervisor.tree import Child, Supervisor, Tree
 
@@ -96,25 +101,37 @@ class Scorekeeper:
         table: str = "default",
         upper_bonus: bool = True,
         joker: str = "forced",
+        target: int | None = None,
         exist_ok: bool = False,
     ) -> Card:
         """Make a player's card at a table. `exist_ok` returns one with the same game and rules."""
         player, table = read_name(player, "player"), read_name(table, "table")
-        rules = _read_rules(game, upper_bonus, joker)
-        since, table = self._catalog.table(table) or (time.time(), table)
-        opening = {"type": "opened", "player": player, "table": table, "table_since": since} | rules
-        server = self.tree.on_demand(self._child(table, player), CardServer)
-        try:
-            opening = server.open(opening, exist_ok)
-        except LogGone as error:
-            if error.maybe_applied:  # The opening may be in the trashed log, so it is no refusal.
-                raise
-            raise UnknownCard(f"the card of {player} was removed while it was made") from None
-        return Card(self.tree, server, opening, self._catalog.log(table, player))
+        rules = read_rules(game, upper_bonus=upper_bonus, joker=joker, target=target)
+        return self._make_card(player, table, rules, exist_ok)
+
+    def new_table(
+        self, game: str, players: Iterable[str], *, name: str | None = None, **rules: Any
+    ) -> Table:
+        """Make a table, whole or not at all. Its name is by default the date.
+
+        The rules are those of `new_card`, and `rolled=True` for cards that roll their own dice.
+        """
+        players = names.read_players(players)
+        name = None if name is None else read_name(name, "table")
+        return self._make_table(players, name, read_rules(game, **rules))
+
+    def table(self, name: str | None = None) -> Table:
+        """With no name, the newest; but a game with real dice is not displaced by a rolled one."""
+        if name is None:
+            return Table(self, self._current_table())
+        name = read_name(name, "table")
+        if (found := self._catalog.table(name)) is None:
+            raise self._unknown(name, None)
+        return Table(self, found[1])
 
     def card(self, player: str, *, table: str = "default") -> Card:
         player, table = read_name(player, "player"), read_name(table, "table")
-        stored = read_opening(self._catalog.log(table, player))
+        stored = self._catalog.card(table, player)
         if stored is None:
             raise self._unknown(table, player)
         return self._card(stored)
@@ -132,6 +149,8 @@ class Scorekeeper:
         """Stop a card, or a table's cards, and move their logs to the trash. Returns where."""
         table = read_name(table, "table")
         player = None if player is None else read_name(player, "player")
+        if player is not None and (renamed := self._catalog.renamed_to(table, player)):
+            player = renamed.opening["player"]
         wanted = child_name(table, player or "")
 
         def stop() -> None:
@@ -140,28 +159,54 @@ class Scorekeeper:
                     self.tree.sleep_child(child.path)
             self._check_directory()  # Again, as locking and stopping take time.
 
-        trash = self._catalog.discard(table, player, stop)
-        if trash is None:
+        catalog = self._catalog
+        source = catalog.folder(table) if player is None else catalog.log(table, player)
+        is_there = catalog.logs(table) if player is None else source.exists()
+        if not is_there or (kept := trash.discard(catalog, source, stop)) is None:
             raise self._unknown(table, player)
-        return trash
+        return kept
+
+    def restore(self, table: str | None = None, player: str | None = None) -> list[Card]:
+        """Bring back from the trash what was last removed: at all, from a table, or of a player."""
+        catalog = self._catalog
+        with catalog.seating():
+            for removal in trash.removals(catalog):
+                cards, at = removal.cards, removal.cards[0].opening["table"]
+                if player is not None:
+                    known = {n: card.names for n, card in enumerate(cards)}
+                    cards = [cards[n] for n in names.matching(read_name(player, "player"), known)]
+                if cards and (
+                    table is None or names.key(read_name(table, "table")) == names.key(at)
+                ):
+                    self._check_room_for(at, cards)
+                    trash.bring_back(catalog, removal, cards)
+                    return [self.card(card.names[0], table=at) for card in cards]
+        whose = f"card of {player}" if player else "card"
+        raise UnknownCard(f"the trash has no {whose}" + (f" from table {table!r}" if table else ""))
 
     def standings(self, table: str = "default") -> list[Standing]:
         """The table's cards, best first, each game ranked apart."""
-        return rankings.standings(self._catalog.summaries(read_name(table, "table")))
+        return _standings(self._catalog.summaries(read_name(table, "table")))
 
     def all_standings(self) -> dict[str, list[Standing]]:
         """The standings of every table, oldest table first."""
-        cards: dict[str, list[Summary]] = {}
-        for card in self._catalog.summaries():
-            cards.setdefault(names.key(card.table), []).append(card)
+        cards = self._summaries_by_table()
         tables = ((table, cards.get(names.key(table))) for table in self.tables())
-        return {table: rankings.standings(seated) for table, seated in tables if seated}
+        return {table: _standings(seated) for table, seated in tables if seated}
+
+    def stats(self, game: str | None = None) -> list[Stat]:
+        """Each player's results in each game, from the tables that are finished."""
+        wanted = None if game is None else find_game(game).name
+        rows = turns.stats(self._summaries_by_table().values())
+        return [row for row in rows if wanted in (None, row.game)]
 
     def high_scores(self, game: str, *, limit: int = 10) -> list[HighScore]:
         """This directory's best finished cards, among those with the default rules."""
         found = find_game(game)
         if not isinstance(found, BoxGame):
-            raise ScorecardError(f"{found.name} has no high scores, as its cards never finish")
+            raise ScorecardError(
+                f"{found.name} has no high scores, as a total depends on its rivals"
+            )
         if type(limit) is not int or limit < 0:
             raise ScorecardError(f"limit must be a whole number, 0 or more, not {shown(limit)}")
         return rankings.high_scores(self._catalog.summaries(), found.name, limit)
@@ -178,16 +223,83 @@ class Scorekeeper:
                 f"the directory {self.directory} is gone: it was moved, replaced or deleted"
             )
 
+    def _make_card(self, player: str, table: str, rules: Event, exist_ok: bool) -> Card:
+        catalog = self._catalog
+        if renamed := catalog.renamed_to(table, player):
+            player = renamed.opening[
+                "player"
+            ]  # Its card then answers, as for a name that is taken.
+        since, table = catalog.table(table) or (time.time(), table)
+        server = self.tree.on_demand(self._child(table, player), CardServer)
+        try:
+            opening = server.open(_opening(player, table, since, rules), exist_ok)
+        except LogGone as error:
+            if error.maybe_applied:  # The opening may be in the trashed log, so it is no refusal.
+                raise
+            raise UnknownCard(f"the card of {player} was removed while it was made") from None
+        log = catalog.log(table, player)
+        stored = read_card(log) if exist_ok else None
+        return Card(self.tree, server, opening, log, stored.names if stored else ())
+
+    def _make_table(self, players: list[str], name: str | None, rules: Event) -> Table:
+        catalog = self._catalog
+        with catalog.seating():
+            if name is None:
+                name = next(filterfalse(catalog.logs, _dated_names()))
+            elif catalog.logs(name):
+                raise CardExists(f"there is already a table {name!r}; add players to it with join")
+            if catalog.folder(name).exists():  # Its cards were all removed.
+                trash.discard(catalog, catalog.folder(name), None)
+            since = time.time()
+            catalog.create_table(name, [_opening(player, name, since, rules) for player in players])
+        return Table(self, name)
+
+    def _current_table(self) -> str:
+        catalog = self._catalog
+        with warnings.catch_warnings(action="error", category=DamagedCardWarning):
+            try:
+                tables = catalog.tables()
+            except DamagedCardWarning as damage:
+                raise UnknownCard(
+                    f"the newest table is in doubt, so give --table: {damage}; "
+                    "see scorecards repair"
+                ) from None
+        if not tables:
+            raise UnknownCard(
+                f"there is no table yet in {self.directory}; see scorecards new --help"
+            )
+        with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):
+            for table in reversed(tables):
+                seats = catalog.summaries(table)
+                if not any(seat.rolled for seat in seats):
+                    games = turns.by_game(seats).values()
+                    return tables[-1] if all(turns.status(g).finished for g in games) else table
+        return tables[-1]
+
+    def _check_room_for(self, table: str, cards: list[Stored]) -> None:
+        now = self._catalog.table(table)
+        if now and now[0] != cards[0].opening["table_since"]:
+            raise CardExists(f"another table has the name {table!r} now; remove that one first")
+        for name in (name for card in cards for name in card.names):
+            if self._catalog.log(table, name).exists() or self._catalog.renamed_to(table, name):
+                raise CardExists(f"{name} has another card at table {table!r} now")
+
+    def _summaries_by_table(self) -> dict[str, list[Summary]]:
+        cards: dict[str, list[Summary]] = {}
+        for card in self._catalog.summaries():
+            cards.setdefault(names.key(card.table), []).append(card)
+        return cards
+
     def _child(self, table: str, player: str) -> Child:
         return Child(child_name(table, player), self._server_class, log=place(table, player))
 
     def _card(self, stored: Stored) -> Card:
         child = self._child(stored.opening["table"], stored.opening["player"])
         server = self.tree.on_demand(child, log_id=stored.log_id)
-        return Card(self.tree, server, stored.opening, stored.log)
+        return Card(self.tree, server, stored.opening, stored.log, stored.names)
 
     def _unknown(self, table: str, player: str | None) -> UnknownCard:
-        players = [card.opening["player"] for card in self._catalog.cards(table)]
+        players = [card.names[-1] for card in self._catalog.cards(table)]
         if player is None or not players:
             return UnknownCard(f"there is no table {table!r}{suggestion(table, self.tables())}")
         return UnknownCard(f"{player} has no card at table {table!r}{suggestion(player, players)}")
@@ -211,19 +323,15 @@ def _inode_of(directory: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _read_rules(name: object, upper_bonus: object, joker: object) -> Event:
-    """A rule that the game lacks is stored as its default, so that it cannot make cards differ."""
-    game = find_game(name)
-    if not isinstance(upper_bonus, bool):
-        raise ScorecardError(f"upper_bonus must be True or False, not {shown(upper_bonus)}")
-    rule = joker.strip().casefold() if isinstance(joker, str) else joker
-    if rule not in Yahtzee.jokers:
-        raise ScorecardError(
-            f"joker must be one of {', '.join(Yahtzee.jokers)}, not {shown(joker)}"
-        )
-    has_boxes = isinstance(game, BoxGame)
-    return {
-        "game": game.name,
-        "upper_bonus": upper_bonus or not has_boxes,
-        "joker": rule if isinstance(game, BoxGame) and game.jokers else None,
-    }
+def _opening(player: str, table: str, since: float, rules: Event) -> Event:
+    return {"type": "opened", "player": player, "table": table, "table_since": since} | rules
+
+
+def _dated_names() -> Iterator[str]:
+    yield (today := time.strftime("%Y-%m-%d"))
+    yield from (f"{today}-{number}" for number in count(2))
+
+
+def _standings(cards: list[Summary]) -> list[Standing]:
+    games = turns.by_game(cards)
+    return rankings.standings(games, [game for game in games if turns.status(games[game]).finished])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from heapq import nsmallest
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Summary(NamedTuple):
+    """What a card's log comes to."""
+
     player: str
     table: str
     game: str
@@ -21,6 +23,11 @@ class Summary(NamedTuple):
     rolled: bool
     default_rules: bool
     made_at: float
+    turns: int
+    scored_at: float | None  # Of the newest score that stands.
+    reached_at: float | None  # When its total reached the target.
+    left_at: float | None
+    is_in_turn: bool  # Dice are rolled, and not yet scored.
 
 
 class Standing(NamedTuple):
@@ -39,17 +46,15 @@ class HighScore(NamedTuple):
     rolled: bool
 
 
-def standings(cards: Iterable[Summary]) -> list[Standing]:
-    """Each game apart, in the order that it came to the table. Equal totals share a rank."""
-    games: dict[str, list[Summary]] = {}
-    for card in sorted(cards, key=lambda card: card.made_at):
-        games.setdefault(card.game, []).append(card)
+def standings(games: dict[str, list[Summary]], over: Container[str] = ()) -> list[Standing]:
+    """Each game apart. Equal totals share a rank. In a game that is `over`, all are finished."""
     rows = []
     for game, rivals in games.items():
         ranks: dict[int, int] = {}
         for place, card in enumerate(sorted(rivals, key=lambda card: -card.total), 1):
             rank = ranks.setdefault(card.total, place)
-            rows.append(Standing(rank, card.player, card.total, card.finished_at is not None, game))
+            finished = card.finished_at is not None or game in over
+            rows.append(Standing(rank, card.player, card.total, finished, game))
     return rows
 
 

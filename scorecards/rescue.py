@@ -3,6 +3,7 @@
 from copy import copy
 
 from scorecards.errors import ScorecardError
+from scorecards.seat import SEAT_EVENTS
 from scorecards.sheet import Event
 from scorecards.state import Boxes, State, new_state
 from supervisor.logs import Record
@@ -29,8 +30,10 @@ class Referee:
         if state is None:
             self._state = new_state(event)
             return True
+        if event["type"] in SEAT_EVENTS:
+            return True
         if not isinstance(state, Boxes):
-            return self._fits_tally(event)
+            return event["type"] == "rolled" or self._fits_tally(event)
         if self._after_loss and not _fits_boxes(state, event):
             return False
         state.apply(event)

@@ -23,6 +23,15 @@ class Sheet(NamedTuple):
     rolls_left: int  # In this turn; 0 on a card that cannot be rolled.
 
 
+class Turn(NamedTuple):
+    """The turn that is under way on a rolled card."""
+
+    dice: Dice | None
+    held: Dice  # Those kept for the last roll; in Greed, those that it has set aside.
+    at_stake: int  # In Greed.
+    to_throw: int  # In Greed: how many dice the next throw has.
+
+
 class Score(NamedTuple):
     category: str | None  # None in Greed.
     points: int

@@ -3,71 +3,29 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from scorecards.dice import Dice, spell
+from scorecards.dice import Dice, agreed, spell
 from scorecards.errors import AlreadyTaken, InvalidScore, ScorecardError
 from scorecards.games import GAMES
 from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame, Scores, TallyGame
-from scorecards.sheet import Event, Sheet
+from scorecards.greed_state import Tally, Turns
+from scorecards.sheet import Event, Sheet, Turn
 
 ROLLS = 3
-_SIGN = {"scored": 1, "undone": -1}
-
-
-class Tally:
-    """A Greed card. It keeps no list of scores, so a long one is as small as a new one."""
-
-    finished = rolled = False
-
-    def __init__(self, game: TallyGame) -> None:
-        self.game = game
-        self.total = 0
-
-    def apply(self, event: Event) -> None:
-        self.total += _SIGN[event["type"]] * event["points"]
-
-    def score(self, box: None, points: int | None, dice: Dice | None) -> Event:
-        if dice is not None:
-            points = _agreed(points, self.game.throw(dice), dice, self.game.name)
-            return {"type": "scored", "dice": dice, "points": points}
-        if points is None:
-            raise InvalidScore("give the dice of a throw, or the points of a turn")
-        if points % self.game.step:
-            raise InvalidScore(f"a turn scores 0 or a multiple of {self.game.step}, not {points}")
-        return {"type": "scored", "points": points}
-
-    def undo(self, box: None, newest_first: Iterable[Event]) -> Event:
-        undone = 0
-        for event in newest_first:
-            if event["type"] == "scored" and not undone:
-                return event | {"type": "undone"}
-            undone += 1 if event["type"] == "undone" else -1
-        raise ScorecardError("there is no score to undo")
-
-    def roll(self, hold: Dice, throw: Callable[[int], Dice]) -> Event:
-        raise ScorecardError(f"a {self.game.name} card is not rolled: register its dice or points")
-
-    def options(self, dice: Dice | None) -> dict[str, int]:
-        return {}
-
-    def sheet(self) -> Sheet:
-        return Sheet({}, (), 0, 0, self.total, False, None, 0)
-
-    def dump(self) -> Any:
-        return self.total
-
-    def load(self, saved: Any) -> None:
-        self.total = saved
 
 
 class Boxes:
     """A Yatzy or Yahtzee card."""
 
-    def __init__(self, game: BoxGame, upper_bonus: bool, joker: str | None) -> None:
+    def __init__(
+        self, game: BoxGame, upper_bonus: bool, joker: str | None, rolled: bool = False
+    ) -> None:
         self.game, self.has_upper_bonus, self.joker = game, upper_bonus, joker
         self.standing: list[Event] = []  # The scores not undone, oldest first.
-        self.rolled = False
+        self.rolled = rolled
         self.dice: Dice | None = None
+        self.held: Dice = ()
         self.rolls_left = ROLLS
+        self.before_score: tuple[Dice, int] = (), 0  # `held` and `rolls_left`, for an undo.
         self._add_up()
 
     @property
@@ -78,21 +36,26 @@ class Boxes:
         match event["type"]:
             case "rolled":
                 self.rolled, self.dice = True, tuple(event["dice"])
-                self.rolls_left -= 1
+                self.held, self.rolls_left = tuple(event["held"]), self.rolls_left - 1
             case "scored":
                 self.standing.append(event)
-                self.dice, self.rolls_left = None, ROLLS
+                self.before_score = self.held, self.rolls_left if self.dice else 0
+                self.dice, self.held, self.rolls_left = None, (), ROLLS
             case "undone":
                 self.standing = self._without(event["category"])
                 if self.rolled:
-                    self.dice, self.rolls_left = tuple(event["dice"]), 0
+                    self.dice, (self.held, self.rolls_left) = (
+                        tuple(event["dice"]),
+                        self.before_score,
+                    )
             case unknown:
                 raise KeyError(unknown)
         self._add_up()
 
     def score(self, box: str, points: int | None, dice: Dice | None) -> Event:
         if box in self.taken:
-            raise AlreadyTaken(f"{box} is already taken, with {self.taken[box]} points")
+            taken = f"{box} is already taken, with {self.taken[box]} points"
+            raise AlreadyTaken(taken + self._extra_yahtzee(box, dice or self.dice))
         if self.rolled:
             if points is not None or dice is not None:
                 raise InvalidScore("this card rolls its own dice: roll, then give just the box")
@@ -110,7 +73,7 @@ class Boxes:
             earned = self.game.points(box, dice, self.taken, self.joker)
             if earned is None:
                 raise InvalidScore(self._joker_rule(box, dice))
-            event |= {"points": _agreed(points, earned, dice, box), "dice": dice}
+            event |= {"points": agreed(points, earned, dice, box), "dice": dice}
             if bonus := self.game.bonus(dice, self.taken):
                 event["bonus"] = bonus
         return event
@@ -129,7 +92,7 @@ class Boxes:
         self._check_nothing_rests_on(box)
         return next(e for e in self.standing if e["category"] == box) | {"type": "undone"}
 
-    def roll(self, hold: Dice, throw: Callable[[int], Dice]) -> Event:
+    def roll(self, hold: Dice, throw: Callable[[int], Dice]) -> list[Event]:
         """`throw` gives that many new dice. Held dice keep their places."""
         if self.finished:
             raise ScorecardError("the card is finished")
@@ -145,7 +108,7 @@ class Boxes:
         if wanted:
             raise InvalidScore(f"cannot hold {spell(hold)}: the dice are {spell(self.dice or ())}")
         new = iter(throw(kept.count(0)))
-        return {"type": "rolled", "dice": [face or next(new) for face in kept], "held": hold}
+        return [{"type": "rolled", "dice": [face or next(new) for face in kept], "held": hold}]
 
     def options(self, dice: Dice | None) -> dict[str, int]:
         dice = dice or self.dice
@@ -167,13 +130,32 @@ class Boxes:
             self.rolls_left if can_roll else 0,
         )
 
+    def turn(self) -> Turn:
+        return Turn(self.dice, self.held, 0, 0)
+
     def dump(self) -> Any:
-        return [self.standing, self.rolled, list(self.dice or ()), self.rolls_left]
+        return [
+            self.standing,
+            self.rolled,
+            self.dice,
+            self.held,
+            self.rolls_left,
+            self.before_score,
+        ]
 
     def load(self, saved: Any) -> None:
-        self.standing, self.rolled, dice, self.rolls_left = saved
-        self.dice = tuple(dice) or None
+        self.standing, self.rolled, self.dice, self.held, self.rolls_left, self.before_score = saved
         self._add_up()
+
+    def _extra_yahtzee(self, box: str, dice: Dice | None) -> str:
+        """Where five alike may go instead, as the end of a message."""
+        bonus = self.game.bonus(FIVE_ALIKE[0], self.taken)
+        earns = f", and earns a bonus of {bonus}" if bonus else ""
+        if not self.game.jokers or "yahtzee" not in self.taken or self.finished:
+            return ""
+        if dice in FIVE_ALIKE:
+            return f"; {spell(dice)} goes in {_listing(list(self.options(dice)))}{earns}"
+        return f"; another Yahtzee goes in another box, as dice{earns}" * (box == "yahtzee")
 
     def _add_up(self) -> None:
         self.taken: Scores = {event["category"]: event["points"] for event in self.standing}
@@ -232,14 +214,8 @@ State = Tally | Boxes
 def new_state(opening: Event) -> State:
     game = GAMES[opening["game"]]
     if isinstance(game, TallyGame):
-        return Tally(game)
-    return Boxes(game, opening["upper_bonus"], opening["joker"])
-
-
-def _agreed(points: int | None, earned: int, dice: Dice, where: str) -> int:
-    if points is not None and points != earned:
-        raise InvalidScore(f"{spell(dice)} gives {earned} in {where}, not {points}")
-    return earned
+        return Turns(game, "rolled" in opening) if "target" in opening else Tally(game)
+    return Boxes(game, opening["upper_bonus"], opening["joker"], "rolled" in opening)
 
 
 def _rests(what: str, later: str, box: str) -> str:

@@ -1,10 +1,13 @@
 """Find, read and move logs. Nothing here starts a process."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
+from supervisor._core import records
 from supervisor._core.records import Cursor, Record, unseal
 from supervisor._os import system
 from supervisor._store import locks, paths
@@ -14,6 +17,7 @@ __all__ = [
     "Reader",
     "Record",
     "companion",
+    "create",
     "find",
     "folder_of",
     "is_missing",
@@ -108,6 +112,20 @@ def is_torn(log: str | Path) -> bool:
     """Whether a log ends in a record that was cut short, or that is still being written."""
     last_line = Path(log).read_bytes().rpartition(b"\n")[2]
     return bool(last_line.strip()) and unseal(last_line) is None
+
+
+def create(log: str | Path, events: list[Any]) -> None:
+    """Make a new log whose one record holds these JSON events, and have it on disk.
+
+    A kill may leave half of it. So make it where no server looks, and then `move` it.
+    """
+    system.make_folder(folder := Path(log).absolute().parent)
+    with open(log, "xb", opener=system.private) as file:
+        file.write(records.encode_header(os.urandom(16).hex(), time.time()))
+        file.write(records.encode(1, time.time(), "", [*map(records.to_json, events)], "null"))
+        file.flush()
+        system.sync(file.fileno())
+    system.sync_folder(folder)
 
 
 def move(

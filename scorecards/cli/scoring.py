@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scorecards import Card, CardExists, InvalidScore, Sheet, names
+from scorecards import Card, InvalidScore, Sheet
 from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
@@ -27,7 +27,6 @@ from scorecards.cli.shared import (
 )
 from scorecards.dice import spell
 from scorecards.games import GAMES, find_game
-from scorecards.table import last_to_score
 from scorecards.wording import describe, label
 
 # So that a mistyped "-3" reaches the check that can explain it.
@@ -65,16 +64,7 @@ def join(players: Sequence[str], table: str | None) -> None:
     \b
       scorecards join Cy
     """
-    shared.check_players(players)
-    keeper = open_keeper()
-    click.get_current_context().with_resource(shared.seating(keeper))
-    first, *_ = seated = cards_at(keeper, table)
-    for card in seated:
-        if names.key(card.player) in map(names.key, players):
-            raise CardExists(f"{card.player} is already at table {card.table!r}")
-    for player in players:
-        rules: dict[str, Any] = {"upper_bonus": first.upper_bonus, "joker": first.joker or "forced"}
-        card = keeper.new_card(player, first.game, table=first.table, **rules)
+    for card in open_keeper().table(table).join_all(players):
         say(f"Table {card.table}: {card.player} joins the game of {label(card.game)}.")
 
 
@@ -148,9 +138,7 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
       scorecards undo åsa full house
     """
     keeper = open_keeper()
-    card = (
-        last_to_score(cards_at(keeper, table)) if player is None else card_at(keeper, table, player)
-    )
+    card = keeper.table(table).last_to_score() if player is None else card_at(keeper, table, player)
     score = card.undo(" ".join(box) or None)
     say(
         f"Table {card.table}: took back {describe(score)} from {card.player}. Total {card.total()}."

@@ -11,7 +11,7 @@ from scorecards import Card, ScorecardError, Scorekeeper, names
 from scorecards.cli import shared
 from scorecards.cli.output import print_sheets
 from scorecards.games import GAMES, find_game
-from scorecards.games.game import squeeze
+from scorecards.games.box_names import squeeze
 from scorecards.sheet import is_typed_in
 from supervisor.errors import suggestion
 

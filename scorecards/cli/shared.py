@@ -1,17 +1,12 @@
 """The options that commands share, and how they find their keeper and table."""
 
-import os
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import count, filterfalse
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from scorecards import Card, DamagedCardWarning, ScorecardError, Scorekeeper, UnknownCard, names
+from scorecards import Card, ScorecardError, Scorekeeper, UnknownCard, names
 from scorecards.catalog import Catalog
 from scorecards.cli.output import complain
 from scorecards.games import GAMES
@@ -103,18 +98,7 @@ joker_option = click.option(
 
 def table_named(keeper: Scorekeeper, table: str | None) -> str:
     """The table that `--table` gave, or else the newest."""
-    if table is not None:
-        return table
-    with warnings.catch_warnings(action="error", category=DamagedCardWarning):
-        try:
-            tables = keeper.tables()
-        except DamagedCardWarning as damage:
-            raise UnknownCard(
-                f"the newest table is in doubt, so give --table: {damage}; see scorecards repair"
-            ) from None
-    if not tables:
-        raise _no_table()
-    return tables[-1]
+    return keeper.table().name if table is None else table
 
 
 def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:
@@ -153,44 +137,9 @@ def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]
     return [player.removesuffix(",") for player in players if player != ","]
 
 
-def check_players(players: Sequence[str]) -> None:
-    """Before any card is made, so that a refusal leaves no half of a table."""
-    if not players:
-        raise ScorecardError("name a player")
-    seen = set()
-    for player in players:
-        if (key := names.key(names.read_name(player, "player"))) in seen:
-            raise ScorecardError(f"{player.strip()} is named twice")
-        seen.add(key)
-
-
 def new_table(
     keeper: Scorekeeper, game: str, players: Sequence[str], table: str | None, **rules: Any
 ) -> list[Card]:
-    check_players(players)
     if rules["joker"] != "forced" and not getattr(GAMES[game], "jokers", ()):
         raise ScorecardError(f"{game} has no joker rule to choose")
-    with seating(keeper):
-        if table is None:
-            table = next(filterfalse(Catalog(keeper.directory).logs, _dated_names()))
-        elif keeper.cards(table):
-            raise ScorecardError(f"there is already a table {table!r}; add players to it with join")
-        return [keeper.new_card(player, game, table=table, **rules) for player in players]
-
-
-@contextmanager
-def seating(keeper: Scorekeeper) -> Iterator[None]:
-    """One command at a time sees who is seated and then makes cards. A kill drops the lock."""
-    import fcntl  # Not at the top, as `score` and `--help` work on Windows too.
-
-    fd = os.open(keeper.directory, os.O_RDONLY)
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(fd)
-
-
-def _dated_names() -> Iterator[str]:
-    yield (today := time.strftime("%Y-%m-%d"))
-    yield from (f"{today}-{number}" for number in count(2))
+    return keeper.new_table(game, players, name=table, **rules).cards()

@@ -2,7 +2,8 @@
 
 from scorecards.dice import DiceInput
 from scorecards.errors import ScorecardError, shown
-from scorecards.games.game import Game, squeeze
+from scorecards.games.box_names import squeeze
+from scorecards.games.game import Game
 from scorecards.games.greed import GREED
 from scorecards.games.yahtzee import YAHTZEE
 from scorecards.games.yatzy import YATZY

@@ -1,12 +1,11 @@
 """What a game is: boxes to fill, or a tally of throws."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from itertools import combinations_with_replacement
 
 from scorecards.dice import FACES, Dice, DiceInput, read_dice
 from scorecards.errors import InvalidScore, shown
+from scorecards.games.box_names import boxes_called, squeeze
 from supervisor.errors import suggestion
 
 Box = Callable[[Dice], int]
@@ -15,31 +14,6 @@ Scores = Mapping[str, int]
 UPPER = ("ones", "twos", "threes", "fours", "fives", "sixes")
 UPPER_TARGET = 63
 FIVE_ALIKE = [(face,) * 5 for face in FACES]
-
-_NUMBERS = str.maketrans(
-    dict(zip("123456", ["one", "two", "three", "four", "five", "six"], strict=True))
-)
-_OTHER_NAMES = {
-    "ones": "one ace aces",
-    "twos": "two deuces",
-    "threes": "three",
-    "fours": "four",
-    "fives": "five",
-    "sixes": "six sixs",
-    "one_pair": "pair twoofakind",
-    "two_pairs": "twopair",
-    "three_of_a_kind": "threeofkind threekind threeoak",
-    "four_of_a_kind": "fourofkind fourkind fouroak",
-    "small_straight": "smstraight littlestraight shortstraight",
-    "large_straight": "lgstraight bigstraight longstraight",
-    "yatzy": "yahtzee fiveofakind",
-    "yahtzee": "yatzy fiveofakind",
-}
-
-
-def squeeze(text: str) -> str:
-    """What is left of a word without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text[:200]).casefold())
 
 
 def upper_boxes() -> dict[str, Box]:
@@ -59,10 +33,13 @@ def is_full_house(dice: Dice) -> bool:
 
 
 class TallyGame:
-    """A game with no boxes and no end. `step` divides all that a turn can score."""
+    """A game with no boxes. `step` divides all that a turn can score.
 
-    def __init__(self, name: str, throw: Box, step: int) -> None:
-        self.name, self.throw, self.step = name, throw, step
+    Played to a target, a player's turns count once one has made `to_get_in`.
+    """
+
+    def __init__(self, name: str, throw: Box, step: int, to_get_in: int) -> None:
+        self.name, self.throw, self.step, self.to_get_in = name, throw, step, to_get_in
         self.boxes: dict[str, Box] = {}
 
     def find_box(self, name: object) -> None:
@@ -76,6 +53,15 @@ class TallyGame:
         self.find_box(category)
         return self.throw(read_dice(dice, range(1, 6)))
 
+    def scoring_dice(self, dice: Dice) -> Dice:
+        """The fewest dice that give all of a throw's points."""
+        kept = list(dice)
+        for face in dice:
+            (rest := kept.copy()).remove(face)
+            if self.throw(tuple(rest)) == self.throw(dice):
+                kept = rest
+        return tuple(kept)
+
 
 class BoxGame:
     """A game in which each turn fills one box."""
@@ -84,20 +70,17 @@ class BoxGame:
 
     def __init__(self, name: str, boxes: dict[str, Box], upper_bonus: int) -> None:
         self.name, self.boxes, self.upper_bonus = name, boxes, upper_bonus
-        self._spellings = {
-            spelling: box
-            for box in boxes
-            for spelling in (box, box.replace("_", ""), *_OTHER_NAMES.get(box, "").split())
-        }
         self._ordinary: dict[str, frozenset[int]] = {}
 
     def find_box(self, name: object) -> str:
         nearest = ""
         if isinstance(name, str):
-            if box := self._spellings.get(name):
-                return box
-            if box := self._spellings.get(squeeze(name).translate(_NUMBERS)):
-                return box
+            if name in self.boxes:
+                return name
+            if len(found := boxes_called(name, self.boxes)) == 1:
+                return found[0]
+            if found:
+                raise InvalidScore(f"{shown(name)} could be {' or '.join(found)}")
             nearest = suggestion(name, self.boxes)
             if "bonus" in squeeze(name):
                 nearest = "; the card adds bonuses by itself"

@@ -15,4 +15,4 @@ def _throw(dice: Dice) -> int:
     return points
 
 
-GREED = TallyGame("greed", _throw, step=50)
+GREED = TallyGame("greed", _throw, step=50, to_get_in=300)

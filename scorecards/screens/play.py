@@ -14,7 +14,6 @@ from scorecards.games import GAMES
 from scorecards.games.game import UPPER
 from scorecards.screens.dice import Die
 from scorecards.sheet import is_typed_in
-from scorecards.table import last_to_score
 from scorecards.wording import bonus_progress, label, verdict
 from supervisor.errors import SupervisorError
 
@@ -113,7 +112,7 @@ class Play(App[Exception]):
         def undo() -> str:
             if self.sheets[self.turn].dice:
                 return "Too late to undo: the dice are rolled."
-            card = last_to_score(self.cards)
+            card = self._keeper.table(self.cards[0].table).last_to_score()
             score = card.undo()
             box = label(score.category or "").lower()
             return f"Took back {score.points} in {box} from {card.player}."

@@ -75,7 +75,7 @@ class Lookout:
         with warnings.catch_warnings(action="ignore"):  # They would be drawn over the screen.
             self.table = self._wanted or next(reversed(self._keeper.tables()), None)
             cards = self._keeper.cards(self.table) if self.table else []
-        self._cards = {child_name(card.table, card.player): card for card in cards}
+        self._cards = {child_name(card.table, card.names[0]): card for card in cards}
 
 
 class Watch(App[None]):

@@ -23,7 +23,11 @@ class ScriptedCardServer(CardServer):
         scripted = _read_script(log).get(str(number))
         if scripted is None:
             return super().roll(hold)
-        event = self.state.roll(hold, self._throw)
+        if "target" in self.opening:
+            for event in (events := self.state.roll(hold, lambda count: tuple(scripted[:count]))):
+                self.emit(event)
+            return list(events[0]["dice"])
+        [event] = self.state.roll(hold, self._throw)
         if Counter(hold) - Counter(scripted):
             raise ScorecardError(
                 f"the scripted roll {spell(scripted)} lacks the held {spell(hold)}"
@@ -38,7 +42,10 @@ class KeeperForTests(Scorekeeper):
 
 
 def script_dice(card: Card, *rolls: DiceInput) -> None:
-    """Set all five dice of each of the card's next rolls. After those, its dice are fair again."""
+    """Set all five dice of each of the card's next rolls. After those, its dice are fair again.
+
+    A throw of fewer dice, in Greed, takes the first of the five.
+    """
     if not is_started_for_testing(card.__supervised__()):
         raise RuntimeError(f"the keeper of {card!r} was not started for testing")
     done = sum(entry.action == "rolled" for entry in card.history())

@@ -1,7 +1,7 @@
 """A card's rules, on the card server as a plain object."""
 
-import json
 from collections import Counter
+from copy import deepcopy
 from itertools import combinations_with_replacement
 
 import pytest
@@ -16,7 +16,16 @@ LOWER = list(GAMES["yahtzee"].boxes)[6:]
 
 def card(game="yahtzee", joker="forced", upper_bonus=True, **filled):
     server = CardServer()
-    server.open({"type": "opened", "game": game, "upper_bonus": upper_bonus, "joker": joker}, False)
+    server.open(
+        {
+            "type": "opened",
+            "player": "ann",
+            "game": game,
+            "upper_bonus": upper_bonus,
+            "joker": joker,
+        },
+        False,
+    )
     for box, points in filled.items():
         server.register(box, points, None)
     return server
@@ -198,11 +207,11 @@ def test_a_turn_has_three_rolls_and_held_dice_stay():
     assert server.sheet()[6:] == (None, 3)
 
 
-def test_undo_gives_the_dice_back_with_no_new_roll_until_the_next_turn_is_rolled():
+def test_undo_gives_the_dice_and_their_rolls_back_until_the_next_turn_is_rolled():
     server = card()
     dice = server.roll(())
     server.register("chance", None, None), server.undo(None)
-    assert server.sheet()[6:] == (tuple(dice), 0)
+    assert server.sheet()[6:] == (tuple(dice), 2)
     server.register("ones", None, None), server.roll(())
     with pytest.raises(ScorecardError, match="too late"):
         server.undo(None)
@@ -236,5 +245,5 @@ def test_a_snapshot_holds_the_whole_state():
     tally.register(None, 50, None)
     for server in rolled, tally, card(yahtzee=50, fours=20):
         copy = CardServer()
-        copy.restore(json.loads(json.dumps(server.snapshot())))
+        copy.restore(deepcopy(server.snapshot()))
         assert (copy.opening, vars(copy.state)) == (server.opening, vars(server.state))

@@ -1,0 +1,61 @@
+"""A score sheet's rows: the same in `show`, in `export` and on the screens."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from scorecards.card import Card
+from scorecards.games import GAMES
+from scorecards.games.game import UPPER, UPPER_TARGET
+from scorecards.sheet import Sheet
+from scorecards.wording import label
+
+
+class Row(NamedTuple):
+    title: str
+    values: list[int | None]  # For each player. None is a box that is open, or a turn to come.
+    cells: list[str]  # The same, for reading.
+    box: str | None = None
+    is_sum: bool = False  # The card works it out.
+
+
+def rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
+    """For the cards of one game."""
+    sheets, game = [sheet for _, sheet in seats], GAMES[seats[0][0].game]
+    found = []
+    for box in game.boxes:
+        found.append(_row(label(box), [sheet.scores.get(box) for sheet in sheets], box=box))
+        if box == UPPER[-1]:
+            found += _upper_rows(seats)
+    if seats[0][0].joker:
+        found.append(_row("Yahtzee bonus", [sheet.yahtzee_bonus for sheet in sheets], is_sum=True))
+    if seats[0][0].target:
+        rounds = zip_longest(*(card.turns() for card, _ in seats))
+        found += [_row(f"Turn {number}", list(turn)) for number, turn in enumerate(rounds, 1)]
+    return [*found, _row("Total", [sheet.total for sheet in sheets], is_sum=True)]
+
+
+def par(sheet: Sheet) -> int:
+    """How far the filled upper boxes lie above three of each face, which just earns the bonus."""
+    filled = [(face, box) for face, box in enumerate(UPPER, 1) if box in sheet.scores]
+    return sum(sheet.scores[box] - 3 * face for face, box in filled)
+
+
+def _upper_rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
+    sums: list[int | None] = [sum(s.scores.get(box, 0) for box in UPPER) for _, s in seats]
+    progress, bonus = [], []
+    for (card, sheet), upper in zip(seats, sums, strict=True):
+        is_open = not sheet.upper_bonus and bool(set(UPPER) & set(sheet.open))
+        progress.append(f"{upper}/{UPPER_TARGET}" if card.upper_bonus else str(upper))
+        above = f"{par(sheet):+}" if par(sheet) else "±0"
+        bonus.append("off" if not card.upper_bonus else f"par {above}" if is_open else "")
+    earned: list[int | None] = [sheet.upper_bonus for _, sheet in seats]
+    cells = [cell or str(points) for cell, points in zip(bonus, earned, strict=True)]
+    return [
+        Row("Upper sum", sums, progress, None, True),
+        Row("Upper bonus", earned, cells, None, True),
+    ]
+
+
+def _row(title: str, values: list[int | None], box: str | None = None, is_sum: bool = False) -> Row:
+    return Row(title, values, ["·" if v is None else str(v) for v in values], box, is_sum)

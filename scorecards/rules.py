@@ -1,0 +1,45 @@
+"""A card's rules: checked once, and then kept in its first event for life."""
+
+from scorecards.dice import MAX_POINTS
+from scorecards.errors import ScorecardError, shown
+from scorecards.games import find_game
+from scorecards.games.game import BoxGame
+from scorecards.games.yahtzee import Yahtzee
+from scorecards.sheet import Event
+
+
+def read_rules(
+    name: object,
+    *,
+    upper_bonus: object = True,
+    joker: object = "forced",
+    target: object = None,
+    rolled: object = False,
+) -> Event:
+    """A rule that the game lacks is stored as its default, so that it cannot make cards differ."""
+    game = find_game(name)
+    if not isinstance(upper_bonus, bool):
+        raise ScorecardError(f"upper_bonus must be True or False, not {shown(upper_bonus)}")
+    rule = joker.strip().casefold() if isinstance(joker, str) else joker
+    if rule not in Yahtzee.jokers:
+        raise ScorecardError(
+            f"joker must be one of {', '.join(Yahtzee.jokers)}, not {shown(joker)}"
+        )
+    has_boxes = isinstance(game, BoxGame)
+    if target is not None and has_boxes:
+        raise ScorecardError(f"{game.name} is not played to a target")
+    if target is not None and (type(target) is not int or not 0 < target <= MAX_POINTS):
+        raise ScorecardError(
+            f"a target is a whole number from 1 to {MAX_POINTS:,}, not {shown(target)}"
+        )
+    if rolled and not (has_boxes or target):
+        raise ScorecardError(f"{game.name} is rolled only with a target")
+    later = {
+        "target": target,
+        "rolled": bool(rolled),
+    }  # Left out unless set, as old cards lack them.
+    return {
+        "game": game.name,
+        "upper_bonus": upper_bonus or not has_boxes,
+        "joker": rule if isinstance(game, BoxGame) and game.jokers else None,
+    } | {rule: value for rule, value in later.items() if value}

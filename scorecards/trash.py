@@ -1,0 +1,50 @@
+"""Removed cards and tables: each removal is a folder, from which its logs can be moved back."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from scorecards.catalog import Catalog, Stored, read_card
+from supervisor import logs
+from supervisor.errors import LogDamaged
+
+
+class Removal(NamedTuple):
+    folder: Path  # Named as the table's own.
+    cards: list[Stored]
+
+
+def discard(catalog: Catalog, source: Path, stop: Callable[[], object] | None) -> Path | None:
+    """Move a card's log or a table's folder to the trash, and say where. None if it is gone."""
+    stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}"
+    target = catalog.directory / "trash" / stamp / source.relative_to(catalog.directory / "tables")
+    try:
+        logs.move(source, target, stop=stop)
+    except FileNotFoundError:
+        return None
+    return target
+
+
+def removals(catalog: Catalog) -> list[Removal]:
+    """The newest first."""
+    found = []
+    for folder in (catalog.directory / "trash").glob("*/*"):
+        cards: list[Stored] = []
+        for name in logs.find(folder, recursive=False):
+            with suppress(LogDamaged, OSError):
+                cards += filter(None, [read_card(folder / name)])
+        if cards:
+            removal = Removal(folder, sorted(cards, key=lambda card: card.made_at))
+            found.append((folder.parent.stat().st_mtime_ns, removal))
+    return [removal for _, removal in sorted(found, reverse=True)]
+
+
+def bring_back(catalog: Catalog, removal: Removal, cards: list[Stored]) -> None:
+    home = catalog.directory / "tables" / removal.folder.name
+    if cards == removal.cards and not home.exists():
+        return logs.move(removal.folder, home)  # In one step.
+    for card in cards:
+        logs.move(card.log, home / card.log.name)

@@ -1,0 +1,87 @@
+"""Whose turn it is at a table, when its game ends, and who won. Pure: summaries in, answers out."""
+
+from collections.abc import Iterable, Sequence
+from math import inf
+from typing import NamedTuple
+
+from scorecards import names
+from scorecards.rankings import Summary
+
+
+class Status(NamedTuple):
+    round: int
+    next: str | None
+    finished: bool
+    winners: tuple[str, ...]  # Empty until the game is finished.
+
+
+class Stat(NamedTuple):
+    player: str
+    game: str
+    played: int
+    wins: int
+    mean: float
+    best: int
+
+
+def by_game(cards: Iterable[Summary]) -> dict[str, list[Summary]]:
+    """A table's cards in the order of their seats. `new_card` may have put several games there."""
+    games: dict[str, list[Summary]] = {}
+    for card in sorted(cards, key=lambda card: card.made_at):
+        games.setdefault(card.game, []).append(card)
+    return games
+
+
+def status(seats: Sequence[Summary]) -> Status:
+    playing = contenders(seats)
+    if waiting := [seat for seat in playing if has_turns_left(seat, seats)]:
+        # Dice that are rolled come first. One who is behind, having joined late, catches up.
+        up = min(waiting, key=lambda seat: (not seat.is_in_turn, seat.turns))
+        return Status(up.turns + 1, up.player, False, ())
+    best = max((seat.total for seat in playing), default=0)
+    winners = tuple(seat.player for seat in playing if seat.total == best)
+    return Status(max((seat.turns for seat in seats), default=0), None, True, winners)
+
+
+def contenders(seats: Sequence[Summary]) -> list[Summary]:
+    """Those who have not left. Going home after the game's end changes nothing."""
+    last_score = max((seat.scored_at or 0.0 for seat in seats), default=0.0)
+    leavings = sorted(seat.left_at for seat in seats if seat.left_at and seat.left_at > last_score)
+    for moment in last_score, *leavings:
+        there = [seat for seat in seats if (seat.left_at or inf) > moment]
+        if not any(has_turns_left(seat, seats) for seat in there):
+            break
+    return there
+
+
+def has_turns_left(seat: Summary, seats: Sequence[Summary]) -> bool:
+    last_round = last_round_since(seats)
+    if last_round is not None:
+        return (seat.scored_at or 0.0) < last_round
+    return seat.finished_at is None
+
+
+def last_round_since(seats: Sequence[Summary]) -> float | None:
+    """In Greed, when a total first reached the target. Each other player then has one turn."""
+    return min((seat.reached_at for seat in seats if seat.reached_at is not None), default=None)
+
+
+def rematch_order(seats: Sequence[Summary]) -> list[str]:
+    return [seat.player for seat in (*seats[1:], *seats[:1]) if seat.left_at is None]
+
+
+def stats(tables: Iterable[Iterable[Summary]]) -> list[Stat]:
+    """From the games that are finished, most wins first. A player has their newest spelling."""
+    results: dict[tuple[str, str], list[tuple[Summary, bool]]] = {}
+    for seats in (seats for table in tables for seats in by_game(table).values()):
+        if (end := status(seats)).finished:
+            for seat in contenders(seats):
+                own = results.setdefault((names.key(seat.player), seat.game), [])
+                own.append((seat, seat.player in end.winners))
+    rows = []
+    for (_, game), own in results.items():
+        totals = [seat.total for seat, _ in own]
+        player = max((seat for seat, _ in own), key=lambda seat: seat.made_at).player
+        wins = sum(won for _, won in own)
+        rows.append(Stat(player, game, len(own), wins, sum(totals) / len(own), max(totals)))
+    return sorted(rows, key=lambda row: (row.game, -row.wins, -row.mean, row.player))
