@@ -5,12 +5,7 @@ from collections.abc import Sequence
 from scorecards.card import Card
 from scorecards.games.game import UPPER, UPPER_TARGET
 from scorecards.sheet import Score, Sheet
-
-
-def harmless(text: str) -> str:
-    """One line with no terminal escapes, of text that may come from a file."""
-    line = text.partition("\n")[0]
-    return "".join(c if c >= " " and not "\x7f" <= c <= "\x9f" else ascii(c)[1:-1] for c in line)
+from supervisor.terminal import harmless as harmless
 
 
 def label(category: str) -> str:

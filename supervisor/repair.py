@@ -17,7 +17,7 @@ from supervisor._store import index, locks, losses, operator_log, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
 
-__all__ = ["Finding", "Rescue", "carry_out", "check", "clear", "plan"]
+__all__ = ["Finding", "Report", "Rescue", "carry_out", "check", "clear", "mend", "plan"]
 
 _MEMBER = re.compile(rb'"member":("(?:[ !#-\[\]-~]|\\["\\]|\\u[0-9a-f]{4})*")')  # Sound JSON text.
 
@@ -39,6 +39,41 @@ class Rescue(NamedTuple):
     kept: list[bytes]  # The header, then the records.
     dropped: list[tuple[int, bytes]]  # Each with its line number.
     gaps: list[range]  # The old numbers of the records that are lost from between the sound ones.
+
+
+class Report(NamedTuple):
+    """A check's findings, as a command shows them."""
+
+    directory: Path
+    logs: int  # How many were checked.
+    findings: list[Finding]
+
+    @property
+    def problems(self) -> dict[Path, list[Finding]]:
+        """The serious findings, by log."""
+        found: dict[Path, list[Finding]] = {}
+        for finding in self.findings:
+            if finding.serious:
+                found.setdefault(finding.log, []).append(finding)
+        return found
+
+    def lines(self, program: str) -> Iterator[str]:
+        """`program` is the one whose `repair` is advised."""
+        for finding in self.findings:
+            is_usual = finding.kind == "torn" and not finding.serious
+            yield finding.text + ", as by a crash, which will be set aside" * is_usual
+        count = len(self.problems)
+        result = f"{count} damaged; see {program} repair" if count else "all sound"
+        yield f"Logs checked in {self.directory}: {self.logs}, {result}."
+
+    def as_json(self) -> dict[str, Any]:
+        problems = self.problems
+        damaged = [
+            {"log": str(log), "problem": "; ".join(finding.text for finding in found)}
+            for log, found in problems.items()
+        ]
+        torn = dict.fromkeys(str(found.log) for found in self.findings if found.log not in problems)
+        return {"logs": self.logs, "damaged": damaged, "torn": list(torn)}
 
 
 def check(
@@ -106,25 +141,46 @@ def carry_out(rescue: Rescue, *, stop: Callable[[], object] | None = None) -> Pa
 
     If its server may be running, give a `stop` that ends it. It cannot start again meanwhile.
     """
-    path = rescue.path
-    draft = paths.beside(path, "repaired")
-    copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-    with locks.without_writer(path, stop):
-        with open(draft, "wb", opener=system.private) as file:
-            file.writelines(rescue.kept)
-            file.flush()
-            system.sync(file.fileno())
-        if path.read_bytes() != rescue.original:
-            draft.unlink()
-            raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
-        os.link(path, copy)
-        clear(path)  # First: the snapshot would lie beyond the end of the new log.
-        draft.replace(path)
-        system.sync_folder(path.parent)
-        clear(path)  # Again: an index may have been rebuilt from the damaged one.
-    gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
-    _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
-    return copy
+    with locks.without_writer(rescue.path, stop):
+        return _replace(rescue)
+
+
+def mend(
+    findings: list[Finding],
+    *,
+    say: Callable[[str], object],
+    agree: Callable[[Rescue | None], bool],
+    stop: Callable[[], object] | None = None,
+    referee: Callable[[], Callable[[Record, int], bool] | None] = lambda: None,
+    spell: Callable[[bytes], str | None] = lambda line: None,
+) -> bool:
+    """Given one log's serious findings, `say` what a repair would do, and do it if they `agree`.
+
+    `agree` gets None if there is only a loss to accept. `referee` makes an `allow` for `plan`, and
+    `spell` may put a dropped line in words. Raises `LogDamaged` if no repair can help.
+    """
+    log, kinds = findings[0].log, {finding.kind for finding in findings}
+    if "too_new" in kinds:
+        raise LogTooNew(f"{findings[0].text}; upgrade scorecards")
+    rescue = plan(log, referee()) if kinds & {"damaged", "torn"} else None
+    if "unreadable" in kinds or (rescue and b"".join(rescue.kept) == rescue.original):
+        raise LogDamaged(f"{findings[0].text}; mend it by hand")
+    for line in *(finding.text for finding in findings), *_proposal(rescue, spell):
+        say(line)
+    if not agree(rescue):
+        return False
+    if rescue is None:
+        if stop is not None:
+            stop()
+        clear(log)
+        say("The loss is accepted.")
+        return True
+    with locks.without_writer(log, stop):
+        latest = plan(log, referee())  # Its server may have written on since.
+        is_as_agreed = (latest.dropped, latest.gaps) == (rescue.dropped, rescue.gaps)
+        copy = _replace(latest if is_as_agreed else rescue)  # The second is refused.
+    say(f"Repaired. The damaged log is kept as {copy}")
+    return True
 
 
 def clear(log: str | Path) -> None:
@@ -143,6 +199,38 @@ def clear(log: str | Path) -> None:
         if is_missing:
             witnesses.clear(log)
         index.invalidate(Path(witnesses.directory))
+
+
+def _replace(rescue: Rescue) -> Path:
+    path = rescue.path
+    draft = paths.beside(path, "repaired")
+    copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    with open(draft, "wb", opener=system.private) as file:
+        file.writelines(rescue.kept)
+        file.flush()
+        system.sync(file.fileno())
+    if path.read_bytes() != rescue.original:
+        draft.unlink()
+        raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
+    os.link(path, copy)
+    clear(path)  # First: the snapshot would lie beyond the end of the new log.
+    draft.replace(path)
+    system.sync_folder(path.parent)
+    clear(path)  # Again: an index may have been rebuilt from the damaged one.
+    gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
+    _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
+    return copy
+
+
+def _proposal(rescue: Rescue | None, spell: Callable[[bytes], str | None]) -> Iterator[str]:
+    if rescue is None:
+        yield "Only a backup can bring that back. A repair accepts the loss."
+        return
+    yield f"Records kept: {len(rescue.kept) - 1}. Lines dropped: {len(rescue.dropped)}."
+    for gap in rescue.gaps:
+        yield f"  lost: {records.span(gap[0], gap[-1])}"
+    for number, line in rescue.dropped:
+        yield f"  line {number}: {spell(line) or line[:200].decode(errors='replace')}"
 
 
 def _check_log(log: Path, read: Callable[[Path], object]) -> Iterator[Finding]:

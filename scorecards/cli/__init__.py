@@ -1,6 +1,5 @@
 """The `scorecards` command."""
 
-import os
 import sys
 import warnings
 
@@ -12,6 +11,7 @@ from scorecards.cli.shared import directory_option, mark_incomplete
 from scorecards.errors import DamagedCardWarning, ScorecardError
 from scorecards.wording import harmless
 from supervisor.errors import LogDamaged, LogTooNew, SupervisorError
+from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 
 
 @click.group(
@@ -48,25 +48,10 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
         mark_incomplete()
 
 
-def _replace_closed_streams() -> None:
-    """In order, so that each gets its own descriptor back, which a log or a pipe would take."""
-    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-
-
-def _drop_unwritable_output() -> None:
-    """Or Python would try it again as it exits, and complain a second time."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def run() -> None:
     """Run a command. Whatever refuses it is one line on stderr, never a traceback."""
     has_output = sys.stdout is not None
-    _replace_closed_streams()
+    replace_closed_streams()
     if not has_output:
         complain("standard output is closed, so nothing was done")
         sys.exit(1)
@@ -82,5 +67,5 @@ def run() -> None:
     except (ScorecardError, SupervisorError, OSError) as error:
         is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
         complain(harmless(str(error)) + ("; see scorecards repair" if is_damage else ""))
-        _drop_unwritable_output()
+        drop_unwritable_output()
         sys.exit(1)

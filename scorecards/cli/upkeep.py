@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 
 import click
 import psutil
@@ -14,7 +13,8 @@ from scorecards.cli.output import complain, console, grid, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
 from scorecards.rescue import Referee
 from scorecards.wording import describe, harmless
-from supervisor.repair import Finding, Rescue, carry_out, clear, plan
+from supervisor.errors import LogDamaged
+from supervisor.repair import Finding, Report, Rescue, mend
 from supervisor.repair import check as check_logs
 from supervisor.tree import running_pid
 
@@ -55,7 +55,7 @@ def _mebibytes(pid: int | None) -> str:
     return f"{size / 2**20:.1f} MiB" if (size := _memory(pid)) else ""
 
 
-def _examine() -> tuple[list[Path], list[Finding]]:
+def _examine() -> Report:
     """The cards' logs, and what is wrong with them."""
     catalog = Catalog(directory())
     logs, others = catalog.logs(), catalog.other_logs()
@@ -70,16 +70,7 @@ def _examine() -> tuple[list[Path], list[Finding]]:
         )
     for name in others:
         complain(f"warning: {name} is no card's log, and was not checked")
-    return logs, findings
-
-
-def _by_log(findings: list[Finding]) -> dict[Path, list[Finding]]:
-    """The serious findings."""
-    found: dict[Path, list[Finding]] = {}
-    for finding in findings:
-        if finding.serious:
-            found.setdefault(finding.log, []).append(finding)
-    return found
+    return Report(directory(), len(logs), findings)
 
 
 @click.command()
@@ -87,22 +78,13 @@ def _by_log(findings: list[Finding]) -> dict[Path, list[Finding]]:
 @directory_option
 def check(as_json: bool) -> None:
     """Verify every log. This changes nothing, and exits 1 if one is damaged or has lost records."""
-    logs, findings = _examine()
-    problems = _by_log(findings)
+    report = _examine()
     if as_json:
-        damaged = [
-            {"log": str(log), "problem": "; ".join(finding.text for finding in found)}
-            for log, found in problems.items()
-        ]
-        torn = dict.fromkeys(str(found.log) for found in findings if found.log not in problems)
-        print_json({"logs": len(logs), "damaged": damaged, "torn": list(torn)})
+        print_json(report.as_json())
     else:
-        for finding in findings:
-            is_usual = finding.kind == "torn" and not finding.serious
-            say(harmless(finding.text) + ", as by a crash, which will be set aside" * is_usual)
-        result = f"{len(problems)} damaged; see scorecards repair" if problems else "all sound"
-        say(f"Logs checked in {directory()}: {len(logs)}, {result}.")
-    if problems:
+        for line in report.lines("scorecards"):
+            say(harmless(line))
+    if report.problems:
         raise click.exceptions.Exit(1)
 
 
@@ -111,48 +93,31 @@ def check(as_json: bool) -> None:
 @directory_option
 def repair(yes: bool) -> None:
     """Rescue all that can stand of each damaged log, name what is lost, and keep a copy."""
-    problems = _by_log(_examine()[1])
+    problems = _examine().problems
     if not problems:
         return say("No log is damaged.")
-    if left := sum(not _repair(log, found, yes) for log, found in problems.items()):
+    if left := sum(not _repair(found, yes) for found in problems.values()):
         raise click.ClickException(f"logs left damaged: {left}")
 
 
-def _repair(log: Path, findings: list[Finding], yes: bool) -> bool:
-    kinds = {finding.kind for finding in findings}
-    rescue = plan(log, Referee()) if kinds & {"damaged", "torn"} else None
-    if kinds & {"too_new", "unreadable"} or (rescue and b"".join(rescue.kept) == rescue.original):
-        advice = "upgrade scorecards" if "too_new" in kinds else "mend it by hand"
-        complain(f"{findings[0].text}; {advice}")
-        return False
-    for finding in findings:
-        say(harmless(finding.text))
-    if rescue is None:
-        say("Only a backup can bring that back. A repair accepts the loss.")
-    else:
-        _show(rescue)
-    if not (yes or _agrees()):
-        return False
-    if rescue is None:
-        clear(log)
-        say("The loss is accepted.")
-    else:
-        say(f"Repaired. The damaged log is kept as {carry_out(rescue, stop=_stop_cards)}")
-    return True
+def _repair(findings: list[Finding], yes: bool) -> bool:
+    def agree(rescue: Rescue | None) -> bool:
+        if rescue and len(rescue.kept) < 2:
+            say("The card's first record is lost, so the card would be gone: join again after.")
+        return yes or _agrees()
 
-
-def _show(rescue: Rescue) -> None:
-    say(f"Records kept: {len(rescue.kept) - 1}. Lines dropped: {len(rescue.dropped)}.")
-    for gap in rescue.gaps:
-        say(
-            f"  lost: record {gap[0]}"
-            if len(gap) == 1
-            else f"  lost: records {gap[0]} to {gap[-1]}"
+    try:
+        return mend(
+            findings,
+            say=lambda line: say(harmless(line)),
+            agree=agree,
+            stop=_stop_cards,
+            referee=Referee,
+            spell=_tell,
         )
-    for number, line in rescue.dropped:
-        say(f"  line {number}: {_tell(line)}")
-    if len(rescue.kept) < 2:
-        say("The card's first record is lost, so the card would be gone: join again after.")
+    except LogDamaged as error:
+        complain(str(error))
+        return False
 
 
 def _stop_cards() -> None:
@@ -163,13 +128,13 @@ def _stop_cards() -> None:
             tree.sleep_child(child.path)
 
 
-def _tell(line: bytes) -> str:
+def _tell(line: bytes) -> str | None:
     """A dropped line, such that its score can be entered again."""
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         event = json.loads(line)["events"][0]
         if event["type"] in ("scored", "undone"):
             return harmless(f"{event['type']} {describe(Score.of(event))}")
-    return harmless(line[:200].decode(errors="replace"))
+    return None
 
 
 def _agrees() -> bool:
