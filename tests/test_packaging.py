@@ -10,6 +10,11 @@ SUPERVISORDS_MODULES = """
     pidproxy poller process rpcinterface scripts skel socket_manager states supervisorctl
     supervisord templating tests ui web xmlrpc
 """
+SHOP = """
+from supervisor.tree import Child, Supervisor, this_tree
+def stop(): this_tree().stop()
+spec = Supervisor([Child("stop", stop)])
+"""
 
 
 def test_no_module_is_named_like_one_of_supervisords():
@@ -29,3 +34,6 @@ def test_the_wheel_is_typed_and_runs_the_demo_under_supervisords_empty_init(tmp_
     (site / "supervisor" / "__init__.py").write_text("")
     demo = [sys.executable, "-m", "scorecards", "demo", "--seconds=0"]
     assert "totals match" in subprocess.check_output(demo, cwd=site, text=True)
+    (site / "shop.py").write_text(SHOP)
+    service = [sys.executable, "-m", "supervisor", "run", "shop:spec", tmp_path / "shop"]
+    subprocess.run(service, cwd=site, check=True, capture_output=True, timeout=60)

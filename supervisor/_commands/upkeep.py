@@ -1,0 +1,72 @@
+"""`check`, `repair` and `backup`."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from supervisor import logs
+from supervisor import repair as repairs
+from supervisor._commands.options import check_holds_a_tree, directory_argument, json_option
+from supervisor._commands.output import complain, say, to_json
+from supervisor._commands.servers import stopper
+from supervisor._store.backup import back_up
+from supervisor.errors import SupervisorError
+
+
+@click.command()
+@directory_argument
+@json_option
+def check(directory: Path, as_json: bool) -> int:
+    """Verify every log. Exits 1 if one is damaged or has lost records."""
+    report = _examine(directory)
+    for line in [to_json(report.as_json())] if as_json else report.lines("python -m supervisor"):
+        say(line)
+    return 1 if report.problems else 0
+
+
+@click.command()
+@directory_argument
+@click.option("--yes", "-y", is_flag=True, help="Repair without asking.")
+def repair(directory: Path, yes: bool) -> int:
+    """Rescue what can stand of each damaged log, and keep a copy.
+
+    In a running tree, each log's server is stopped meanwhile.
+    """
+    problems, status = _examine(directory).problems, 0
+    if not problems:
+        say("No log is damaged.")
+    for log, findings in problems.items():
+        try:
+            with stopper(directory, log) as stop:
+                if not repairs.mend(findings, say=say, agree=lambda _: yes or _agrees(), stop=stop):
+                    raise SupervisorError(f"{log} is left as it is")
+        except SupervisorError as error:  # The other logs may yet be mended.
+            complain(str(error))
+            status = 1
+    return status
+
+
+@click.command()
+@directory_argument
+@click.argument("target", type=click.Path(path_type=Path))
+def backup(directory: Path, target: Path) -> None:
+    """Copy the logs as they all are at one moment, to a new directory."""
+    check_holds_a_tree(directory)
+    say(f"Logs copied to {target}: {back_up(directory, target.expanduser())}.")
+
+
+def _examine(directory: Path) -> repairs.Report:
+    check_holds_a_tree(directory)
+    found = [directory / name for name in logs.find(directory)]
+    return repairs.Report(directory, len(found), repairs.check(directory, found))
+
+
+def _agrees() -> bool:
+    with suppress(click.Abort):
+        return click.confirm("Repair it?")
+    say("")
+    raise click.ClickException("no answer, so the log is left as it is; --yes repairs unasked")
+
+
+COMMANDS = [check, repair, backup]

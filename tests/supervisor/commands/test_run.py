@@ -1,0 +1,237 @@
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from supervisor._commands.relay import Tail
+from supervisor._store import operator_log
+from supervisor.errors import SupervisorError
+from supervisor.tree import Child, Supervisor, running_pid
+from tests.banking import Account, Bank
+from tests.casting import Node
+from tests.helpers import is_alive, let_pass, log_lines, wait_until
+from tests.servers import notes
+
+SLOW = "import pathlib, time\ndef slow(): pathlib.Path('slow').touch(); time.sleep(600)\n"
+
+
+def family_of(process):
+    return [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+
+
+def replace_root(shell, harm=signal.SIGKILL):
+    os.kill(root := wait_until(lambda: running_pid(shell.data)), harm)
+    wait_until(lambda: running_pid(shell.data) not in (None, root))
+
+
+@contextmanager
+def load_and_kills(tree, work):
+    """Gives a list of what `work` returned."""
+    done, results, rng = threading.Event(), [], random.Random(1)
+
+    def load():
+        while not done.is_set():
+            results.append(work(len(results)))
+
+    def kill():
+        while not done.wait(0.7):
+            with suppress(SupervisorError, ProcessLookupError):
+                pids = [tree.pid(), *(child.pid for child in tree.which_children() if child.pid)]
+                os.kill(rng.choice(pids), signal.SIGKILL)
+
+    with ThreadPoolExecutor(2) as threads:
+        jobs = threads.submit(load), threads.submit(kill)
+        try:
+            yield results
+        finally:
+            done.set()
+        for job in jobs:
+            job.result()
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGINT", "to all", "to all, last first", "stop"])
+def test_it_stops_cleanly(shell, how):
+    before = "class A(Rogue):\n def on_stop(self): print('goodbye')"
+    shell.write('Child("a", A)', before, "max_restarts=0")
+    service = shell.serve()
+    shell.connect().proxy("a").add()
+    everyone = family_of(service)
+    if how == "stop":
+        shell("stop", "data")
+    elif how.startswith("SIG"):
+        service.send_signal(getattr(signal, how))
+    else:
+        service.send_signal(signal.SIGSTOP)  # So that it cannot answer before all have theirs.
+        for process in everyone if how == "to all" else reversed(everyone):
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        service.send_signal(signal.SIGCONT)
+    assert service.wait(30) == 0 and running_pid(shell.data) is None
+    assert "| a: goodbye" in shell.errors.read_text()
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["slow()", "class Rogue(Rogue):\n def on_start(self): slow()"],
+    ids=["import", "start"],
+)
+def test_it_stops_during_a_start_that_hangs(shell, before):
+    shell.write(before=SLOW + before)
+    service = shell.serve()
+    wait_until((shell.folder / "slow").exists)
+    service.terminate()
+    assert service.wait(30) == 0 and running_pid(shell.data) is None
+
+
+@pytest.mark.parametrize("delay", [0, 0.03, 0.06, 0.1, 0.15, 0.25])
+def test_it_stops_at_any_moment_of_its_start(shell, delay):
+    shell.write(before="open('loaded', 'w').close()")
+    service = shell.serve()
+    wait_until((shell.folder / "loaded").exists)
+    let_pass(delay)
+    for process in family_of(service):
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    assert service.wait(30) == 0 and "Traceback" not in shell.errors.read_text()
+
+
+@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
+def test_it_replaces_a_root_with_nobody_calling(shell, harm):
+    shell.write()
+    shell.serve("--timeout", 1, "--preload", "tests.servers", "--max-live", 4)
+    shell.connect().proxy("a").add()
+    replace_root(shell, harm)
+    shell.await_error("died, and its children with it")
+
+
+def test_it_fails_if_the_tree_gives_up(shell):
+    shell.write(options="max_restarts=0")
+    service = shell.serve()
+    os.kill(shell.connect().pid("a"), signal.SIGKILL)
+    assert service.wait(30) == 1 and "gave up" in notes(shell.errors)[-1]
+
+
+@pytest.mark.parametrize("stderr", ["blocked", "broken", "closed"])
+def test_a_useless_stderr_holds_nothing_up(shell, stderr):
+    shell.write()
+    closing = {"preexec_fn": lambda: (os.close(1), os.close(2))} if stderr == "closed" else {}
+    service = shell.serve(stderr=subprocess.PIPE, **closing)
+    if stderr == "broken":
+        service.stderr.close()
+    shell.connect().proxy("a").call(print, "chatter\n" * 10_000)
+    replace_root(shell)
+    root = running_pid(shell.data)
+    service.send_signal(signal.SIGHUP)
+    wait_until(lambda: running_pid(shell.data) not in (None, root))
+    service.terminate()
+    assert service.wait(30) == 0
+
+
+def test_the_log_is_relayed_as_text_and_through_trimming(shell):
+    shell.write()
+    shell.serve()
+    a = shell.connect().proxy("a")
+    for number in range(3):
+        a.call(print, f"{'x' * 99}\n" * 12_000 + f"\x1b[2J number {number}")
+        shell.await_error(f"| a: \\x1b[2J number {number}")
+    assert shell.errors.read_text().count("number") == 3
+    assert (shell.data / "supervisor.log.1").exists()
+
+
+def test_a_tail_gives_what_was_trimmed_before_it_looked(tmp_path):
+    one, two, three = map(operator_log.line_of, ["one", "two", "three, which is long"])
+    tail = Tail(log := tmp_path / "log")
+    log.write_bytes(one + b"half")
+    assert tail.read() == one
+    log.write_bytes(three), (tmp_path / "log.1").write_bytes(one + two)
+    assert (tail.read(), tail.read()) == (two + three, b"")
+
+
+def test_sighup_deploys_under_load_and_kills(shell):
+    version = "class A(Rogue):\n def version(self): return {}".format
+    shell.write('Child("a", A)', version(0))
+    service = shell.serve()
+    a = (tree := shell.connect()).proxy("a")
+    with load_and_kills(tree, lambda _: a.add()) as replies:
+        for number in 1, 2, 3:
+            shell.write(f'Child("a", A), Child("new{number}", Counter)', version(number))
+            service.send_signal(signal.SIGHUP)
+            shell.await_error("supervisor: deployed", number)
+            assert (a.version(), tree.proxy(f"new{number}").add()) == (number, 1)
+    assert replies == list(range(1, a.value() + 1))
+    replace_root(shell)
+    assert [child.path for child in tree.which_children()] == ["a", "new3"]
+
+
+def test_a_failed_deploy_is_reported_and_the_old_processes_serve_on(shell):
+    shell.write()
+    service = shell.serve()
+    pid = (tree := shell.connect()).pid("a")
+    for broken, said in [
+        ({"before": "def ("}, "cannot load shop:spec: SyntaxError"),
+        ({"before": "import os; os._exit(0)"}, "its process died"),
+        ({"children": 'Child("a", Rogue, (1,))'}, "'a' cannot start: TypeError"),
+    ]:
+        shell.write(**broken)
+        service.send_signal(signal.SIGHUP)
+        shell.await_error(f"the deploy failed: {said}")
+    assert (tree.pid("a"), tree.proxy("a").add()) == (pid, 1)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_deploy_does_not_outlive_it(shell, ending):
+    shell.write()
+    service = shell.serve()
+    shell.connect().pid("a")
+    shell.write(before=SLOW + "class Rogue(Rogue):\n def __init__(self): slow()")
+    service.send_signal(signal.SIGHUP)
+    wait_until((shell.folder / "slow").exists)
+    everyone = family_of(service)
+    service.send_signal(ending)
+    assert service.wait(30) == (0 if ending == signal.SIGTERM else -ending)
+    wait_until(lambda: not any(is_alive(process.pid) for process in everyone))
+
+
+def test_a_backup_under_load_and_kills_opens_whole(shell, supervised, faults):
+    names = {"ann": Account, "bank": Bank, "bob": Account, "from": Node, "to": Node}
+    shell.write(", ".join(f"Child({name!r}, {cls.__name__})" for name, cls in names.items()))
+    shell.serve("--preload", "shop")
+    (tree := shell.connect()).proxy("ann").deposit(10**6)
+    bank, sender = tree.proxy("bank"), tree.proxy("from")
+    with load_and_kills(tree, lambda n: (bank.transfer(1), sender.send("to", n))) as done:
+        for number in range(4):
+            wait_until(lambda count=len(done): len(done) > count + 20)  # noqa: B008
+            assert shell("backup", "data", number).endswith(": 5.\n")
+    assert "exists" in shell.refusal("backup", "data", 0)
+    spec = Supervisor([Child(*pair) for pair in names.items()])
+    for number in range(4):
+        with supervised(spec, shell.folder / str(number)) as copy:
+            faults.settle(copy)
+            count = copy.proxy("bank").count()
+            assert copy.proxy("bob").balance() == 10**6 - copy.proxy("ann").balance() == count > 0
+            sent = sum(len(r.get("casts", ())) for r in log_lines(copy.directory / "from.jsonl"))
+            assert copy.proxy("to").items() == list(range(sent))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it stands in for PID 1 as a subreaper")
+def test_as_init_it_reaps_orphans_and_passes_on_signals_and_the_status(program):
+    source = """
+        import ctypes, signal, subprocess, sys
+        from supervisor._commands.signals import fork_under_init
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)
+        fork_under_init()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        subprocess.run("true & echo $!", shell=True)
+        sys.exit(signal.sigwait({signal.SIGTERM}))
+    """
+    orphan = int((init := program(source)).stdout.readline())
+    wait_until(lambda: not psutil.pid_exists(orphan))
+    init.terminate()
+    assert init.wait(30) == signal.SIGTERM
