@@ -18,7 +18,8 @@ _MARK = "_SUPERVISOR_LAUNCHED"
 _MAIN = (
     "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     f"import os; del os.environ['{_MARK}']; "
-    "from supervisor._main.{} import main; main(int(fd))"
+    # Imports make little garbage, so collecting during them only delays the start.
+    "import gc; gc.disable(); from supervisor._main.{} import main; gc.enable(); main(int(fd))"
 )
 
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.context import ForkProcess
+from typing import Any
 
 from supervisor._core import codec
 from supervisor._core.messages import Assignment, Exit
@@ -70,7 +71,9 @@ class Forker:
             sys.stdin = stdin
             theirs.close()
             its_end.close()
-        return Process(fork, ours, death_pipe, heartbeat, self.heartbeats)
+        return Process(
+            fork, ours, (death_pipe.detach(), _take_over_pipes(fork)), heartbeat, self.heartbeats
+        )
 
     def _run(
         self,
@@ -108,6 +111,19 @@ class Forker:
                 sys.stdout.flush()
                 sys.stderr.flush()
             os._exit(code)  # After a crash, a normal exit would wait for the child's threads.
+
+
+def _take_over_pipes(fork: Any) -> int:
+    """The descriptor by which the child's `parent_process()` sees that its parent lives.
+
+    `multiprocessing` keeps a finalizer for it, and each new fork frees those of all its siblings.
+    That would copy a megabyte of pages for every thousand of them.
+    """
+    finalizer = fork._popen.finalizer
+    sentinel, parents_end = finalizer._args
+    finalizer.cancel()
+    os.close(sentinel)  # A supervisor learns of an exit by SIGCHLD.
+    return int(parents_end)
 
 
 def _close_leaked_pipes(error: OSError) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
@@ -21,7 +20,7 @@ class Process:
         self,
         fork: BaseProcess,
         channel: Channel,
-        death_pipe: socket.socket,
+        life_signs: tuple[int, ...],
         heartbeat: Heartbeat,
         heartbeats: Heartbeats,
     ) -> None:
@@ -30,7 +29,8 @@ class Process:
         self.ready = self.is_being_killed = False
         self.waiting_for: str | None = None
         self.stop_by: Deadline | None = None
-        self._fork, self._death_pipe, self._heartbeats = fork, death_pipe, heartbeats
+        self._fork, self._heartbeats = fork, heartbeats
+        self._life_signs = life_signs  # Descriptors that tell the child that its parent lives.
         self._exit: Exit | None = None
         self._owes_stop = False
         self._seen: bytes | None = None
@@ -113,7 +113,8 @@ class Process:
         code = self._fork.exitcode or 0
         self._fork.close()
         self.channel.close()
-        self._death_pipe.close()
+        for fd in self._life_signs:
+            os.close(fd)
         self._heartbeats.give_back(self.heartbeat)
         if self._exit:
             return self._exit

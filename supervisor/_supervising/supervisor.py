@@ -90,10 +90,6 @@ class Supervisor:
         # Worked out once, and with no `Path`: each page that a supervisor touches between two
         # forks costs a child 4 KiB.
         log = f"{self.settings.directory}/{spec.log or paths.log_name(path.split('/'))}"
-        if listed and not create:  # It may be one that a deploy has added.
-            create = spec.kind == "server" and not Witnesses(self.settings.directory).has_existed(
-                log
-            )
         state = State(spec.restart, listed, grouped, first_start=first_start, may_create=create)
         child = Child(path, spec.interned(), log, next(self._order), state)
         self.children[child.spec.name] = child
@@ -200,8 +196,13 @@ class Supervisor:
 
     def _start(self, child: Child) -> None:
         state = child.state
+        # A listed server that never had a log is one that a deploy has added.
+        is_new = state.listed and not state.verified and child.spec.kind == "server"
+        is_new = is_new and not Witnesses(self.settings.directory).has_existed(child.log)
         assignment = codec.dumps(
-            Assignment(child.path, child.spec, child.log, state.may_create, state.verified)
+            Assignment(
+                child.path, child.spec, child.log, state.may_create or is_new, state.verified
+            )
         )
         try:
             process = child.process = self._spares.take(len(self.live), state.died_at is not None)
