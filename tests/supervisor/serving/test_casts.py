@@ -1,7 +1,9 @@
 """Casts, timers and dead letters."""
 
 import shutil
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -60,13 +62,24 @@ def test_a_cast_goes_out_only_if_its_call_returns(tree, a, b, log, faults):
 
 
 def test_two_servers_may_cast_to_each_other_in_a_storm(tree, a, b, faults):
-    sent = 0
-    with faults.storm(tree, seed=1, interval=0.05) as storm:
-        while storm.kills < 40:
-            a.send("b", sent), b.send("a", sent)
-            sent += 1
+    heard, done = [], threading.Event()
+
+    def send():
+        while not done.is_set():
+            a.send("b", len(heard)), b.send("a", len(heard))
+            heard.append(len(heard))
+
+    # The storm ends by its count alone: on a busy machine it could starve a call for ever.
+    with ThreadPoolExecutor(1) as thread:
+        sender = thread.submit(send)
+        try:
+            with faults.storm(tree, seed=1, interval=0.05) as storm:
+                wait_until(lambda: storm.kills >= 40, 120)
+        finally:
+            done.set()
+    sender.result()
     faults.settle(tree)
-    assert a.items() == b.items() == list(range(sent))
+    assert a.items() == b.items() == heard != []
 
 
 def test_a_target_that_is_down_is_waited_for_and_holds_up_no_other(tree, a, b, faults):
