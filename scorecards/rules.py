@@ -1,5 +1,7 @@
 """A card's rules: checked once, and then kept in its first event for life."""
 
+from typing import Any
+
 from scorecards.dice import MAX_POINTS
 from scorecards.errors import ScorecardError, shown
 from scorecards.games import find_game
@@ -43,3 +45,13 @@ def read_rules(
         "upper_bonus": upper_bonus or not has_boxes,
         "joker": rule if isinstance(game, BoxGame) and game.jokers else None,
     } | {rule: value for rule, value in later.items() if value}
+
+
+def check_rules(name: str, asked_for: dict[str, Any]) -> None:
+    """Refuse a rule that the game lacks. One who asks for it may have mistaken the game."""
+    game = find_game(name)
+    if "upper_bonus" in asked_for and not game.boxes:
+        raise ScorecardError(f"{game.name} has no upper bonus")
+    if "joker" in asked_for and not (isinstance(game, BoxGame) and game.jokers):
+        raise ScorecardError(f"{game.name} has no joker rule to choose")
+    read_rules(name, **asked_for)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from scorecards import turns
 from scorecards.card import Card
 from scorecards.games.game import UPPER, UPPER_TARGET
+from scorecards.rankings import Summary
 from scorecards.sheet import Score, Sheet
 from supervisor.terminal import harmless as harmless
 
@@ -15,6 +17,33 @@ def label(category: str) -> str:
 def describe(score: Score) -> str:
     box = f" in {label(score.category).lower()}" if score.category else ""
     return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
+
+
+def listing(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+
+
+def whose_turn(seats: Sequence[Summary]) -> str:
+    """The round and who is next, or else how the game ended."""
+    status = turns.status(seats)
+    if not status.finished:
+        is_last = turns.last_round_since(seats) is not None
+        return f"{'Last round' if is_last else f'Round {status.round}'}: {status.next} is next."
+    if not status.winners:
+        return "Everybody has left."
+    best = next(seat.total for seat in seats if seat.player == status.winners[0])
+    verb = "finished" if len(seats) == 1 else "share the win" if status.winners[1:] else "won"
+    return f"{listing(status.winners)} {verb} with {best}."
+
+
+def leader(seats: Sequence[Summary]) -> str:
+    """Empty unless there is a race."""
+    playing = turns.contenders(seats)
+    best = max((seat.total for seat in playing), default=0)
+    if turns.status(seats).finished or len(playing) < 2 or not best:
+        return ""
+    leaders = [seat.player for seat in playing if seat.total == best]
+    return f"{listing(leaders)} {'are level' if leaders[1:] else 'leads'} with {best}."
 
 
 def bonus_progress(card: Card, sheet: Sheet) -> str:

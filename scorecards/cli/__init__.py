@@ -6,8 +6,8 @@ import warnings
 import click
 
 from scorecards.cli import demo, scoring, screens, upkeep
-from scorecards.cli.output import complain
-from scorecards.cli.shared import directory_option, mark_incomplete
+from scorecards.cli.output import complain, mark_incomplete
+from scorecards.cli.shared import directory_option
 from scorecards.errors import DamagedCardWarning, ScorecardError
 from scorecards.wording import harmless
 from supervisor.errors import LogDamaged, LogTooNew, SupervisorError

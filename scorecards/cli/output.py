@@ -2,21 +2,25 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
 from rich.text import Text
 
-from scorecards import Card, Sheet
-from scorecards.games import GAMES
-from scorecards.games.game import UPPER
-from scorecards.wording import bonus_progress, harmless, label, verdict
+from scorecards import Card, DamagedCardWarning, Sheet, Table
+from scorecards.rankings import Summary
+from scorecards.rows import rows
+from scorecards.wording import harmless, label, leader, verdict, whose_turn
+from supervisor.errors import StartError
+
+T = TypeVar("T")
 
 
 @cache
@@ -32,6 +36,25 @@ def say(text: str) -> None:
 
 def complain(message: str) -> None:
     click.echo(f"scorecards: {harmless(message)}", err=True)
+
+
+def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:
+    """One damaged card must not hide the others."""
+    found = []
+    for card in cards:
+        try:
+            found.append((card, read(card)))
+        except StartError as error:
+            complain(f"{card.player} is left out: {harmless(str(error))}; see scorecards repair")
+            mark_incomplete()
+    return found
+
+
+def mark_incomplete() -> None:
+    """A card was left out. A command that only reads then ends in failure."""
+    context = click.get_current_context(silent=True)
+    if context is not None and "as_json" in context.params:
+        context.meta["exit status"] = 1
 
 
 def print_json(value: object) -> None:
@@ -52,44 +75,60 @@ def local(time: datetime, pattern: str = "%Y-%m-%d %H:%M") -> str:
     return time.astimezone().strftime(pattern)
 
 
-def grid(headings: Sequence[str], rows: Iterable[Sequence[object]] = ()) -> Table:
+def grid(headings: Sequence[str], lines: Iterable[Sequence[object]] = ()) -> Grid:
     """A table whose columns with a heading that starts with ">" hold numbers."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
         is_number = heading.startswith(">")
         name = Text(heading.removeprefix(">"))
         table.add_column(name, justify="right" if is_number else "left", overflow="fold")
-    for row in rows:
+    for row in lines:
         add_row(table, row)
     return table
 
 
-def add_row(table: Table, row: Sequence[object], style: str | None = None) -> None:
+def add_row(table: Grid, row: Sequence[object], style: str | None = None) -> None:
     table.add_row(*(Text("" if cell is None else str(cell)) for cell in row), style=style)
 
 
-def print_sheets(seats: Sequence[tuple[Card, Sheet]]) -> None:
-    """One score sheet for each game at a table, with its players side by side."""
-    for game in dict.fromkeys(card.game for card, _ in seats):
-        rivals = [(card, sheet) for card, sheet in seats if card.game == game]
-        say(f"{label(game)} at table {rivals[0][0].table}")
-        widest = max(7, *(Text(card.player).cell_len for card, _ in rivals))
-        fit = max(1, (console().width - 16) // (min(widest, 20) + 3))
-        for start in range(0, len(rivals), fit):
-            if start:
-                say("")
-            console().print(_sheet_table(game, rivals[start : start + fit]))
-        say(verdict(rivals) + "\n")
+def games_at(table: Table) -> list[tuple[list[tuple[Card, Sheet]], list[Summary]]]:
+    """The sheets and the seats of each game at a table. Nearly always there is one."""
+    sheets = each_readable(table.cards(), Card.sheet)
+    with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):  # Said by now.
+        return [
+            ([(card, sheet) for card, sheet in sheets if card.game == game], table.seats(game))
+            for game in dict.fromkeys(card.game for card, _ in sheets)
+        ]
 
 
-def _sheet_table(game: str, seats: Sequence[tuple[Card, Sheet]]) -> Table:
-    table = grid(["", *(f">{card.player}" for card, _ in seats)])
-    table.columns[0].no_wrap = True
-    for name in GAMES[game].boxes:
-        add_row(table, [label(name), *(sheet.scores.get(name, "·") for _, sheet in seats)])
-        if name == UPPER[-1]:
-            add_row(table, ["Upper bonus", *(bonus_progress(*seat) for seat in seats)], "cyan")
-    if any(sheet.yahtzee_bonus for _, sheet in seats):
-        add_row(table, ["Yahtzee bonus", *(sheet.yahtzee_bonus for _, sheet in seats)], "cyan")
-    add_row(table, ["Total", *(sheet.total for _, sheet in seats)], "bold")
-    return table
+def headings_of(sheets: Sequence[tuple[Card, Sheet]], seats: Sequence[Summary]) -> list[str]:
+    gone = {seat.player for seat in seats if seat.left_at is not None}
+    return [card.player + " (left)" * (card.player in gone) for card, _ in sheets]
+
+
+def print_table(table: Table) -> None:
+    """A table's score sheet, with its players side by side, and how the game stands."""
+    for sheets, seats in games_at(table):
+        _print_sheet(sheets, headings_of(sheets, seats))
+        say(f"{leader(seats)} {whose_turn(seats)}\n".lstrip())
+
+
+def print_sheets(sheets: Sequence[tuple[Card, Sheet]]) -> None:
+    _print_sheet(sheets, [card.player for card, _ in sheets])
+    say(verdict(sheets) + "\n")
+
+
+def _print_sheet(sheets: Sequence[tuple[Card, Sheet]], headings: Sequence[str]) -> None:
+    card, lines = sheets[0][0], rows(sheets)
+    say(f"{label(card.game)}{f' to {card.target}' if card.target else ''} at table {card.table}")
+    widest = max(7, *(Text(heading).cell_len for heading in headings))
+    fit = max(1, (console().width - 16) // (min(widest, 20) + 3))
+    for start in range(0, len(sheets), fit):
+        if start:
+            say("")
+        part = grid(["", *(f">{heading}" for heading in headings[start : start + fit])])
+        part.columns[0].no_wrap = True
+        for row in lines:
+            style = "bold" if row is lines[-1] else "cyan" if row.is_sum else None
+            add_row(part, [row.title, *row.cells[start : start + fit]], style)
+        console().print(part)

@@ -1,21 +1,19 @@
 """The options that commands share, and how they find their keeper and table."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from scorecards import Card, ScorecardError, Scorekeeper, UnknownCard, names
+from scorecards import Card, Scorekeeper, UnknownCard, names
 from scorecards.catalog import Catalog
-from scorecards.cli.output import complain
+from scorecards.cli.output import each_readable as each_readable
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
+from scorecards.rules import check_rules
 from scorecards.sheet import Event
-from scorecards.wording import harmless
-from supervisor.errors import StartError, suggestion
-
-T = TypeVar("T")
+from supervisor.errors import suggestion
 
 
 def _keep_directory(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -90,34 +88,24 @@ bonus_option = click.option("--no-bonus", is_flag=True, help="Play without the u
 joker_option = click.option(
     "--joker",
     type=click.Choice(["forced", "free", "none"], case_sensitive=False),
-    default="forced",
-    show_default=True,
-    help="Yahtzee's joker rule.",
+    help="Yahtzee's joker rule. Default: forced.",
 )
+target_option = click.option(
+    "--to", "target", type=int, metavar="POINTS", help="Play Greed to this total, such as 3000."
+)
+
+
+def given_rules(game: str, no_bonus: bool, joker: str | None, target: int | None) -> dict[str, Any]:
+    """Only the rules that the options gave, as `new_table` takes them."""
+    options = {"upper_bonus": False if no_bonus else None, "joker": joker, "target": target}
+    rules = {rule: value for rule, value in options.items() if value is not None}
+    check_rules(game, rules)
+    return rules
 
 
 def table_named(keeper: Scorekeeper, table: str | None) -> str:
     """The table that `--table` gave, or else the newest."""
     return keeper.table().name if table is None else table
-
-
-def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:
-    """One damaged card must not hide the others."""
-    found = []
-    for card in cards:
-        try:
-            found.append((card, read(card)))
-        except StartError as error:
-            complain(f"{card.player} is left out: {harmless(str(error))}; see scorecards repair")
-            mark_incomplete()
-    return found
-
-
-def mark_incomplete() -> None:
-    """A card was left out. A command that only reads then ends in failure."""
-    context = click.get_current_context(silent=True)
-    if context is not None and "as_json" in context.params:
-        context.meta["exit status"] = 1
 
 
 def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
@@ -133,13 +121,13 @@ def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
 
 
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:
-    """So that `Ann, Bo` is two players, neither of them named with a comma."""
-    return [player.removesuffix(",") for player in players if player != ","]
+    """So that `Ann, Bo` and `Ann,Bo` are two players, neither of them named with a comma."""
+    parts = (part.strip() for player in players for part in player.split(","))
+    return [part for part in parts if part]
 
 
 def new_table(
     keeper: Scorekeeper, game: str, players: Sequence[str], table: str | None, **rules: Any
 ) -> list[Card]:
-    if rules["joker"] != "forced" and not getattr(GAMES[game], "jokers", ()):
-        raise ScorecardError(f"{game} has no joker rule to choose")
-    return keeper.new_table(game, players, name=table, **rules).cards()
+    given = given_rules(game, not rules["upper_bonus"], rules["joker"], None)
+    return keeper.new_table(game, players, name=table, **given).cards()
