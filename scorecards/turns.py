@@ -32,15 +32,21 @@ def by_game(cards: Iterable[Summary]) -> dict[str, list[Summary]]:
     return games
 
 
-def status(seats: Sequence[Summary]) -> Status:
+def status(seats: Sequence[Summary], rolled: bool | None = None) -> Status:
+    """With `rolled`, as seen with rolled dice or with real ones: those of the other kind wait."""
     playing = contenders(seats)
     if waiting := [seat for seat in playing if has_turns_left(seat, seats)]:
         # Dice that are rolled come first. One who is behind, having joined late, catches up.
-        up = min(waiting, key=lambda seat: (not seat.is_in_turn, seat.turns))
+        up = min(waiting, key=lambda s: (not plays_with(s, rolled), not s.is_in_turn, s.turns))
         return Status(up.turns + 1, up.player, False, ())
     best = max((seat.total for seat in playing), default=0)
     winners = tuple(seat.player for seat in playing if seat.total == best)
     return Status(max((seat.turns for seat in seats), default=0), None, True, winners)
+
+
+def plays_with(seat: Summary, rolled: bool | None) -> bool:
+    """A card is rolled or typed in for life. One that is untouched may become either."""
+    return rolled in (None, seat.rolled) or not (seat.rolled or seat.turns)
 
 
 def contenders(seats: Sequence[Summary]) -> list[Summary]:
