@@ -1,4 +1,4 @@
-"""Draws the README's pictures of the two screens, from real cards. Run by `make pictures`."""
+"""Draws the README's pictures of the screens, from real cards. Run by `make pictures`."""
 
 import asyncio
 import re
@@ -10,7 +10,8 @@ from typing import Any
 from textual.app import App
 from textual.pilot import Pilot
 
-from scorecards import Scorekeeper
+from scorecards import Scorekeeper, Table
+from scorecards.screens.pad import Pad
 from scorecards.screens.play import Play
 from scorecards.screens.watch import Watch
 from scorecards.testing.keeper import KeeperForTests, script_dice
@@ -35,6 +36,10 @@ async def hold_three(pilot: Pilot[Any]) -> None:
     await pilot.press("space", "1", "2", "space", "4")
 
 
+async def type_dice(pilot: Pilot[Any]) -> None:
+    await pilot.press(*"55252")
+
+
 async def kill_three(pilot: Pilot[Any]) -> None:
     for keys in ["down", "k"], ["down", "k"], ["up", "k"]:
         await pilot.pause(1)
@@ -55,8 +60,23 @@ def set_the_table(keeper: Scorekeeper) -> None:
             card.register(box)
 
 
+def set_the_pad(keeper: Scorekeeper) -> Table:
+    table = keeper.new_table("yatzy", ["Åsa", "Bo", "Cy"], name="kitchen")
+    rounds = [
+        [("sixes", "66626"), ("two pairs", "44661"), ("small straight", "12345")],
+        [("one pair", "66123"), ("threes", "33316"), ("fours", "44125")],
+        [("twos", "22214"), ("yatzy", "44444"), ("chance", "65546")],
+        [("large straight", "23456")],
+    ]
+    for turns in rounds:
+        for card, (box, dice) in zip(table.cards(), turns, strict=False):
+            card.register(box, dice=dice)
+    return table
+
+
 with tempfile.TemporaryDirectory() as directory, KeeperForTests(directory) as keeper:
     set_the_table(keeper)
-    asyncio.run(picture(Play(keeper, keeper.cards("cabin")), "play", hold_three))
+    asyncio.run(picture(Play(keeper, keeper.table("cabin")), "play", hold_three))
     keeper.restart()
     asyncio.run(picture(Watch(keeper), "watch", kill_three))
+    asyncio.run(picture(Pad(keeper, set_the_pad(keeper)), "pad", type_dice))

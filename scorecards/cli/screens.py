@@ -3,17 +3,30 @@
 import getpass
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from scorecards import Card, ScorecardError, Scorekeeper, names
+from scorecards import ScorecardError, Scorekeeper, Table, names, turns
 from scorecards.cli import shared
-from scorecards.cli.output import print_sheets
-from scorecards.games import GAMES, find_game
+from scorecards.cli.output import print_table
+from scorecards.errors import shown
+from scorecards.games import GAMES
 from scorecards.games.box_names import squeeze
-from scorecards.sheet import is_typed_in
 from supervisor.errors import suggestion
+
+if TYPE_CHECKING:
+    from scorecards.screens.table import TableScreen
+
+_TARGET = 3000
+_NEAR = 0.75  # One wrong letter in five is a misspelt game, but Greg and Patsy are players.
+_OTHER_GAMES = """
+    kniffel knobeln yacht yam yams yamb jamb generala balut kismet maxiyatzy tripleyahtzee
+    farkle farkel zilch zonk hotdice tenthousand 10000 5000 dixmille cosmicwimpout
+    pig bunco craps perudo dudo liarsdice pokerdice dicepoker qwixx tenzi shutthebox
+"""
 
 
 def _need_a_screen() -> None:
@@ -26,92 +39,153 @@ def _need_a_screen() -> None:
 
 
 @click.command()
-@click.argument("game", required=False, shell_complete=shared.complete_game)
-@click.argument("players", nargs=-1, callback=shared.without_commas)
+@click.argument(
+    "words",
+    nargs=-1,
+    metavar="[GAME] [PLAYERS]...",
+    callback=shared.without_commas,
+    shell_complete=shared.complete_game,
+)
 @click.option(
     "--table", "-t", shell_complete=shared.complete_table, help="The table to resume or start."
 )
 @click.option("--new", "anew", is_flag=True, help="Start a new game even if one is unfinished.")
 @shared.bonus_option
 @shared.joker_option
+@shared.target_option
 @shared.directory_option
 def play(
-    game: str | None,
-    players: Sequence[str],
+    words: Sequence[str],
     table: str | None,
     anew: bool,
     no_bonus: bool,
-    joker: str,
+    joker: str | None,
+    target: int | None,
 ) -> None:
-    """Play Yahtzee or Yatzy with rolled dice, alone or taking turns.
+    """Play Yahtzee, Yatzy or Greed with rolled dice, alone or taking turns.
 
     The newest unfinished game that fits what you give is resumed, on the same dice.
 
     \b
       scorecards play
       scorecards play yatzy Åsa Bo
+      scorecards play greed Åsa Bo --to 5000
     """
+    game, players = game_and_players(words)
+    new_game = game or ("yahtzee" if target is None else "greed")
+    rules = shared.given_rules(new_game, no_bonus, joker, target)
     _need_a_screen()
-    from scorecards.screens.play import Play  # Needs Textual, which is optional.
+    from scorecards.screens.greed import PlayGreed  # These need Textual, which is optional.
+    from scorecards.screens.play import Play
 
-    if game is not None and squeeze(game) not in GAMES and not suggestion(game, GAMES):
-        players = [game.removesuffix(","), *players]  # It is not even a misspelt game.
-        game = None
-    if game is not None and not find_game(game).boxes:
-        raise ScorecardError(f"{game} has no rolled cards; keep its score with new and register")
-    game = game and find_game(game).name
     keeper = shared.open_keeper(create=True)
-    cards = None if anew else unfinished_game(keeper, game, players, table, not no_bonus, joker)
-    if not cards and table is not None and keeper.cards(table):
+    found = None if anew else unfinished_game(keeper, game, players, table, rules)
+    if found is None:
+        if not GAMES[new_game].boxes:
+            rules.setdefault("target", _TARGET)
+        players = players or [getpass.getuser()]
+        found = keeper.new_table(new_game, players, name=table, rolled=True, **rules)
+    _run((Play if GAMES[found.seats()[0].game].boxes else PlayGreed)(keeper, found))
+
+
+def game_and_players(words: Sequence[str]) -> tuple[str | None, Sequence[str]]:
+    """The game may be left out. Then a word that could be meant as one is not taken for a name."""
+    if words and squeeze(words[0]) in GAMES:
+        return squeeze(words[0]), words[1:]
+    for place, word in enumerate(words):
+        key = squeeze(word)
+        is_near = place == 0 and get_close_matches(key, GAMES, cutoff=_NEAR)
+        if key in GAMES:
+            problem = f"{shown(word)} is a game, which goes before the players."
+        elif is_near or key in _OTHER_GAMES.split():
+            nearest = suggestion(key, GAMES) if is_near else ""
+            problem = f"no such game {shown(word)} (there are {', '.join(GAMES)}){nearest or '.'}"
+        else:
+            continue
         raise ScorecardError(
-            f"table {table!r} is finished, typed in, or for another game or players"
+            f"{problem} For a player of that name, name the game first: play yahtzee {shown(word)}"
         )
-    cards = cards or shared.new_table(
-        keeper,
-        game or "yahtzee",
-        players or [getpass.getuser()],
-        table,
-        upper_bonus=not no_bonus,
-        joker=joker,
-    )
-    if trouble := Play(keeper, cards).run():
-        raise trouble
-    print_sheets(shared.each_readable(keeper.cards(cards[0].table), Card.sheet))
+    return None, words
 
 
 def unfinished_game(
     keeper: Scorekeeper,
     game: str | None,
     players: Sequence[str],
-    table: str | None,
-    upper_bonus: bool = True,
-    joker: str = "forced",
-) -> list[Card] | None:
-    """The newest table that can be played on. What is not given, or is the default, fits any."""
-    wanted = set(map(names.key, players))
-    found = {table: keeper.standings(table)} if table else keeper.all_standings()
-    for name, rows in reversed(found.items()):
-        games = {row.game for row in rows}
-        if (
-            len(games) != 1
-            or all(row.finished for row in rows)
-            or not find_game(rows[0].game).boxes
-        ):
+    name: str | None,
+    rules: dict[str, Any],
+) -> Table | None:
+    """The newest table that can be played on. What is not given fits any."""
+    if name is not None:
+        if not keeper.cards(name):
+            return None
+        table = keeper.table(name)
+        if cause := _misfit(table, game, players, rules):
+            raise ScorecardError(f"table {table.name!r} {cause}")
+        return table
+    for found, rows in reversed(keeper.all_standings().items()):
+        if all(row.finished for row in rows):
             continue
-        seated = {names.key(row.player) for row in rows}
-        if game not in (None, *games) or (wanted and wanted != seated):
+        table = keeper.table(found)
+        if _misfit(table, game, players, rules):
             continue
-        cards = keeper.cards(name)
-        if (cards[0].upper_bonus and not upper_bonus) or joker not in ("forced", cards[0].joker):
-            continue
-        sheets = [card.sheet() for card in cards]
-        rollable = [sheet for sheet in sheets if sheet.rolls_left or sheet.dice]
+        seats = table.seats()
         # A table that nobody has touched may be waiting for real dice, so it must be asked for.
-        is_asked_for = table or wanted or seated == {names.key(getpass.getuser())}
-        is_begun = any(sheet.scores or sheet.dice for sheet in rollable)
-        if is_begun or (is_asked_for and not any(map(is_typed_in, sheets))):
-            return cards
+        is_asked_for = players or _keys([s.player for s in seats]) == _keys([getpass.getuser()])
+        if is_asked_for or any(seat.rolled for seat in seats):
+            return table
     return None
+
+
+def _misfit(table: Table, game: str | None, players: Sequence[str], rules: dict[str, Any]) -> str:
+    """Why `play` cannot go on there, if it cannot."""
+    card, seats = table.cards()[0], table.seats()
+    present = [seat.player for seat in seats if seat.left_at is None]
+    if game not in (None, card.game):
+        return f"plays {card.game}, not {game}"
+    if table.status().finished:
+        return "is finished; see scorecards rematch"
+    if not (card.target or GAMES[card.game].boxes):
+        return "is a tally with no target, for real dice; see scorecards pad"
+    if any(seat.turns for seat in seats) and not any(seat.rolled for seat in seats):
+        return "has scores that are typed in, from real dice; see scorecards pad"
+    if players and _keys(players) not in (_keys(present), _keys([s.player for s in seats])):
+        return f"seats {', '.join(present)}; to change that, see scorecards join and leave"
+    for rule, value in rules.items():
+        if (own := getattr(card, rule)) != value:
+            what = rule.replace("_", " ")
+            if own is None:
+                return f"has no {what}"
+            return f"has the {what}" + ("" if own is True else f" {own}, not {value}")
+    return ""
+
+
+def _keys(players: Sequence[str]) -> set[str]:
+    return set(map(names.key, players))
+
+
+@click.command()
+@shared.table_option
+@shared.directory_option
+def pad(table: str | None) -> None:
+    """Keep the score of a game with real dice, on a full screen."""
+    _need_a_screen()
+    from scorecards.screens.pad import Pad  # Needs Textual, which is optional.
+
+    keeper = shared.open_keeper()
+    found = keeper.table(table)
+    if not any(turns.plays_with(seat, rolled=False) for seat in found.seats()):
+        raise ScorecardError(
+            f"table {found.name!r} rolls its own dice, in scorecards play; "
+            "for real dice, start a table with scorecards new"
+        )
+    _run(Pad(keeper, found))
+
+
+def _run(screen: "TableScreen") -> None:
+    if trouble := screen.run():
+        raise trouble
+    print_table(screen.table)  # After a rematch, that is the new one.
 
 
 @click.command()
@@ -124,8 +198,8 @@ def watch(table: str | None) -> None:
 
     keeper = shared.open_keeper(create=table is None)
     if table is not None:
-        shared.cards_at(keeper, table)
+        keeper.table(table)
     Watch(keeper, table).run()
 
 
-COMMANDS = [play, watch]
+COMMANDS = [play, pad, watch]

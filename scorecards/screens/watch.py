@@ -9,13 +9,14 @@ from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.widgets import DataTable, Footer, RichLog, Static
+from textual.widgets import DataTable, Footer, RichLog
 
 from scorecards import Card, ScorecardError, Scorekeeper
 from scorecards.keeper import child_name
+from scorecards.screens.frame import Frame
 from scorecards.wording import harmless, label
 from supervisor.errors import SupervisorError
 
@@ -78,17 +79,15 @@ class Lookout:
         self._cards = {child_name(card.table, card.names[0]): card for card in cards}
 
 
-class Watch(App[None]):
-    ENABLE_COMMAND_PALETTE = False
+class Watch(Frame):
+    NEEDS = 78, 16
     CSS = """
-    #title { height: 1; padding: 0 1; background: $primary; color: $text; text-style: bold; }
     DataTable { height: 1fr; }
     RichLog { height: 10; border: round $foreground 40%; padding: 0 1; scrollbar-size: 0 0; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("k", "kill", "kill -9 the chosen one"),
         Binding("s", "kill_supervisor", "kill -9 the supervisor"),
-        Binding("q,ctrl+c", "quit", "Quit"),
     ]
 
     class Seen(Message):
@@ -107,7 +106,7 @@ class Watch(App[None]):
         self._thread = threading.Thread(target=self._keep_looking, daemon=True)
 
     def compose(self) -> ComposeResult:
-        yield Static(id="title")
+        yield from super().compose()
         yield DataTable(cursor_type="row")
         yield RichLog(wrap=True, min_width=40, max_lines=200)
         yield Footer()
@@ -142,14 +141,14 @@ class Watch(App[None]):
 
     def on_watch_seen(self, seen: Seen) -> None:
         if isinstance(seen.rows, Exception):
-            return self.query_one("#title", Static).update(Text(harmless(str(seen.rows))))
+            return self.write("title", harmless(str(seen.rows)))
         name = self._lookout.table
         title = (
             f"Table {name}: {len(seen.rows) - 1} card processes"
             if name
             else "No table yet. Start one with: scorecards new"
         )
-        self.query_one("#title", Static).update(Text(title))
+        self.write("title", title)
         if seen.rows != self.rows:
             self._report_deaths(seen.rows)
             self._draw(seen.rows)

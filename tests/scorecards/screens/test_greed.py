@@ -1,0 +1,57 @@
+from scorecards.screens.greed import PlayGreed
+from tests.scorecards.screens.driving import drive, faces, marked, row, sees
+
+
+def test_a_whole_game(scorekeeper, script_dice, faults):
+    table = scorekeeper.new_table("greed", ["Ann", "Bo"], target=1000, rolled=True)
+    script_dice(table.card("Ann"), "21346", "44423", "15222", "23466", "22215")
+    script_dice(table.card("Bo"), "23561", "23422", "11123")
+    app = PlayGreed(scorekeeper, table)
+
+    async def script(pilot):
+        await pilot.press("enter", "space")
+        await sees(pilot, "Ann: 100 at stake", "throw 4 dice", "needs 300")
+        assert marked(app, "held") == [1]
+        await pilot.press("enter")
+        await sees(pilot, "Ann scored 0, and is not in yet")
+        await pilot.press("space", "space")
+        await sees(pilot, "Bo threw 2-3-4: no score", "Bo lost 150", "Ann: press space")
+        assert (faces(app), marked(app, "lost")) == ([5, 1, 2, 3, 4], [2, 3, 4])
+        await pilot.press("u")
+        await sees(pilot, "scored nothing", "Bo threw 2-3-4")
+        faults.kill(table.card("Ann"))
+        await pilot.press("space", "space", "b", "u")
+        await sees(pilot, "Ann: 550 at stake", "all five again")
+        assert (faces(app), marked(app, "held")) == ([4, 4, 4, 1, 5], [0, 1, 2, 3, 4])
+        await pilot.press("b", "space", "enter")
+        await sees(pilot, "Last round: Bo leads with 1000")
+        await pilot.press("space", "space")
+        await sees(pilot, "Bo won with 1000", "Press n")
+        assert faces(app) == [2, 3, 4, 6, 6] and row(app, "Total") == ["550", "1000"]
+        await pilot.press("n")
+        await sees(pilot, "Greed to 1000, round 1", "Bo: press space")
+
+    drive(app, script)
+
+
+def test_a_lost_throw_is_still_there_on_resume(scorekeeper, script_dice):
+    table = scorekeeper.new_table("greed", ["Ann"], target=3000, rolled=True)
+    script_dice(table.card("Ann"), *["23466"] * 30)
+    for _ in range(30):
+        table.roll("Ann")
+
+    async def script(pilot):
+        await sees(pilot, "Ann threw 2-3-4-6-6", "Turn 30", "Total")
+
+    drive(PlayGreed(scorekeeper, table), script)
+
+
+def test_the_same_throw_twice_raises_the_stake(scorekeeper, script_dice):
+    table = scorekeeper.new_table("greed", ["Ann"], target=3000, rolled=True)
+    script_dice(table.card("Ann"), "22255", "22255")
+
+    async def script(pilot):
+        await pilot.press("space", "space")
+        await sees(pilot, "600 at stake")
+
+    drive(PlayGreed(scorekeeper, table), script)
