@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from scorecards import cache, names
-from scorecards.errors import DamagedCardWarning, ScorecardError
+from scorecards import cache, names, turns
+from scorecards.errors import DamagedCardWarning, ScorecardError, UnknownCard
 from scorecards.rankings import Summary
 from scorecards.seat import SEAT_EVENTS, Seat
 from scorecards.sheet import Event
@@ -172,6 +172,28 @@ class Catalog:
             ("table_since", "table"),
         )
         return [name for _, name in sorted(map(tuple, found))]
+
+    def current_table(self) -> str:
+        """The newest; but an open game with real dice is not displaced by a rolled one."""
+        with warnings.catch_warnings(action="error", category=DamagedCardWarning):
+            try:
+                tables = self.tables()
+            except DamagedCardWarning as damage:
+                raise UnknownCard(
+                    f"the newest table is in doubt, so give --table: {damage}; "
+                    "see scorecards repair"
+                ) from None
+        if not tables:
+            raise UnknownCard(
+                f"there is no table yet in {self.directory}; see scorecards new --help"
+            )
+        with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):
+            for table in reversed(tables):
+                seats = self.summaries(table)
+                if not any(seat.rolled for seat in seats):
+                    games = turns.by_game(seats).values()
+                    return tables[-1] if all(turns.status(g).finished for g in games) else table
+        return tables[-1]
 
     def summaries(self, table: str | None = None) -> list[Summary]:
         def read(name: str) -> Summary | None:

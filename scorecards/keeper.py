@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import count, filterfalse
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, Self
 from scorecards import names, rankings, trash, turns
 from scorecards.card import Card
 from scorecards.catalog import Catalog, Stored, place, read_card
-from scorecards.errors import CardExists, DamagedCardWarning, ScorecardError, UnknownCard, shown
+from scorecards.errors import CardExists, ScorecardError, UnknownCard, shown
 from scorecards.games import find_game
 from scorecards.games.game import BoxGame
 from scorecards.names import read_name
@@ -21,7 +20,7 @@ from scorecards.server import CardServer
 from scorecards.sheet import Event
 from scorecards.table import Table
 from scorecards.turns import Stat
-from supervisor.errors import LogGone, NotRunning, suggestion
+from supervisor.errors import LogDamaged, LogGone, NotRunning, suggestion
 from supervisor.tree import Child, Supervisor, Tree
 
 Directory = str | os.PathLike[str]
@@ -123,11 +122,13 @@ class Scorekeeper:
     def table(self, name: str | None = None) -> Table:
         """With no name, the newest; but a game with real dice is not displaced by a rolled one."""
         if name is None:
-            return Table(self, self._current_table())
+            return Table(self, self._catalog.current_table())
         name = read_name(name, "table")
-        if (found := self._catalog.table(name)) is None:
-            raise self._unknown(name, None)
-        return Table(self, found[1])
+        if found := self._catalog.table(name):
+            return Table(self, found[1])
+        if any(map(_is_damaged, self._catalog.logs(name))):  # Which is not "no such table".
+            return Table(self, name)
+        raise self._unknown(name, None)
 
     def card(self, player: str, *, table: str = "default") -> Card:
         player, table = read_name(player, "player"), read_name(table, "table")
@@ -226,9 +227,8 @@ class Scorekeeper:
     def _make_card(self, player: str, table: str, rules: Event, exist_ok: bool) -> Card:
         catalog = self._catalog
         if renamed := catalog.renamed_to(table, player):
-            player = renamed.opening[
-                "player"
-            ]  # Its card then answers, as for a name that is taken.
+            # Its card then answers, as for a name that is taken.
+            player = renamed.opening["player"]
         since, table = catalog.table(table) or (time.time(), table)
         server = self.tree.on_demand(self._child(table, player), CardServer)
         try:
@@ -253,28 +253,6 @@ class Scorekeeper:
             since = time.time()
             catalog.create_table(name, [_opening(player, name, since, rules) for player in players])
         return Table(self, name)
-
-    def _current_table(self) -> str:
-        catalog = self._catalog
-        with warnings.catch_warnings(action="error", category=DamagedCardWarning):
-            try:
-                tables = catalog.tables()
-            except DamagedCardWarning as damage:
-                raise UnknownCard(
-                    f"the newest table is in doubt, so give --table: {damage}; "
-                    "see scorecards repair"
-                ) from None
-        if not tables:
-            raise UnknownCard(
-                f"there is no table yet in {self.directory}; see scorecards new --help"
-            )
-        with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):
-            for table in reversed(tables):
-                seats = catalog.summaries(table)
-                if not any(seat.rolled for seat in seats):
-                    games = turns.by_game(seats).values()
-                    return tables[-1] if all(turns.status(g).finished for g in games) else table
-        return tables[-1]
 
     def _check_room_for(self, table: str, cards: list[Stored]) -> None:
         now = self._catalog.table(table)
@@ -321,6 +299,14 @@ def _inode_of(directory: Path) -> tuple[int, int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_dev, status.st_ino
+
+
+def _is_damaged(log: Path) -> bool:
+    try:
+        read_card(log)
+    except LogDamaged:
+        return True
+    return False
 
 
 def _opening(player: str, table: str, since: float, rules: Event) -> Event:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from scorecards import names, turns
 from scorecards.card import Card
-from scorecards.catalog import Catalog
+from scorecards.catalog import Catalog, read_opening
 from scorecards.dice import Dice, DiceInput
 from scorecards.errors import CardExists, ScorecardError, UnknownCard
 from scorecards.rankings import Summary
@@ -48,6 +48,8 @@ class Table:
     def card(self, player: str) -> Card:
         """By a present or an earlier name. Accents may be left out, where only one name fits."""
         player, cards = names.read_name(player, "player"), self.cards()
+        # This raises if their log is damaged, which is not to be taken for having no card.
+        read_opening(self._keeper._catalog.log(self.name, player))
         if len(found := names.matching(player, {card: card.names for card in cards})) == 1:
             return found[0]
         if found:
@@ -110,7 +112,13 @@ class Table:
         players, keeper = names.read_players(players), self._keeper
         with keeper._catalog.seating():
             owners, rules = list(map(self._owner_of, players)), self._rules()
-            gone = {s.player for s in keeper._catalog.summaries(self.name) if s.left_at is not None}
+            gone = turns.leavers(keeper._catalog.summaries(self.name))
+            for player in (p for p, card in zip(players, owners, strict=True) if card is None):
+                if alike := names.matching(player, {name: [name] for name in gone}):
+                    raise CardExists(
+                        f"{player} could be a new player, or {alike[0]}, who has left; "
+                        "spell it so, or give the new player another name"
+                    )
             for card in filter(None, owners):
                 if card.player not in gone:
                     raise CardExists(f"{card.player} is already at table {self.name!r}")

@@ -60,6 +60,10 @@ def contenders(seats: Sequence[Summary]) -> list[Summary]:
     return there
 
 
+def leavers(seats: Iterable[Summary]) -> list[str]:
+    return [seat.player for seat in seats if seat.left_at is not None]
+
+
 def has_turns_left(seat: Summary, seats: Sequence[Summary]) -> bool:
     last_round = last_round_since(seats)
     if last_round is not None:

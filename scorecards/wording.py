@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from scorecards import turns
 from scorecards.card import Card
-from scorecards.games.game import UPPER, UPPER_TARGET
+from scorecards.games import GAMES
+from scorecards.games.game import UPPER, UPPER_TARGET, TallyGame
 from scorecards.rankings import Summary
 from scorecards.sheet import Score, Sheet
 from supervisor.terminal import harmless as harmless
@@ -12,6 +13,10 @@ from supervisor.terminal import harmless as harmless
 
 def label(category: str) -> str:
     return category.replace("_", " ").capitalize()
+
+
+def title(card: Card) -> str:
+    return label(card.game) + (f" to {card.target}" if card.target else "")
 
 
 def describe(score: Score) -> str:
@@ -44,6 +49,20 @@ def leader(seats: Sequence[Summary]) -> str:
         return ""
     leaders = [seat.player for seat in playing if seat.total == best]
     return f"{listing(leaders)} {'are level' if leaders[1:] else 'leads'} with {best}."
+
+
+def getting_in(game: str) -> str:
+    rules = GAMES[game]
+    assert isinstance(rules, TallyGame)
+    return f"it takes {rules.to_get_in} in one turn to get in"
+
+
+def not_in(seats: Sequence[Summary]) -> str:
+    """In Greed to a target: who has tried to get in, and failed so far."""
+    out = [seat.player for seat in turns.contenders(seats) if seat.turns and not seat.total]
+    if not out or turns.status(seats).finished:
+        return ""
+    return f"{listing(out)} {'are' if out[1:] else 'is'} not in yet: {getting_in(seats[0].game)}."
 
 
 def bonus_progress(card: Card, sheet: Sheet) -> str:

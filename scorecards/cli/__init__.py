@@ -5,7 +5,7 @@ import warnings
 
 import click
 
-from scorecards.cli import demo, scoring, screens, upkeep
+from scorecards.cli import demo, reports, scoring, screens, seating, upkeep
 from scorecards.cli.output import complain, mark_incomplete
 from scorecards.cli.shared import directory_option
 from scorecards.errors import DamagedCardWarning, ScorecardError
@@ -15,7 +15,14 @@ from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 
 
 @click.group(
-    commands=[*scoring.COMMANDS, *screens.COMMANDS, demo.demo, *upkeep.COMMANDS],
+    commands=[
+        *seating.COMMANDS,
+        *scoring.COMMANDS,
+        *reports.COMMANDS,
+        *screens.COMMANDS,
+        demo.demo,
+        *upkeep.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
     invoke_without_command=True,
 )
@@ -42,10 +49,16 @@ def _exit_status(_: object) -> int:
     return int(click.get_current_context().meta.get("exit status", 0))
 
 
+# Said once each and at the end: a command looks at a table many times, and may fail on the card.
+_left_out: dict[str, None] = {}
+
+
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    complain(f"warning: {message}")
     if isinstance(message, DamagedCardWarning):
+        _left_out[str(message)] = None
         mark_incomplete()
+    else:
+        complain(f"warning: {message}")
 
 
 def run() -> None:
@@ -67,5 +80,10 @@ def run() -> None:
     except (ScorecardError, SupervisorError, OSError) as error:
         is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
         complain(harmless(str(error)) + ("; see scorecards repair" if is_damage else ""))
+        for warning in [w for w in _left_out if w.partition(": ")[2] in str(error)]:
+            del _left_out[warning]
         drop_unwritable_output()
         sys.exit(1)
+    finally:
+        for warning in _left_out:
+            complain(f"warning: {warning}")

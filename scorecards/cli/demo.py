@@ -13,7 +13,7 @@ import click
 from rich.text import Text
 
 from scorecards import Card, Scorekeeper, score
-from scorecards.cli.output import console, print_sheets, say
+from scorecards.cli.output import console, print_table, say
 from scorecards.dice import Dice, spell
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER
@@ -141,7 +141,8 @@ def demo(seed: int | None, kills: int, seconds: float) -> None:
         _play(show, players, kills, seconds, chance)
         say("")
         seats = {player: player.card.sheet() for player in players}
-        print_sheets([(player.card, sheet) for player, sheet in seats.items()])
+        for table in keeper.tables():
+            print_table(keeper.table(table))
     for player, sheet in seats.items():
         if sheet.total != player.tally:
             show.differences += 1

@@ -14,10 +14,10 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from scorecards import Card, DamagedCardWarning, Sheet, Table
+from scorecards import Card, DamagedCardWarning, Sheet, Table, turns
 from scorecards.rankings import Summary
 from scorecards.rows import rows
-from scorecards.wording import harmless, label, leader, verdict, whose_turn
+from scorecards.wording import harmless, leader, not_in, title, verdict, whose_turn
 from supervisor.errors import StartError
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tupl
 def mark_incomplete() -> None:
     """A card was left out. A command that only reads then ends in failure."""
     context = click.get_current_context(silent=True)
-    if context is not None and "as_json" in context.params:
+    if context is not None and ("as_json" in context.params or context.info_name == "export"):
         context.meta["exit status"] = 1
 
 
@@ -102,7 +102,7 @@ def games_at(table: Table) -> list[tuple[list[tuple[Card, Sheet]], list[Summary]
 
 
 def headings_of(sheets: Sequence[tuple[Card, Sheet]], seats: Sequence[Summary]) -> list[str]:
-    gone = {seat.player for seat in seats if seat.left_at is not None}
+    gone = turns.leavers(seats)
     return [card.player + " (left)" * (card.player in gone) for card, _ in sheets]
 
 
@@ -110,7 +110,15 @@ def print_table(table: Table) -> None:
     """A table's score sheet, with its players side by side, and how the game stands."""
     for sheets, seats in games_at(table):
         _print_sheet(sheets, headings_of(sheets, seats))
-        say(f"{leader(seats)} {whose_turn(seats)}\n".lstrip())
+        remarks = leader(seats), not_in(seats) if sheets[0][0].target else "", whose_turn(seats)
+        say(" ".join(filter(None, remarks)) + "\n")
+
+
+def report(table: Table, news: str, game: str | None = None) -> None:
+    """What a command has changed, and how the game stands after it."""
+    say(f"Table {table.name}: {news}")
+    if seats := table.seats(game):
+        say(whose_turn(seats))
 
 
 def print_sheets(sheets: Sequence[tuple[Card, Sheet]]) -> None:
@@ -120,7 +128,7 @@ def print_sheets(sheets: Sequence[tuple[Card, Sheet]]) -> None:
 
 def _print_sheet(sheets: Sequence[tuple[Card, Sheet]], headings: Sequence[str]) -> None:
     card, lines = sheets[0][0], rows(sheets)
-    say(f"{label(card.game)}{f' to {card.target}' if card.target else ''} at table {card.table}")
+    say(f"{title(card)} at table {card.table}")
     widest = max(7, *(Text(heading).cell_len for heading in headings))
     fit = max(1, (console().width - 16) // (min(widest, 20) + 3))
     for start in range(0, len(sheets), fit):

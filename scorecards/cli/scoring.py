@@ -1,71 +1,28 @@
 """The commands for keeping score."""
 
-import re
+import shlex
 from collections.abc import Sequence
-from typing import Any
 
 import click
 
-from scorecards import Card, InvalidScore, Sheet
+from scorecards import Card, InvalidScore, Sheet, turns, typed
 from scorecards.cli import shared
-from scorecards.cli.output import (
-    add_row,
-    console,
-    grid,
-    local,
-    print_json,
-    print_sheets,
-    say,
-)
-from scorecards.cli.shared import (
-    card_at,
-    cards_at,
-    directory_option,
-    json_option,
-    open_keeper,
-    table_option,
-)
-from scorecards.dice import spell
+from scorecards.cli.output import console, grid, print_json, report
+from scorecards.cli.shared import directory_option, json_option, open_table, table_option
 from scorecards.games import GAMES, find_game
-from scorecards.wording import describe, label
+from scorecards.rankings import Summary
+from scorecards.typed import Move
+from scorecards.wording import describe, getting_in, label
 
 # So that a mistyped "-3" reaches the check that can explain it.
 _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
 
 
-@click.command()
-@click.argument("game", shell_complete=shared.complete_game)
-@click.argument("players", nargs=-1, required=True, callback=shared.without_commas)
-@click.option("--table", "-t", help="The new table's name. Default: today's date.")
-@shared.bonus_option
-@shared.joker_option
-@directory_option
-def new(game: str, players: Sequence[str], table: str | None, no_bonus: bool, joker: str) -> None:
-    """Start a table of yatzy, yahtzee or greed.
-
-    \b
-      scorecards new yahtzee Åsa Bo
-      scorecards new yatzy Åsa --table cabin --no-bonus
-    """
-    game = find_game(game).name
-    cards = shared.new_table(
-        open_keeper(create=True), game, players, table, upper_bonus=not no_bonus, joker=joker
-    )
-    say(f"Table {cards[0].table}: {label(game)} for {', '.join(card.player for card in cards)}.")
-
-
-@click.command()
-@click.argument("players", nargs=-1, required=True, callback=shared.without_commas)
-@table_option
-@directory_option
-def join(players: Sequence[str], table: str | None) -> None:
-    """Add players to a table, with its game and rules.
-
-    \b
-      scorecards join Cy
-    """
-    for card in open_keeper().table(table).join_all(players):
-        say(f"Table {card.table}: {card.player} joins the game of {label(card.game)}.")
+def _no_options(_: click.Context, __: click.Parameter, words: Sequence[str]) -> Sequence[str]:
+    for word in words:
+        if word.startswith("--"):
+            raise click.NoSuchOption(word, possibilities=["--table", "--dir"])
+    return words
 
 
 @click.command(context_settings=_NUMBERS_MAY_BE_NEGATIVE)
@@ -74,7 +31,8 @@ def join(players: Sequence[str], table: str | None) -> None:
     "words",
     nargs=-1,
     required=True,
-    metavar="[BOX] DICE|POINTS",
+    metavar="[BOX] DICE|POINTS|x",
+    callback=_no_options,
     shell_complete=shared.complete_box,
 )
 @table_option
@@ -85,44 +43,62 @@ def register(player: str, words: Sequence[str], table: str | None) -> None:
     \b
       scorecards register åsa full house 2-2-2-4-4    (or 22244, or 2 2 2 4 4)
       scorecards register åsa aces 3
+      scorecards register åsa yahtzee x               (crosses the box out)
       scorecards register bo 5 1 3 4 1                (Greed has no boxes)
       scorecards register bo 350
     """
-    card = card_at(open_keeper(), table, player)
-    box, numbers = split_entry(words)
-    if re.fullmatch(r"(\d*[05]0[, +]+)+\d*[05]0", numbers):
-        raise InvalidScore(f"{numbers!r} could be several scores; give one number, in digits alone")
-    if re.fullmatch(r"\d{1,3}[, ]\d\d0", numbers):  # 1,050
-        numbers = re.sub(r"\D", "", numbers)
-    given: dict[str, Any] = {"points" if is_points(numbers) else "dice": numbers or None}
-    before = card.sheet()
-    points = card.register(box, **given)
+    at = open_table(table)
+    card, move = shared.player_and(
+        at, [player, *words], lambda card, text: typed.read_move(text, GAMES[card.game])
+    )
+    seats, before = at.seats(card.game), card.sheet()
+    _check_input(card, move, before, seats)
+    made = _made(card, move) if card.target else 0
+    points = at.register(card.player, move.box, move.points, dice=move.dice)
     after = card.sheet()
-    box = GAMES[card.game].find_box(box)
-    news = f"{card.player} scores {points}{f' in {label(box).lower()}' if box else ''}"
+    news = [_scored(card, move, points, before, after)]
+    if made > points:
+        news.append(f"The {made} does not count: {getting_in(card.game)}.")
+    if (due := turns.status(seats).next) not in (None, card.player):
+        news.append(f"That was out of turn: it was {due}'s.")
+    if card.target and _begins_last_round(seats, at.seats(card.game)):
+        news.append(f"{card.target} is reached, so each other player has one more turn.")
+    report(at, " ".join(news), card.game)
+
+
+def _check_input(card: Card, move: Move, sheet: Sheet, seats: Sequence[Summary]) -> None:
+    """The card would refuse these too, but would say to roll, which no command does."""
+    is_bare = move.points is None and move.dice is None
+    if move.box in sheet.scores or (is_bare and sheet.dice):
+        return
+    if any(seat.rolled for seat in seats if seat.player == card.player):
+        raise InvalidScore(
+            f"{card.player}'s card rolls its own dice; "
+            f"see scorecards play --table {shlex.quote(card.table)}"
+        )
+    if is_bare and move.box:
+        raise InvalidScore(f"give dice or points for {move.box}, or x to cross it out")
+
+
+def _made(card: Card, move: Move) -> int:
+    """A turn of Greed, whether or not it will count."""
+    if move.dice:
+        return GAMES[card.game].score(move.dice, None)
+    return card.turn().at_stake if move.points is None else move.points
+
+
+def _begins_last_round(before: Sequence[Summary], after: Sequence[Summary]) -> bool:
+    is_reached = turns.last_round_since(after) and not turns.last_round_since(before)
+    return bool(is_reached) and not turns.status(after).finished
+
+
+def _scored(card: Card, move: Move, points: int, before: Sheet, after: Sheet) -> str:
+    news = f"{card.player} scores {points}{f' in {label(move.box).lower()}' if move.box else ''}"
     if gained := after.yahtzee_bonus - before.yahtzee_bonus:
         news += f", and a Yahtzee bonus of {gained}"
     if gained := after.upper_bonus - before.upper_bonus:
         news += f", and the upper bonus of {gained}"
-    say(
-        f"Table {card.table}: {news}. {'Final total' if after.finished else 'Total'} {after.total}."
-    )
-
-
-def split_entry(words: Sequence[str]) -> tuple[str | None, str]:
-    """The box is all up to the last word with a letter, so "3 of a kind 22256" needs no quotes."""
-    parts = " ".join(words).split()
-    for part in parts:
-        if part.startswith("--"):
-            raise click.NoSuchOption(part, possibilities=["--table", "--dir"])
-    end = max((n for n, part in enumerate(parts, 1) if any(map(str.isalpha, part))), default=0)
-    return " ".join(parts[:end]) or None, " ".join(parts[end:])
-
-
-def is_points(numbers: str) -> bool:
-    """Whether this is points, not dice. No die shows 0, and all of Greed's points end in one."""
-    digits = numbers.removeprefix("-").replace(".", "", 1)
-    return digits.isdecimal() and (len(digits) <= 3 or digits.endswith("0"))
+    return f"{news}. {'Final total' if after.finished else 'Total'} {after.total}."
 
 
 @click.command()
@@ -137,146 +113,20 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
       scorecards undo
       scorecards undo åsa full house
     """
-    keeper = open_keeper()
-    card = keeper.table(table).last_to_score() if player is None else card_at(keeper, table, player)
-    score = card.undo(" ".join(box) or None)
-    say(
-        f"Table {card.table}: took back {describe(score)} from {card.player}. Total {card.total()}."
-    )
-
-
-@click.command()
-@table_option
-@json_option
-@directory_option
-def show(table: str | None, as_json: bool) -> None:
-    """Show a table's score sheet, and who leads or won."""
-    cards = cards_at(open_keeper(), table)
-    seats = shared.each_readable(cards, Card.sheet)
-    if as_json:
-        rows = [
-            {"player": card.player, "game": card.game, "rank": _rank(card, sheet, seats)}
-            | sheet._asdict()
-            for card, sheet in seats
-        ]
-        print_json({"table": cards[0].table, "cards": rows})
+    at = open_table(table)
+    if player is None:
+        card, score = at.last_to_score(), at.undo()
     else:
-        print_sheets(seats)
-
-
-def _rank(card: Card, sheet: Sheet, seats: Sequence[tuple[Card, Sheet]]) -> int:
-    return 1 + sum(c.game == card.game and s.total > sheet.total for c, s in seats)
-
-
-@click.command()
-@click.argument("player", required=False, shell_complete=shared.complete_player)
-@table_option
-@json_option
-@directory_option
-def history(player: str | None, table: str | None, as_json: bool) -> None:
-    """List every roll, score and undo at a table, or one player's."""
-    keeper = open_keeper()
-    cards = cards_at(keeper, table) if player is None else [card_at(keeper, table, player)]
-    entries = sorted(
-        ((e, card.player) for card, own in shared.each_readable(cards, Card.history) for e in own),
-        key=lambda p: p[0].time,
-    )
-    if as_json:
-        return print_json([{"player": name} | entry._asdict() for entry, name in entries])
-    rows = grid(["Time", "Player", "Action", "Box", "Dice", ">Points", ">Bonus"])
-    for e, name in entries:
-        points = None if e.action == "rolled" else e.points
-        box, dice = label(e.category or ""), spell(e.dice or ())
-        add_row(
-            rows, [local(e.time, "%H:%M:%S"), name, e.action, box, dice, points, e.bonus or None]
+        card, category = shared.player_and(
+            at, [player, *box], lambda card, text: GAMES[card.game].find_box(text) if text else None
         )
-    say(f"Table {cards[0].table}" + ("" if entries else ": nothing is scored yet."))
-    if entries:
-        console().print(rows)
-
-
-@click.command()
-@json_option
-@directory_option
-def tables(as_json: bool) -> None:
-    """List the tables, oldest first."""
-    found = {} if shared.is_empty() else open_keeper().all_standings()
-    if as_json:
-        print_json([{"table": name, "standings": rows} for name, rows in found.items()])
-    elif not found:
-        say(f"There is no table yet in {shared.directory()}.")
-    else:
-        lines = [
-            (
-                name,
-                ", ".join(dict.fromkeys(label(row.game) for row in rows)),
-                "finished" if all(row.finished for row in rows) else "open",
-                ", ".join(f"{row.player} {row.total}" for row in rows),
-            )
-            for name, rows in found.items()
-        ]
-        console().print(grid(["Table", "Game", "State", "Players"], lines))
-
-
-@click.command()
-@click.argument("player", required=False, shell_complete=shared.complete_player)
-@table_option
-@directory_option
-def remove(player: str | None, table: str | None) -> None:
-    """Move a player's card, or a whole table, to the trash folder.
-
-    \b
-      scorecards remove Cy
-      scorecards remove --table cabin
-    """
-    if player is None and table is None:
-        raise click.UsageError("name a player to remove, or a whole table with --table")
-    keeper = open_keeper()
-    table = shared.table_named(keeper, table)
-    trash = keeper.remove(table, player)
-    gone = "" if player is None or keeper.cards(table) else ", and with that the table"
-    say(f"Table {table}: removed {player or 'every card'}{gone}. It is kept in {trash}")
-
-
-@click.command()
-@click.argument("game", required=False, shell_complete=shared.complete_game)
-@click.option(
-    "--limit",
-    "-n",
-    type=click.IntRange(1),
-    default=10,
-    show_default=True,
-    help="Rows for each game.",
-)
-@json_option
-@directory_option
-def highscores(game: str | None, limit: int, as_json: bool) -> None:
-    """List the best finished games under the default rules."""
-    games = [find_game(game).name] if game else [name for name in GAMES if GAMES[name].boxes]
-    keeper = None if shared.is_empty() else open_keeper()
-    found = {name: keeper.high_scores(name, limit=limit) if keeper else [] for name in games}
-    if as_json:
-        return print_json([{"game": name} | r._asdict() for name in found for r in found[name]])
-    for name, best in found.items():
-        say(label(name) + ("" if best else ": no finished game yet."))
-        rows = [
-            (
-                place,
-                r.player,
-                r.total,
-                r.table,
-                local(r.finished_at),
-                "rolled" if r.rolled else "typed",
-            )
-            for place, r in enumerate(best, 1)
-        ]
-        if rows:
-            console().print(grid([">#", "Player", ">Total", "Table", "Finished", "Dice"], rows))
+        score = at.undo(card.player, category)
+    report(at, f"took back {describe(score)} from {card.player}. Total {card.total()}.", card.game)
 
 
 @click.command(context_settings=_NUMBERS_MAY_BE_NEGATIVE)
 @click.argument("game", shell_complete=shared.complete_game)
-@click.argument("words", nargs=-1, required=True, metavar="[BOX] DICE")
+@click.argument("words", nargs=-1, required=True, metavar="[BOX] DICE", callback=_no_options)
 @json_option
 @directory_option
 def score(game: str, words: Sequence[str], as_json: bool) -> None:
@@ -288,7 +138,7 @@ def score(game: str, words: Sequence[str], as_json: bool) -> None:
       scorecards score yatzy two pairs 33555
     """
     rules = find_game(game)
-    box, dice = split_entry(words)
+    box, dice = typed.split_box(" ".join(words), rules)
     if not dice:
         raise InvalidScore(f"give the dice as digits, like 22256, not {' '.join(words)!r}")
     if box or not rules.boxes:
@@ -299,4 +149,4 @@ def score(game: str, words: Sequence[str], as_json: bool) -> None:
     console().print(grid(["Box", ">Points"], ((label(name), n) for name, n in points.items())))
 
 
-COMMANDS = [new, join, register, undo, show, history, tables, remove, highscores, score]
+COMMANDS = [register, undo, score]

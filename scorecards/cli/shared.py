@@ -1,19 +1,20 @@
 """The options that commands share, and how they find their keeper and table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from scorecards import Card, Scorekeeper, UnknownCard, names
-from scorecards.catalog import Catalog
+from scorecards import Card, ScorecardError, Scorekeeper, Table, UnknownCard, names, typed
+from scorecards.catalog import Catalog, Stored
 from scorecards.cli.output import each_readable as each_readable
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
 from scorecards.rules import check_rules
-from scorecards.sheet import Event
-from supervisor.errors import suggestion
+
+T = TypeVar("T")
 
 
 def _keep_directory(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -49,11 +50,11 @@ def complete_table(context: click.Context, _: click.Parameter, start: str) -> li
 
 
 def complete_player(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    return _starting_with(start, [opening["player"] for opening in _openings(context)])
+    return _starting_with(start, [card.names[-1] for card in _cards(context)])
 
 
 def complete_box(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    boxes = {box for opening in _openings(context) for box in GAMES[opening["game"]].boxes}
+    boxes = {box for card in _cards(context) for box in GAMES[card.opening["game"]].boxes}
     return _starting_with(start, sorted(boxes))
 
 
@@ -65,11 +66,12 @@ def _catalog(context: click.Context) -> Catalog:
     return Catalog(find_directory(context.meta.get("directory")))
 
 
-def _openings(context: click.Context) -> list[Event]:
-    """Those of the cards at the table that the command would act on."""
+def _cards(context: click.Context) -> list[Stored]:
+    """Those at the table that the command would act on."""
     catalog = _catalog(context)
-    table = context.params.get("table") or next(reversed(catalog.tables()), None)
-    return [card.opening for card in catalog.cards(table)] if table else []
+    with suppress(ScorecardError):
+        return catalog.cards(context.params.get("table") or catalog.current_table())
+    return []
 
 
 directory_option = click.option(
@@ -81,7 +83,7 @@ directory_option = click.option(
     help="Where the cards are kept. Default: $SCORECARDS_DIR, else your data directory.",
 )
 table_option = click.option(
-    "--table", "-t", shell_complete=complete_table, help="The table. Default: the newest."
+    "--table", "-t", shell_complete=complete_table, help="The table. Default: the one in play."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 bonus_option = click.option("--no-bonus", is_flag=True, help="Play without the upper bonus.")
@@ -103,27 +105,27 @@ def given_rules(game: str, no_bonus: bool, joker: str | None, target: int | None
     return rules
 
 
-def table_named(keeper: Scorekeeper, table: str | None) -> str:
-    """The table that `--table` gave, or else the newest."""
-    return keeper.table().name if table is None else table
+def open_table(name: str | None) -> Table:
+    return open_keeper().table(name)
 
 
 def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
-    """There is at least one."""
-    table = table_named(keeper, table)
-    if cards := keeper.cards(table):
-        return cards
-    raise UnknownCard(f"there is no table {table!r}{suggestion(table, keeper.tables())}")
+    return keeper.table(table).cards()
 
 
-def card_at(keeper: Scorekeeper, table: str | None, player: str) -> Card:
-    return keeper.card(player, table=table_named(keeper, table))
+def player_and(
+    table: Table, words: Sequence[str], read: Callable[[Card, str], T]
+) -> tuple[Card, T]:
+    """The card that the first words name, and what `read` makes of the rest."""
+    if found := typed.split_player(words, table.cards(), read):
+        return found
+    card = table.card(words[0])  # It refuses, and knows who or which table may be meant.
+    return card, read(card, " ".join(words[1:]))
 
 
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:
     """So that `Ann, Bo` and `Ann,Bo` are two players, neither of them named with a comma."""
-    parts = (part.strip() for player in players for part in player.split(","))
-    return [part for part in parts if part]
+    return typed.split_names(players)
 
 
 def new_table(

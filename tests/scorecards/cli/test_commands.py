@@ -8,7 +8,6 @@ from rich.cells import cell_len
 
 from scorecards import Card, Scorekeeper
 from scorecards.cli import scorecards
-from scorecards.cli.scoring import is_points, split_entry
 from scorecards.games import GAMES
 from tests.helpers import in_threads
 
@@ -25,7 +24,7 @@ def test_keeping_score_through_an_evening(cli):
     cli("register ÅSA aces 3")
     cli("register cy yahtzee 66666")
     assert "and a Yahtzee bonus of 100" in cli("register cy sixes 30")
-    assert re.search(r"Upper bonus +3/63 +0/63 +30/63\n.*Cy leads with 180", cli("show"), re.S)
+    assert re.search(r"Upper sum +3/63 +0/63 +30/63\n.*Cy leads with 180", cli("show"), re.S)
     assert "took back 30 in sixes and its bonus of 100 from Cy" in cli("undo")
     assert "took back 25 in full house" in cli("undo åsa full house")
     assert totals(cli) == {"Åsa": 3, "Bo": 17, "Cy": 50}
@@ -61,26 +60,6 @@ def test_house_rules_reach_those_who_join(cli):
     cli("new yahtzee Ann --no-bonus --joker free"), cli("join Bo")
     with Scorekeeper() as keeper:
         assert [(card.upper_bonus, card.joker) for card in keeper.cards()] == [(False, "free")] * 2
-
-
-@pytest.mark.parametrize(
-    ("typed", "box", "numbers", "points"),
-    [
-        ("full house 22244", "full house", "22244", False),
-        ("4 of a kind 4 4 4 4 1", "4 of a kind", "4 4 4 4 1", False),
-        ("2 pairs 22", "2 pairs", "22", True),
-        ("1s 3", "1s", "3", True),
-        ("chance 2224", "chance", "2224", False),
-        ("2, 2, 2, 4, 4", None, "2, 2, 2, 4, 4", False),
-        ("11150", None, "11150", True),
-        ("11155", None, "11155", False),
-        ("0", None, "0", True),
-        ("-50", None, "-50", True),
-    ],
-)
-def test_an_entry_splits_into_box_and_numbers(typed, box, numbers, points):
-    assert split_entry(typed.split()) == (box, numbers)
-    assert is_points(numbers) == points
 
 
 def test_score_starts_nothing(cli):
@@ -293,7 +272,7 @@ def test_check_finds_a_copied_log_and_mentions_a_torn_one(cli, tmp_path):
     log.write_bytes(log.read_bytes()[:-20])
     checked = cli.run("check").stdout
     assert "copy, or belongs at t/ann.jsonl" in checked and "last line is torn" in checked
-    assert cli.run("show").stdout.count("Ann has 0") == 1
+    assert cli.run("show").stdout.count("Ann is next") == 1
 
 
 def test_a_terminal_that_cannot_show_a_name_gets_no_traceback(cli):

@@ -1,0 +1,177 @@
+"""The commands that make tables, and change who sits at them."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+
+from scorecards import Card, ScorecardError, Table, typed
+from scorecards.cli import shared
+from scorecards.cli.output import report, say
+from scorecards.cli.shared import directory_option, open_keeper, open_table, table_option
+from scorecards.games import find_game
+from scorecards.wording import label, listing, title
+from supervisor.errors import LogDamaged
+
+
+@click.command()
+@click.argument("game", shell_complete=shared.complete_game)
+@click.argument("players", nargs=-1, required=True, callback=shared.without_commas)
+@click.option("--table", "-t", help="The new table's name. Default: today's date.")
+@shared.bonus_option
+@shared.joker_option
+@shared.target_option
+@directory_option
+def new(
+    game: str,
+    players: Sequence[str],
+    table: str | None,
+    no_bonus: bool,
+    joker: str | None,
+    target: int | None,
+) -> None:
+    """Start a table of yatzy, yahtzee or greed.
+
+    \b
+      scorecards new yahtzee Åsa Bo
+      scorecards new yatzy Åsa --table cabin --no-bonus
+      scorecards new greed Ann Bob --to 3000
+    """
+    rules = shared.given_rules(game, no_bonus, joker, target)
+    _announce(open_keeper(create=True).new_table(game, players, name=table, **rules))
+    if target is None and not find_game(game).boxes:
+        say("This is a tally with no end. For the whole game, start a table with --to 3000.")
+
+
+@click.command()
+@table_option
+@directory_option
+def rematch(table: str | None) -> None:
+    """Start a table with the same game, rules and players. The next seat begins."""
+    old = open_table(table)
+    _announce(at := old.rematch())
+    if all(seat.rolled for seat in at.seats()):
+        say(f"Its dice are rolled for you: scorecards play --table {shlex.quote(at.name)}")
+    elif not old.status().finished:
+        say(f"The last game is not over. To go on with it, give --table {shlex.quote(old.name)}")
+
+
+def _announce(table: Table) -> None:
+    cards = table.cards()
+    report(table, f"{title(cards[0])} for {', '.join(card.player for card in cards)}.")
+
+
+@click.command()
+@click.argument(
+    "players",
+    nargs=-1,
+    required=True,
+    callback=shared.without_commas,
+    shell_complete=shared.complete_player,
+)
+@table_option
+@directory_option
+def join(players: Sequence[str], table: str | None) -> None:
+    """Add players to a table, or bring back one who left.
+
+    \b
+      scorecards join Cy
+    """
+    at = open_table(table)
+    typed.check_newcomers(players, seated := at.cards())
+    known, cards = {card.player for card in seated}, at.join_all(players)
+    news = [
+        f"{card.player} {'is back in' if card.player in known else 'joins'} "
+        f"the game of {label(card.game)}."
+        for card in cards
+    ]
+    report(at, " ".join(news), cards[0].game)
+
+
+@click.command()
+@click.argument("player", nargs=-1, required=True, shell_complete=shared.complete_player)
+@table_option
+@directory_option
+def leave(player: Sequence[str], table: str | None) -> None:
+    """Let the game go on without a player, who keeps their column.
+
+    \b
+      scorecards leave Cy
+    """
+    at = open_table(table)
+    card = at.leave(" ".join(player))
+    report(at, f"{card.player} leaves; join brings them back.", card.game)
+
+
+@click.command()
+@click.argument("player", shell_complete=shared.complete_player)
+@click.argument("name", nargs=-1, required=True)
+@table_option
+@directory_option
+def rename(player: str, name: Sequence[str], table: str | None) -> None:
+    """Change a player's name. They keep their scores and their seat.
+
+    \b
+      scorecards rename Asa Åsa
+    """
+    at = open_table(table)
+    card, new_name = shared.player_and(at, [player, *name], _read_new_name)
+    say(f"Table {at.name}: {card.player} is now {at.rename(card.player, new_name).player}.")
+
+
+def _read_new_name(card: Card, text: str) -> str:
+    if not text:
+        raise ScorecardError(f"give a new name for {card.player}")
+    if "," in text:
+        raise ScorecardError("a name with a comma would be read as two players")
+    return text
+
+
+@click.command()
+@click.argument("player", nargs=-1, shell_complete=shared.complete_player)
+@table_option
+@directory_option
+def remove(player: Sequence[str], table: str | None) -> None:
+    """Move a player's card, or a whole table, to the trash folder.
+
+    \b
+      scorecards remove Cy
+      scorecards remove --table cabin
+    """
+    if not player and table is None:
+        raise click.UsageError("name a player to remove, or a whole table with --table")
+    keeper = open_keeper()
+    at = keeper.table(table)
+    name = _spelling(at, " ".join(player)) if player else None
+    trash = keeper.remove(at.name, name)
+    gone = "" if name is None or at.cards() else ", and with that the table"
+    say(f"Table {at.name}: removed {name or 'every card'}{gone}; restore undoes that.")
+    say(f"It is kept in {trash}")
+
+
+def _spelling(table: Table, player: str) -> str:
+    try:
+        return table.card(player).player
+    except LogDamaged:  # Such a card can be removed all the same.
+        return player
+
+
+@click.command()
+@click.argument("player", nargs=-1)
+@click.option("--table", "-t", help="The table that it was removed from. Default: any.")
+@directory_option
+def restore(player: Sequence[str], table: str | None) -> None:
+    """Bring back from the trash what was last removed.
+
+    \b
+      scorecards restore
+      scorecards restore Cy
+      scorecards restore --table cabin
+    """
+    keeper = open_keeper()
+    cards = keeper.restore(table, " ".join(player) if player else None)
+    news = f"restored {listing([card.player for card in cards])}."
+    report(keeper.table(cards[0].table), news, cards[0].game)
+
+
+COMMANDS = [new, rematch, join, leave, rename, remove, restore]
