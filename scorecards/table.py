@@ -57,7 +57,8 @@ class Table:
         if elsewhere := self._keeper._catalog.newest_table_of(player, but=self.name):
             hint = f", but has one at table {elsewhere!r}"
         else:
-            hint = suggestion(player, [card.player for card in cards])
+            seated = [card.player for card in cards]
+            hint = suggestion(player, seated) or f"; there are {', '.join(seated)}" * bool(seated)
         raise UnknownCard(f"{player} has no card at table {self.name!r}{hint}")
 
     def seats(self, game: str | None = None) -> list[Summary]:

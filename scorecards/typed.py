@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from scorecards import names
 from scorecards.dice import Dice, read_dice, read_points
 from scorecards.errors import InvalidScore, ScorecardError, UnknownCard, shown
+from scorecards.games.box_names import boxes_called
 from scorecards.games.game import Game
 
 _CROSSES = frozenset("xX×-–—")
@@ -39,6 +40,8 @@ def read_move(text: str, game: Game) -> Move:
     if parts and parts[-1] in _CROSSES:
         return Move(game.find_box(" ".join(parts[:-1]) or None), 0, None)
     name, numbers = split_box(text, game)
+    if name and not numbers and _is_backwards(parts, game):
+        raise InvalidScore(f"the box comes first: {' '.join([*parts[1:], parts[0]])}")
     box = game.find_box(name)
     if re.fullmatch(r"(\d*[05]0[, +]+)+\d*[05]0", numbers):
         raise InvalidScore(f"{numbers!r} could be several scores; give one number, in digits alone")
@@ -66,6 +69,12 @@ def split_box(text: str, game: Game) -> tuple[str | None, str]:
             )
         end = int(len(parts) == 2 and digits != 5)  # Five digits are dice that lack their box.
     return " ".join(parts[:end]) or None, " ".join(parts[end:])
+
+
+def _is_backwards(parts: Sequence[str], game: Game) -> bool:
+    """As "25 full house" is, and "2 pairs" is not."""
+    whole, rest = (boxes_called(" ".join(words), game.boxes) for words in (parts, parts[1:]))
+    return parts[0][0].isdecimal() and not whole and len(rest) == 1
 
 
 def _is_points(numbers: str) -> bool:
@@ -102,11 +111,12 @@ def split_player(
 def split_names(words: Sequence[str]) -> list[str]:
     """Each word is a name, and each comma parts two."""
     gaps = [a.endswith(",") or b.startswith(",") for a, b in pairwise(words)]
-    if any(gaps) and not all(gaps):
-        pair = shown(" ".join(words[gaps.index(False) :][:2]).strip(","))
-        raise ScorecardError(
-            f"{pair} could be one player or two; put quotes around it, or a comma between"
-        )
+    for has_comma, (a, b) in zip(gaps, pairwise(words), strict=True):
+        if any(gaps) and not has_comma and " " not in a + b:  # With a space, it was in quotes.
+            raise ScorecardError(
+                f"{shown(f'{a} {b}'.strip(','))} could be one player or two; "
+                "put quotes around it, or a comma between"
+            )
     # A word that is empty, such as a shell variable that is not set, stays and is refused later.
     parts = ((part.strip(), word) for word in words for part in word.split(","))
     return [part for part, word in parts if part or "," not in word]

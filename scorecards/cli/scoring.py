@@ -62,7 +62,7 @@ def register(player: str, words: Sequence[str], table: str | None) -> None:
     if (due := turns.status(seats).next) not in (None, card.player):
         news.append(f"That was out of turn: it was {due}'s.")
     if card.target and _begins_last_round(seats, at.seats(card.game)):
-        news.append(f"{card.target} is reached, so each other player has one more turn.")
+        news.append("That reaches the target, so each other player has one more turn.")
     report(at, " ".join(news), card.game)
 
 

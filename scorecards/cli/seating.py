@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from scorecards import Card, ScorecardError, Table, typed
+from scorecards import Card, ScorecardError, Table, UnknownCard, typed
 from scorecards.cli import shared
 from scorecards.cli.output import report, say
 from scorecards.cli.shared import directory_option, open_keeper, open_table, table_option
@@ -169,7 +169,12 @@ def restore(player: Sequence[str], table: str | None) -> None:
       scorecards restore --table cabin
     """
     keeper = open_keeper()
-    cards = keeper.restore(table, " ".join(player) if player else None)
+    try:
+        cards = keeper.restore(table, " ".join(player) if player else None)
+    except UnknownCard as error:
+        if player and table is None:
+            raise UnknownCard(f"{error}; name a table with --table") from None
+        raise
     news = f"restored {listing([card.player for card in cards])}."
     report(keeper.table(cards[0].table), news, cards[0].game)
 

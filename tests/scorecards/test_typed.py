@@ -68,6 +68,7 @@ def test_greed_has_no_box(typed, points, dice):
         ("yatzy", "4 4 4 1 2", "needs a box"),
         ("yatzy", "4 4412", "needs a box"),
         ("yatzy", "412", "needs a box"),
+        ("yatzy", "21 full house", "the box comes first: full house 21"),
         ("yatzy", "x", "needs a box"),
         ("yatzy", "straight 15", "could be small_straight or large_straight"),
         ("yatzy", "chance 2224", "5 dice, not 4"),
@@ -125,7 +126,7 @@ def test_every_comma_parts_two_names(line):
 def test_a_space_in_a_list_with_commas_has_two_readings():
     with pytest.raises(ScorecardError, match="'Anna Maria' could be one player or two"):
         split_names(["Anna", "Maria,", "Bo"])
-    assert split_names(["Anna Maria,", "Bo"]) == ["Anna Maria", "Bo"]
+    assert split_names(["Cy,", "Anna Maria", "Bo"]) == ["Cy", "Anna Maria", "Bo"]
 
 
 @pytest.mark.parametrize("known", ["Ann Bob", "Ann,Bob"])

@@ -34,6 +34,7 @@ def test_turns_leaving_and_renaming(cli, keeper):
     assert "or x to cross it out" in cli.refusal("register mai yatzy")
     assert "Mai scores 0 in yatzy" in cli("register mai yatzy -")
     assert "removed Mai" in cli("remove mai")
+    assert "name a table with --table" in cli.refusal("restore cabin")
     assert "restored Mai" in cli("restore")
     shown = cli.json("show")
     assert shown["status"] == {"round": 1, "next": "Åsa", "finished": False, "winners": []}
