@@ -17,7 +17,7 @@ from rich.text import Text
 from scorecards import Card, DamagedCardWarning, Sheet, Table, turns
 from scorecards.rankings import Summary
 from scorecards.rows import rows
-from scorecards.wording import harmless, leader, not_in, title, verdict, whose_turn
+from scorecards.wording import harmless, leader, not_in, title, whose_turn
 from supervisor.errors import StartError
 
 T = TypeVar("T")
@@ -119,11 +119,6 @@ def report(table: Table, news: str, game: str | None = None) -> None:
     say(f"Table {table.name}: {news}")
     if seats := table.seats(game):
         say(whose_turn(seats))
-
-
-def print_sheets(sheets: Sequence[tuple[Card, Sheet]]) -> None:
-    _print_sheet(sheets, [card.player for card, _ in sheets])
-    say(verdict(sheets) + "\n")
 
 
 def _print_sheet(sheets: Sequence[tuple[Card, Sheet]], headings: Sequence[str]) -> None:

@@ -9,7 +9,6 @@ import click
 
 from scorecards import Card, ScorecardError, Scorekeeper, Table, UnknownCard, names, typed
 from scorecards.catalog import Catalog, Stored
-from scorecards.cli.output import each_readable as each_readable
 from scorecards.games import GAMES
 from scorecards.keeper import find_directory
 from scorecards.rules import check_rules
@@ -109,10 +108,6 @@ def open_table(name: str | None) -> Table:
     return open_keeper().table(name)
 
 
-def cards_at(keeper: Scorekeeper, table: str | None) -> list[Card]:
-    return keeper.table(table).cards()
-
-
 def player_and(
     table: Table, words: Sequence[str], read: Callable[[Card, str], T]
 ) -> tuple[Card, T]:
@@ -126,10 +121,3 @@ def player_and(
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:
     """So that `Ann, Bo` and `Ann,Bo` are two players, neither of them named with a comma."""
     return typed.split_names(players)
-
-
-def new_table(
-    keeper: Scorekeeper, game: str, players: Sequence[str], table: str | None, **rules: Any
-) -> list[Card]:
-    given = given_rules(game, not rules["upper_bonus"], rules["joker"], None)
-    return keeper.new_table(game, players, name=table, **given).cards()
