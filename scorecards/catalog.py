@@ -196,16 +196,27 @@ class Catalog:
         return tables[-1]
 
     def summaries(self, table: str | None = None) -> list[Summary]:
+        damaged: set[str] = set()  # Tables' folders.
+
+        def summary(log: Path) -> Summary | None:
+            try:
+                return summarize(log)
+            except (LogDamaged, OSError):
+                damaged.add(log.parent.name)
+                raise
+
         def read(name: str) -> Summary | None:
-            return _or_warn(summarize, self._tables / name)
+            return _or_warn(summary, self._tables / name)
 
         if table is not None:
-            return list(filter(None, map(read, self._log_names(table))))
-        file = self.directory / "cache" / "cards"
-        rows = cache.read_through(
-            file, str(self._tables), self._log_names(None), read, Summary._fields
-        )
-        return list(map(Summary._make, rows))
+            found = list(filter(None, map(read, self._log_names(table))))
+        else:
+            file, every = self.directory / "cache" / "cards", self._log_names(None)
+            rows = cache.read_through(file, str(self._tables), every, read, Summary._fields)
+            found = list(map(Summary._make, rows))
+        if damaged:
+            return [s._replace(has_unread_rival=self._folder(s.table) in damaged) for s in found]
+        return found
 
     def folder(self, table: str) -> Path:
         return self._tables / self._folder(table)

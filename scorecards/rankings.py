@@ -28,6 +28,7 @@ class Summary(NamedTuple):
     reached_at: float | None  # When its total reached the target.
     left_at: float | None
     is_in_turn: bool  # Dice are rolled, and not yet scored.
+    has_unread_rival: bool = False  # Another log at its table is damaged.
 
 
 class Standing(NamedTuple):

@@ -87,22 +87,30 @@ class Table:
         with self._turn_of(player) as card:
             return card.roll(hold)
 
-    def last_to_score(self) -> Card:
-        """The card with the newest score that stands."""
-        seats = [seat for seat in self._keeper._catalog.summaries(self.name) if seat.scored_at]
-        if not seats:
-            raise ScorecardError(f"there is no score to undo at table {self.name!r}")
-        return self.card(max(seats, key=lambda seat: seat.scored_at or 0.0).player)
-
     def undo(self, player: str | None = None, category: str | None = None) -> Score:
         """Take back the table's last score, a player's last, or the one in a box."""
+        if player is None:
+            if category is not None:
+                raise ScorecardError("to undo a box, name its player")
+            return self.undo_last()[1]
         with self._keeper._catalog.seating():
-            card = self.last_to_score() if player is None else self.card(player)
-            if player is None and card.sheet().dice is None:
-                for seat in self.seats(card.game):
+            return self.card(player).undo(category)
+
+    def undo_last(self) -> tuple[Card, Score]:
+        """Take back the newest score that stands, and say whose it was."""
+        with self._keeper._catalog.seating():
+            seats = self._keeper._catalog.summaries(self.name)
+            if any(seat.has_unread_rival for seat in seats):
+                raise ScorecardError("a card is left out and may have scored last; name a player")
+            last = max(seats, key=lambda seat: seat.scored_at or 0.0, default=None)
+            if last is None or not last.scored_at:
+                raise ScorecardError(f"there is no score to undo at table {self.name!r}")
+            if not last.is_in_turn:
+                for seat in turns.by_game(seats)[last.game]:
                     if seat.is_in_turn and seat.left_at is None:
                         raise ScorecardError(f"too late to undo: {seat.player}'s dice are rolled")
-            return card.undo(category)
+            card = self.card(last.player)
+            return card, card.undo()
 
     def join(self, player: str) -> Card:
         """Seat a new player, or bring back one who has left."""

@@ -41,7 +41,9 @@ def status(seats: Sequence[Summary], rolled: bool | None = None) -> Status:
         return Status(up.turns + 1, up.player, False, ())
     best = max((seat.total for seat in playing), default=0)
     winners = tuple(seat.player for seat in playing if seat.total == best)
-    return Status(max((seat.turns for seat in seats), default=0), None, True, winners)
+    is_known = not any(seat.has_unread_rival for seat in seats)
+    last_round = max((seat.turns for seat in seats), default=0)
+    return Status(last_round, None, is_known, winners if is_known else ())
 
 
 def plays_with(seat: Summary, rolled: bool | None) -> bool:

@@ -32,6 +32,8 @@ def whose_turn(seats: Sequence[Summary]) -> str:
     """The round and who is next, or else how the game ended."""
     status = turns.status(seats)
     if not status.finished:
+        if status.next is None:
+            return "The game cannot end while a card is left out; see scorecards repair."
         is_last = turns.last_round_since(seats) is not None
         return f"{'Last round' if is_last else f'Round {status.round}'}: {status.next} is next."
     if not status.winners:
@@ -45,7 +47,7 @@ def leader(seats: Sequence[Summary]) -> str:
     """Empty unless there is a race."""
     playing = turns.contenders(seats)
     best = max((seat.total for seat in playing), default=0)
-    if turns.status(seats).finished or len(playing) < 2 or not best:
+    if len(playing) < 2 or not best or turns.status(seats).finished or seats[0].has_unread_rival:
         return ""
     leaders = [seat.player for seat in playing if seat.total == best]
     return f"{listing(leaders)} {'are level' if leaders[1:] else 'leads'} with {best}."

@@ -115,7 +115,7 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
     """
     at = open_table(table)
     if player is None:
-        card, score = at.last_to_score(), at.undo()
+        card, score = at.undo_last()
     else:
         card, category = shared.player_and(
             at, [player, *box], lambda card, text: GAMES[card.game].find_box(text) if text else None

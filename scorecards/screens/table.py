@@ -115,8 +115,8 @@ class TableScreen(Frame):
 
     def action_undo(self) -> None:
         def undo() -> str:
-            player = self.table.last_to_score().player
-            return f"Took back {describe(self.table.undo())} from {player}."
+            card, score = self.table.undo_last()
+            return f"Took back {describe(score)} from {card.player}."
 
         self.attempt(undo)
 
@@ -182,7 +182,7 @@ class TableScreen(Frame):
         self.refresh_bindings()
 
     def _idle_text(self) -> str:
-        if self.view.status.finished:
+        if self.view.status.next is None:
             offer = "\nPress n for a rematch." if self.view.status.winners else ""
             return whose_turn(self.view.seats) + offer
         how = "scores are typed in" if self.ROLLED else "dice are rolled in play"

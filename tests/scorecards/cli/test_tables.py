@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from scorecards import ScorecardError, Scorekeeper
+from scorecards import DamagedCardWarning, ScorecardError, Scorekeeper
 from scorecards.cli.shared import given_rules
 from scorecards.games import GAMES
 
@@ -119,3 +119,19 @@ def test_a_card_whose_opening_is_damaged_is_named_once_and_can_be_removed(cli, k
     assert "see scorecards repair" in cli.refusal("register bo 50")
     assert "left out" in cli.refusal("export")
     assert "removed bo" in cli.run("remove bo").stdout
+
+
+def test_nobody_wins_while_a_rivals_log_is_damaged(cli, keeper):
+    table = keeper.new_table("greed", ["Ann", "Bo"], target=1000)
+    table.register("Ann", points=1000), table.register("Bo", points=2000)
+    log = table.card("Bo").log_path
+    whole = log.read_text()
+    log.write_text(whole.replace("2000", "2001"))
+    with pytest.warns(DamagedCardWarning):
+        assert table.status()[1:] == (None, False, ())
+    with pytest.warns(DamagedCardWarning):
+        assert keeper.stats() == []
+    assert "name a player" in cli.run("undo").stderr
+    assert "cannot end while a card is left out" in cli.run("show").stdout
+    log.write_text(whole)
+    assert table.status().winners == ("Bo",)
