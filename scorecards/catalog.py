@@ -81,28 +81,28 @@ class _Reading:
     def __init__(self, opening: Event, time: float) -> None:
         self.opening, self.made_at = opening, time
         self.state, self.seat = new_state(opening), Seat(opening["player"])
-        self.standing: list[tuple[str | None, float, int]] = []  # Box, time, and total after.
-        self.left_at: float | None = None
+        # Each score's box, its times as in `Summary.turn_times`, and the total after it.
+        self.standing: list[tuple[str | None, list[float], int]] = []
+        self.undone: list[list[float]] = []
 
     def apply(self, event: Event, time: float) -> None:
         kind = event["type"]
         if kind in SEAT_EVENTS:
-            self.seat.apply(event)
-            self.left_at = (self.left_at or time) if self.seat.has_left else None
-            return
+            return self.seat.apply(event)
         self.state.apply(event)
         if kind == "scored":
-            self.standing.append((event.get("category"), time, self.state.total))
+            earlier = self.undone.pop() if self.undone else []
+            self.standing.append((event.get("category"), [*earlier, time], self.state.total))
         elif kind == "undone":
             at = len(self.standing) - 1
             while self.standing[at][0] != event.get("category"):
                 at -= 1
-            del self.standing[at]
+            self.undone.append([*self.standing.pop(at)[1], time])
 
     def summary(self) -> Summary:
         opening, state, standing = self.opening, self.state, self.standing
-        scored_at, target = standing[-1][1] if standing else None, opening.get("target")
-        reached = (time for _, time, total in standing if total >= target) if target else iter(())
+        scored_at, target = standing[-1][1][-1] if standing else None, opening.get("target")
+        race = standing if target else []
         return Summary(
             self.seat.names[-1],
             opening["table"],
@@ -114,8 +114,9 @@ class _Reading:
             self.made_at,
             len(standing),
             scored_at,
-            next(reached, None),
-            self.left_at,
+            [times for _, times, _ in race],
+            next((turn for turn, (*_, total) in enumerate(race) if total >= (target or 0)), None),
+            self.seat.has_left,
             state.dice is not None,
         )
 

@@ -167,23 +167,33 @@ class Scorekeeper:
             raise self._unknown(table, player)
         return kept
 
-    def restore(self, table: str | None = None, player: str | None = None) -> list[Card]:
-        """Bring back from the trash what was last removed: at all, from a table, or of a player."""
+    def restore(
+        self, table: str | None = None, player: str | None = None, *, swap: bool = False
+    ) -> list[Card]:
+        """Bring back from the trash what was last removed: at all, from a table, or of a player.
+
+        With `swap`, whatever has taken its name goes to the trash in its place.
+        """
         catalog = self._catalog
+        table = None if table is None else read_name(table, "table")
+        player = None if player is None else read_name(player, "player")
         with catalog.seating():
-            for removal in trash.removals(catalog):
-                cards, at = removal.cards, removal.cards[0].opening["table"]
-                if player is not None:
-                    known = {n: card.names for n, card in enumerate(cards)}
-                    cards = [cards[n] for n in names.matching(read_name(player, "player"), known)]
-                if cards and (
-                    table is None or names.key(read_name(table, "table")) == names.key(at)
-                ):
-                    self._check_room_for(at, cards)
-                    trash.bring_back(catalog, removal, cards)
-                    return [self.card(card.names[0], table=at) for card in cards]
-        whose = f"card of {player}" if player else "card"
-        raise UnknownCard(f"the trash has no {whose}" + (f" from table {table!r}" if table else ""))
+            if (found := trash.last_removed(catalog, table, player)) is None:
+                whose = f"card of {player}" if player else "card"
+                raise UnknownCard(
+                    f"the trash has no {whose}" + f" from table {table!r}" * bool(table)
+                )
+            removal, cards = found
+            at = cards[0].opening["table"]
+            for name in trash.in_the_way(catalog, cards):
+                if not swap:
+                    taken = (
+                        f"{name} has another card at table" if name else "another table is named"
+                    )
+                    raise CardExists(f"{taken} {at!r} now; restore --swap trashes that one")
+                self.remove(at, name)
+            trash.bring_back(catalog, removal, cards)
+        return [self.card(card.names[0], table=at) for card in cards]
 
     def standings(self, table: str = "default") -> list[Standing]:
         """The table's cards, best first, each game ranked apart."""
@@ -253,14 +263,6 @@ class Scorekeeper:
             since = time.time()
             catalog.create_table(name, [_opening(player, name, since, rules) for player in players])
         return Table(self, name)
-
-    def _check_room_for(self, table: str, cards: list[Stored]) -> None:
-        now = self._catalog.table(table)
-        if now and now[0] != cards[0].opening["table_since"]:
-            raise CardExists(f"another table has the name {table!r} now; remove that one first")
-        for name in (name for card in cards for name in card.names):
-            if self._catalog.log(table, name).exists() or self._catalog.renamed_to(table, name):
-                raise CardExists(f"{name} has another card at table {table!r} now")
 
     def _summaries_by_table(self) -> dict[str, list[Summary]]:
         cards: dict[str, list[Summary]] = {}

@@ -25,8 +25,10 @@ class Summary(NamedTuple):
     made_at: float
     turns: int
     scored_at: float | None  # Of the newest score that stands.
-    reached_at: float | None  # When its total reached the target.
-    left_at: float | None
+    # In a game to a target, for each turn: when it was written, then undone, written again, ...
+    turn_times: list[list[float]]
+    reached_in: int | None  # The index of the turn in which its total reached the target.
+    has_left: bool
     is_in_turn: bool  # Dice are rolled, and not yet scored.
     has_unread_rival: bool = False  # Another log at its table is damaged.
 

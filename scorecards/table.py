@@ -94,7 +94,7 @@ class Table:
                 raise ScorecardError("to undo a box, name its player")
             return self.undo_last()[1]
         with self._keeper._catalog.seating():
-            return self.card(player).undo(category)
+            return self._undo(self.card(player), category)
 
     def undo_last(self) -> tuple[Card, Score]:
         """Take back the newest score that stands, and say whose it was."""
@@ -105,12 +105,8 @@ class Table:
             last = max(seats, key=lambda seat: seat.scored_at or 0.0, default=None)
             if last is None or not last.scored_at:
                 raise ScorecardError(f"there is no score to undo at table {self.name!r}")
-            if not last.is_in_turn:
-                for seat in turns.by_game(seats)[last.game]:
-                    if seat.is_in_turn and seat.left_at is None:
-                        raise ScorecardError(f"too late to undo: {seat.player}'s dice are rolled")
             card = self.card(last.player)
-            return card, card.undo()
+            return card, self._undo(card, None)
 
     def join(self, player: str) -> Card:
         """Seat a new player, or bring back one who has left."""
@@ -158,12 +154,21 @@ class Table:
             return self.card(name)
 
     def rematch(self) -> Table:
-        """A new table with the same game, rules and remaining players. The next seat begins."""
-        seats = self.seats()
+        """A new table with the same game, rules and remaining players. The next seat begins.
+
+        If the newest table is that rematch already, and is not over, it is the one.
+        """
+        seats, catalog = self.seats(), self._keeper._catalog
         if not (players := turns.rematch_order(seats)):
             raise ScorecardError(f"everybody has left table {self.name!r}")
-        rolled = {"rolled": True} if all(seat.rolled for seat in seats) else {}
-        return self._keeper._make_table(players, None, self._rules() | rolled)
+        rolled = any(s.rolled for s in seats) and all(turns.plays_with(s, True) for s in seats)
+        newest = Table(self._keeper, catalog.tables()[-1])
+        if names.key(newest.name) != names.key(self.name) and newest._rules() == self._rules():
+            there = [(seat.player, seat.rolled) for seat in newest.seats()]
+            if there == [(p, rolled) for p in players] and not newest.status().finished:
+                return newest
+        rules = self._rules() | ({"rolled": True} if rolled else {})
+        return self._keeper._make_table(players, None, rules)
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields at once, and then after each change at the table, from whichever program."""
@@ -188,6 +193,15 @@ class Table:
             finally:
                 for wait in waits:
                     wait.cancel()
+
+    def _undo(self, card: Card, category: str | None) -> Score:
+        """An undo gives rolled dice back, so nobody may have seen a later player's."""
+        seats = self.seats(card.game)
+        for seat in seats:
+            is_rolled = seat.player == card.player and seat.rolled and seat.scored_at
+            if is_rolled and (other := turns.who_rolled_since(seat, seats)):
+                raise ScorecardError(f"too late to undo: {other.player}'s dice are rolled")
+        return card.undo(category)
 
     def _owner_of(self, name: str) -> Card | None:
         key = names.key(name)
@@ -214,7 +228,7 @@ class Table:
 
 
 def _check_turn(seat: Summary, seats: list[Summary]) -> None:
-    if seat.left_at is not None:
+    if seat.has_left:
         raise ScorecardError(f"{seat.player} has left table {seat.table!r}; join brings them back")
     if seat.finished_at is None and not turns.has_turns_left(seat, seats):
         is_over = turns.status(seats).finished

@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from scorecards import names
 from scorecards.catalog import Catalog, Stored, read_card
 from supervisor import logs
 from supervisor.errors import LogDamaged
@@ -40,6 +41,30 @@ def removals(catalog: Catalog) -> list[Removal]:
             removal = Removal(folder, sorted(cards, key=lambda card: card.made_at))
             found.append((folder.parent.stat().st_mtime_ns, removal))
     return [removal for _, removal in sorted(found, reverse=True)]
+
+
+def last_removed(
+    catalog: Catalog, table: str | None, player: str | None
+) -> tuple[Removal, list[Stored]] | None:
+    for removal in removals(catalog):
+        cards = removal.cards
+        if table is None or names.key(table) == names.key(cards[0].opening["table"]):
+            if player is not None:
+                known = {n: card.names for n, card in enumerate(cards)}
+                cards = [cards[n] for n in names.matching(player, known)]
+            if cards:
+                return removal, cards
+    return None
+
+
+def in_the_way(catalog: Catalog, cards: list[Stored]) -> Iterator[str | None]:
+    """The names of these cards that others have taken. None stands for the table's."""
+    table, since = cards[0].opening["table"], cards[0].opening["table_since"]
+    if (now := catalog.table(table)) and now[0] != since:
+        yield None
+    for name in (name for card in cards for name in card.names):
+        if catalog.log(table, name).exists() or catalog.renamed_to(table, name):
+            yield name
 
 
 def bring_back(catalog: Catalog, removal: Removal, cards: list[Stored]) -> None:

@@ -1,7 +1,6 @@
 """Whose turn it is at a table, when its game ends, and who won. Pure: summaries in, answers out."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
 from typing import NamedTuple
 
 from scorecards import names
@@ -52,34 +51,50 @@ def plays_with(seat: Summary, rolled: bool | None) -> bool:
 
 
 def contenders(seats: Sequence[Summary]) -> list[Summary]:
-    """Those who have not left. Going home after the game's end changes nothing."""
-    last_score = max((seat.scored_at or 0.0 for seat in seats), default=0.0)
-    leavings = sorted(seat.left_at for seat in seats if seat.left_at and seat.left_at > last_score)
-    for moment in last_score, *leavings:
-        there = [seat for seat in seats if (seat.left_at or inf) > moment]
-        if not any(has_turns_left(seat, seats) for seat in there):
-            break
-    return there
+    """All but those who left with turns to play. Going home after one's last changes nothing."""
+    return [seat for seat in seats if not (seat.has_left and has_turns_left(seat, seats))]
 
 
 def leavers(seats: Iterable[Summary]) -> list[str]:
-    return [seat.player for seat in seats if seat.left_at is not None]
+    return [seat.player for seat in seats if seat.has_left]
 
 
 def has_turns_left(seat: Summary, seats: Sequence[Summary]) -> bool:
     last_round = last_round_since(seats)
     if last_round is not None:
-        return (seat.scored_at or 0.0) < last_round
+        return not seat.turn_times or _played_at(seat, -1, seats) < last_round
     return seat.finished_at is None
 
 
 def last_round_since(seats: Sequence[Summary]) -> float | None:
     """In Greed, when a total first reached the target. Each other player then has one turn."""
-    return min((seat.reached_at for seat in seats if seat.reached_at is not None), default=None)
+    times = (_played_at(s, s.reached_in, seats) for s in seats if s.reached_in is not None)
+    return min(times, default=None)
+
+
+def _played_at(seat: Summary, turn: int, seats: Sequence[Summary]) -> float:
+    """A score written after an undo, with no other turn between, corrects the one taken back."""
+    *earlier, written = seat.turn_times[turn]
+    while earlier:
+        *earlier, first_written, undone = earlier
+        others = (times[0] for other in seats if other is not seat for times in other.turn_times)
+        if any(undone < time < written for time in others):
+            break
+        written = first_written
+    return written
+
+
+def who_rolled_since(seat: Summary, seats: Sequence[Summary]) -> Summary | None:
+    """Another player whose dice were rolled after this one's last score."""
+    for other in seats:
+        is_later = other.is_in_turn or (other.scored_at or 0.0) > (seat.scored_at or 0.0)
+        if other is not seat and other.rolled and is_later and not other.has_left:
+            return other
+    return None
 
 
 def rematch_order(seats: Sequence[Summary]) -> list[str]:
-    return [seat.player for seat in (*seats[1:], *seats[:1]) if seat.left_at is None]
+    return [seat.player for seat in (*seats[1:], *seats[:1]) if not seat.has_left]
 
 
 def stats(tables: Iterable[Iterable[Summary]]) -> list[Stat]:

@@ -140,7 +140,7 @@ def unfinished_game(
 def _misfit(table: Table, game: str | None, players: Sequence[str], rules: dict[str, Any]) -> str:
     """Why `play` cannot go on there, if it cannot."""
     card, seats = table.cards()[0], table.seats()
-    present = [seat.player for seat in seats if seat.left_at is None]
+    present = [seat.player for seat in seats if not seat.has_left]
     if game not in (None, card.game):
         return f"plays {card.game}, not {game}"
     if table.status().finished:

@@ -159,8 +159,9 @@ def _spelling(table: Table, player: str) -> str:
 @click.command()
 @click.argument("player", nargs=-1)
 @click.option("--table", "-t", help="The table that it was removed from. Default: any.")
+@click.option("--swap", is_flag=True, help="Move to the trash whatever has taken its name.")
 @directory_option
-def restore(player: Sequence[str], table: str | None) -> None:
+def restore(player: Sequence[str], table: str | None, swap: bool) -> None:
     """Bring back from the trash what was last removed.
 
     \b
@@ -170,7 +171,7 @@ def restore(player: Sequence[str], table: str | None) -> None:
     """
     keeper = open_keeper()
     try:
-        cards = keeper.restore(table, " ".join(player) if player else None)
+        cards = keeper.restore(table, " ".join(player) if player else None, swap=swap)
     except UnknownCard as error:
         if player and table is None:
             raise UnknownCard(f"{error}; name a table with --table") from None

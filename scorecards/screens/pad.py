@@ -32,6 +32,7 @@ class Pad(TableScreen):
         self.typed = ""
         self._picked: str | None = None  # A box that the user chose, which dice do not change.
         self._player: str | None = None  # One chosen, or begun on, in place of the next.
+        self._is_overtaken = False  # The keys that come next were meant for an entry that is gone.
         self._basis: object = None  # The card and its sheet, as they were when the entry began.
 
     @property
@@ -42,7 +43,9 @@ class Pad(TableScreen):
     def adjust(self) -> None:
         """An entry outlasts the others' scores, but not a change to its own card."""
         if self._basis != self._card_now():
+            is_overtaken = self._is_overtaken or bool(self.typed)
             self._forget()
+            self._is_overtaken = is_overtaken and self.seat is not None
         self._preview()
 
     def boxes(self) -> list[str]:
@@ -80,15 +83,20 @@ class Pad(TableScreen):
 
     def action_score(self) -> None:
         seat, box, typed = self.seat, self.cursor, self.typed
+        if self._is_overtaken:
+            return self.action_clear()
         if seat is None or not typed:
             return
 
         def write() -> str:
             if not self._is_points:
-                return self.register(seat, box, dice=read_dice(typed))
-            if box is None and GAMES[self.game].boxes:
+                news = self.register(seat, box, dice=read_dice(typed))
+            elif box is None and GAMES[self.game].boxes:
                 return "Too few dice. Points need a box."
-            return self.register(seat, box, points=int(typed))
+            else:
+                news = self.register(seat, box, points=int(typed))
+            self._forget()
+            return news
 
         self.attempt(write)
 
@@ -107,7 +115,7 @@ class Pad(TableScreen):
         return [
             n
             for n, seat in enumerate(seats)
-            if seat.left_at is None
+            if not seat.has_left
             and turns.plays_with(seat, self.ROLLED)
             and turns.has_turns_left(seat, seats)
         ]
@@ -119,9 +127,10 @@ class Pad(TableScreen):
 
     def _forget(self) -> None:
         self.typed, self._picked, self._player, self._basis = "", None, None, None
+        self._is_overtaken = False
 
     def _edit(self, typed: str) -> None:
-        if (seat := self.seat) is not None:
+        if (seat := self.seat) is not None and not self._is_overtaken:
             self.typed, self._player = typed, self.view.seats[seat].player
             self._basis, self.news = self._card_now(), ""
             self._preview()
@@ -139,6 +148,8 @@ class Pad(TableScreen):
 
     def _prompt(self) -> str:
         """What enter would write, or what it lacks."""
+        if self._is_overtaken:
+            return "A score from elsewhere has replaced what you were typing. Press enter to go on."
         where = f" in {label(self.cursor).lower()}" if self.cursor else ""
         if self.cursor in self.choices:
             return f"Enter writes {self.choices[self.cursor]}{where}."

@@ -42,7 +42,7 @@ class ScoreSheet(Static):
 
         lines = [Text(" " * TITLES)]
         for n in self.seats:
-            has_left = view.seats[n].left_at is not None
+            has_left = view.seats[n].has_left
             style = "bold reverse" if n == seat else "dim strike" if has_left else "bold"
             lines[0] += _fitted(view.seats[n].player, style, width)
         for row in self._rows:

@@ -133,9 +133,8 @@ class Values:
         cls = self.classes.find(tag.removeprefix("."))
         if issubclass(cls, Enum):
             return objects.read_member(cls, body)
-        return objects.build(
-            cls, {name: self._read(v) for name, v in expect(dict, body, tag).items()}
-        )
+        fields = expect(dict, body, tag)
+        return objects.build(cls, {name: self._read(item) for name, item in fields.items()})
 
 
 class _Writer:

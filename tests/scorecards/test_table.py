@@ -266,3 +266,53 @@ def test_changes_from_elsewhere_are_awaited(scorekeeper, table):
             await asyncio.to_thread(act)
 
     assert asyncio.run(follow()) == [[0, 0, 0], [0, 3, 0], [0, 3, 0, 0], [0, 3, 0]]
+
+
+@pytest.mark.parametrize(
+    ("moves", "due", "winners"),
+    [
+        ("Ann 400, Bob 3000, Ann undo, Ann 450", "Ann", ()),
+        ("Ann 3000, Bob 300, Ann undo, Ann 3050", None, ("Ann",)),
+        ("Ann 3000, Bob 300, Ann undo, Ann 3050, Ann undo, Ann 3100", None, ("Ann",)),
+        ("Ann 400, Bob 3000, Bob undo, Ann undo, Ann 450, Bob 3050", "Ann", ()),
+        ("Ann 400, Ann 3000, Ann undo, Bob 3000, Ann 700", None, ("Bob",)),
+        ("Ann 3000, Bob 300, Ann leave, Bob undo, Bob 350", None, ("Ann",)),
+        ("Ann 2000, Ann leave, Bob 3000", None, ("Bob",)),
+    ],
+)
+def test_a_correction_keeps_the_last_round_and_the_winner(greed, moves, due, winners):
+    for player, move in map(str.split, moves.split(", ")):
+        if move.isdigit():
+            greed.register(player, points=int(move))
+        else:
+            getattr(greed, move)(player)
+    assert (greed.status().next, greed.status().winners) == (due, winners)
+
+
+def test_no_undo_gives_dice_back_once_a_later_players_are_seen(scorekeeper):
+    table = scorekeeper.new_table("yatzy", ["Ann", "Bo"], rolled=True)
+    table.roll("Ann"), table.register("Ann", "chance"), table.roll("Bo")
+    for _ in "Bo is rolling", "Bo has scored":
+        with pytest.raises(ScorecardError, match="too late"):
+            table.undo("Ann")
+        if table.card("Bo").sheet().dice:
+            table.register("Bo", "chance")
+    assert table.undo("Bo").category == "chance"
+
+
+def test_two_who_ask_for_a_rematch_get_the_same(table):
+    first = table.rematch()
+    assert table.rematch().name == first.name != first.rematch().name
+
+
+@pytest.mark.parametrize("player", ["Bo", None])
+def test_a_removal_is_restored_by_a_swap_when_its_name_is_taken(scorekeeper, table, player):
+    table.register("Bo", "chance", 22)
+    scorekeeper.remove("cabin", player)
+    table.join("Bo") if player else scorekeeper.new_table("yatzy", ["Bo"], name="cabin")
+    table.register("Bo", "chance", 7)
+    with pytest.raises(CardExists, match="swap"):
+        scorekeeper.restore()
+    for total in 22, 7:
+        scorekeeper.restore(swap=True)
+        assert table.card("Bo").total() == total

@@ -47,7 +47,9 @@ def test_an_entry_stays_with_its_player_while_others_score_elsewhere(scorekeeper
         await pilot.press(*"66", "enter", *"123")
         await sees(pilot, "Bo: 123")
         table.register("Bo", "twos", 6)
-        await sees(pilot, "Ann: ▁")
+        await sees(pilot, "Ann: ▁", "replaced what you were typing")
+        await pilot.press("down", *"45", "enter")  # The rest of Bo's dice are not Ann's points.
+        await sees(pilot, "Ann: ▁", "Type the five dice")
         assert row(app, "Total") == ["3", "6", "50"]
         await pilot.press("tab", "1", "escape")
         await sees(pilot, "Ann: ▁")
