@@ -73,6 +73,8 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self.reduce_class(obj) if isinstance(obj, type) else reduction
 
     def reduce_class(self, cls: type) -> _Reduction:
+        # First: Python 3.14 then caches them in the class, so that a second pickle would differ.
+        hints = annotations.of(cls)
         make, (*args, _, extra), state, _, _, fill = super().reducer_override(cls)
         members = {}
         if issubclass(cls, Enum):  # What its `__init__` gave them, which is not run again.
@@ -81,7 +83,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             args[3] |= {"__slots__": vars(cls)["__slots__"]}
         # Without cloudpickle's id for the class, by which it would overwrite the original.
         skeleton = self.label(cls), self.in_spec, make, (*args, None, extra)
-        contents = self.label(cls), self.in_spec, fill, state, annotations.of(cls), members
+        contents = self.label(cls), self.in_spec, fill, state, hints, members
         return _make_class, skeleton, contents, None, None, _fill_class
 
     def label(self, cls: type) -> Label:
