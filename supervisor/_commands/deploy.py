@@ -21,6 +21,7 @@ from supervisor._commands.service import Service
 from supervisor._core import policy
 from supervisor._os import system
 from supervisor._store import operator_log, paths
+from supervisor.errors import NotRunning, StartError, UnknownChild
 
 _GRACE = 2.0
 
@@ -54,12 +55,16 @@ class Deployer:
         try:
             if not (answer := process.stdout.readline()):
                 return "its process died"
-            if answer == b"\n":
-                tree.pid()  # Only from a new root does this program learn to launch the new code.
-            return answer.decode(errors="replace").strip()
+            if answer != b"\n":
+                return answer.decode(errors="replace").strip()
+            tree.pid()  # Only from a new root does this program learn to launch the new code.
         finally:
             _end(process)
             process.stdout.close()
+        if not (down := _not_started(tree)):
+            return ""
+        names, first = ", ".join(map(repr, down)), next(iter(down.values()))
+        return f"the old processes are gone, and {names} did not come up: {explain(first)}"
 
     def close(self) -> None:
         """End a deploy that is under way, and begin no other."""
@@ -67,6 +72,21 @@ class Deployer:
             self.is_closed = True
         if self._process is not None:
             _end(self._process)
+
+
+def _not_started(tree: Tree) -> dict[str, StartError]:
+    """The listed children that cannot start. An open tree carries on without them."""
+    down = {}
+    for child in tree.which_children():
+        spec = tree._session.client.spec.find(child.path)
+        if spec and not spec.is_member and child.status not in ("running", "stopped"):
+            try:
+                tree.pid(child.path)  # Its status may be that of another try, or of a mere kill.
+            except StartError as error:
+                down[child.path] = error
+            except (NotRunning, UnknownChild):  # It has finished, or was stopped just now.
+                pass
+    return down
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -235,3 +235,20 @@ def test_as_init_it_reaps_orphans_and_passes_on_signals_and_the_status(program):
     wait_until(lambda: not psutil.pid_exists(orphan))
     init.terminate()
     assert init.wait(30) == signal.SIGTERM
+
+
+def test_a_deploy_names_the_children_that_did_not_come_up(shell):
+    children = (
+        'Child("a", A), Supervisor([Child("b", A)], name="n"), Child("c", Rogue), Child("d", A)'
+    )
+    shell.write(children, "class A(Rogue): pass")
+    service = shell.serve()
+    (tree := shell.connect()).pid("d"), tree.terminate_child("d")
+    shell.write(children, "class A(Rogue):\n def on_start(self): raise OSError('no db')")
+    service.send_signal(signal.SIGHUP)
+    shell.await_error("\nsupervisor: ")
+    (outcome,) = [line for line in notes(shell.errors) if line.startswith("supervisor: ")]
+    assert "failed" in outcome and "'a', 'n/b' did not come up" in outcome and "no db" in outcome
+    shell.write(children, "class A(Rogue): pass")
+    service.send_signal(signal.SIGHUP)
+    shell.await_error("supervisor: deployed")
