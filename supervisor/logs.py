@@ -10,7 +10,7 @@ from typing import Any
 from supervisor._core import records
 from supervisor._core.records import Cursor, Record, unseal
 from supervisor._os import system
-from supervisor._store import locks, paths
+from supervisor._store import folders, locks, paths
 from supervisor._store.witnesses import Witnesses
 
 __all__ = [
@@ -48,22 +48,9 @@ def companion(log: str | Path, kind: str) -> Path:
 def find(folder: str | Path, *, recursive: bool = True) -> list[str]:
     """The logs under a folder, relative to it, in order of name. A missing folder has none.
 
-    Hidden names are skipped, and links to folders are not followed.
+    Hidden names are skipped. Links to folders are followed, unless they lead in a circle.
     """
-    # Strings, because making a `Path` for each log takes longer than listing them.
-    try:
-        names = sorted(os.listdir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    found = []
-    for name in names:
-        if name[0] == ".":
-            continue
-        if name.endswith(paths.LOG_SUFFIX):
-            found.append(name)
-        elif recursive and not os.path.islink(inner := f"{folder}/{name}"):
-            found += [f"{name}/{log}" for log in find(inner)]
-    return found
+    return folders.find(folder, paths.LOG_SUFFIX, recursive)
 
 
 class Reader:
@@ -103,7 +90,7 @@ def read_id(log: str | Path) -> str | None:
 
 def is_missing(log: str | Path) -> bool:
     """Whether a log that a server has opened is gone, other than by `move`."""
-    log = Path(log).parent.resolve() / Path(log).name
+    log = Witnesses.path_of(log)
     witnesses = Witnesses.above(log)
     return witnesses is not None and not log.exists() and witnesses.has_existed(log)
 
@@ -138,7 +125,7 @@ def move(
     has not answered, and raises `LogGone` from its next write or start.
     """
     source, target = Path(source).absolute(), Path(target).absolute()
-    source = source.parent.resolve() / source.name
+    source = Witnesses.path_of(source)
     is_folder = source.is_dir()
     with ExitStack() as locked:
         for folder in [at for at, *_ in os.walk(source)] if is_folder else [str(source.parent)]:

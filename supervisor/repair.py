@@ -185,7 +185,7 @@ def mend(
 
 def clear(log: str | Path) -> None:
     """Accept what a log has lost, or that it is missing, so that `check` no longer reports it."""
-    log = Path(log).parent.resolve() / Path(log).name
+    log = Witnesses.path_of(log)
     gone = [loss.text for loss in losses.reported(log)]
     with suppress(FileNotFoundError, LogDamaged), open(log, "rb") as file:
         if loss := losses.under_snapshot(log, file.fileno(), logs.read_id(log) or ""):
@@ -264,7 +264,7 @@ def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any
 
 
 def _tell_operator(log: Path, text: str) -> None:
-    if witnesses := Witnesses.above(log.parent.resolve() / log.name):
+    if witnesses := Witnesses.above(Witnesses.path_of(log)):
         path = paths.operator_log_file(Path(witnesses.directory))
         with suppress(OSError), open(path, "ab", opener=system.private) as file:
             file.write(operator_log.line_of(f"{log}: {text}"))

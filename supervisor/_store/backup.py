@@ -13,6 +13,7 @@ from typing import NamedTuple
 from supervisor._core import records
 from supervisor._os import system
 from supervisor._store import paths
+from supervisor._store.folders import find
 from supervisor._store.pause import paused
 from supervisor.errors import SupervisorError
 
@@ -34,7 +35,8 @@ def back_up(directory: Path, target: Path) -> int:
     directory, target = directory.resolve(), target.absolute()
     if os.path.lexists(target):
         raise SupervisorError(f"{target} exists; a backup makes a new directory")
-    if target.resolve().is_relative_to(directory):
+    inner = {up for name in find(directory, paths.LOG_SUFFIX) for up in Path(name).parents}
+    if any(target.resolve().is_relative_to((directory / up).resolve()) for up in {Path(), *inner}):
         raise SupervisorError(f"{target} lies in the directory that is to be backed up")
     system.make_folder(paths.run_folder(directory))
     system.make_folder(target.parent)
@@ -58,7 +60,7 @@ def _copy(directory: Path, draft: Path) -> int:
     with paused(directory) as has_held:
         lengths = _lengths(directory, before)
         # These are written over in place, so a length would not do.
-        pending = {name: _read(directory / name) for name in _find(directory, ".pending")}
+        pending = {name: _read(directory / name) for name in find(directory, ".pending")}
         if not has_held():
             raise _Moved
     for name, length in lengths.items():
@@ -72,7 +74,7 @@ def _copy(directory: Path, draft: Path) -> int:
 
 def _lengths(directory: Path, known: dict[str, _Length]) -> dict[str, _Length]:
     found = {}
-    for name in _find(directory, paths.LOG_SUFFIX):
+    for name in find(directory, paths.LOG_SUFFIX):
         with suppress(FileNotFoundError):
             status = os.stat(path := f"{directory}/{name}")
             stamp = status.st_ino, status.st_size, status.st_ctime_ns
@@ -92,13 +94,6 @@ def _whole(path: str, size: int) -> int:
     last_line = end.rpartition(b"\n")[2]
     # An editor may have saved a log without its last newline.
     return size if records.unseal(last_line) else max(0, size - span) + len(end) - len(last_line)
-
-
-def _find(directory: Path, suffix: str) -> Iterator[str]:
-    for folder, inner, files in os.walk(directory):
-        inner[:] = sorted(name for name in inner if name[0] != ".")
-        prefix = os.path.join(folder, "")[len(os.path.join(directory, "")) :]
-        yield from (prefix + name for name in files if name.endswith(suffix) and name[0] != ".")
 
 
 def _read(path: Path) -> bytes:

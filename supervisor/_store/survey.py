@@ -7,7 +7,7 @@ from pathlib import Path
 
 from supervisor._core.ledger import AT_ONCE, Ledger
 from supervisor._core.records import Cursor
-from supervisor._store import paths
+from supervisor._store import folders, paths
 from supervisor._store.index import Entry, Index
 from supervisor._store.pending import PendingFile
 from supervisor.errors import LogDamaged
@@ -29,7 +29,7 @@ def read_ledger(log: str, ledger: Ledger) -> Iterator[None]:
 
 
 def ledgers(
-    directory: Path, matters: Callable[[Entry], bool], folder: str = ""
+    directory: Path, matters: Callable[[Entry], bool], folder: str = "", way: tuple[str, ...] = ()
 ) -> Iterator[Ledger]:
     """Those of a tree's logs. Of a family that has an index, only where the entry `matters`."""
     here, index = os.path.join(directory, folder), Index(directory, folder)
@@ -37,10 +37,11 @@ def ledgers(
         logs = [index.log_of(entry.name) for entry in index.entries() if matters(entry)]
     else:
         logs = [f"{here}/{stem}{paths.LOG_SUFFIX}" for stem in _stems(here, paths.LOG_SUFFIX)]
+        way = (*way, here)
         with suppress(FileNotFoundError), os.scandir(here) as found:
             for inner in found:
-                if inner.name[0] != "." and inner.is_dir(follow_symlinks=False):
-                    yield from ledgers(directory, matters, os.path.join(folder, inner.name))
+                if inner.name[0] != "." and folders.leads_on(inner.path, way):
+                    yield from ledgers(directory, matters, os.path.join(folder, inner.name), way)
     for log in logs:
         ledger, name = Ledger(), os.path.relpath(log, directory)
         with suppress(LogDamaged):  # That is for `check` to report, and must hide no other log.

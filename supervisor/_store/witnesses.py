@@ -23,8 +23,17 @@ class Witnesses:
 
     @classmethod
     def above(cls, path: Path) -> "Witnesses | None":
-        """Those of the tree that a log or a folder lies in. The path must be resolved."""
+        """Those of the tree that a log or a folder lies in. The path is from `path_of`."""
         return next((cls(up) for up in path.parents if (up / paths.WITNESSES).is_dir()), None)
+
+    @classmethod
+    def path_of(cls, path: str | Path) -> Path:
+        """The path by which its tree knows a log: resolved, unless a link leads out of the tree."""
+        given = Path(path).absolute()
+        real = given.parent.resolve() / given.name
+        return (
+            given if not cls.above(real) and ".." not in given.parts and cls.above(given) else real
+        )
 
     def has_existed(self, log: str | Path) -> bool:
         return os.access(self._file(log), os.F_OK)

@@ -27,10 +27,11 @@ def test_a_log_is_found_where_its_names_say(tree):
         logs.path_of()
 
 
-def test_find_skips_hidden_files_links_to_folders_and_what_is_missing(tmp_path):
+def test_find_skips_hidden_files_circles_of_links_and_what_is_missing(tmp_path):
     for name in "a.jsonl", "a.snapshot", ".#a.jsonl":
         (tmp_path / name).touch()
     (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "up").symlink_to(".."), (tmp_path / "itself").symlink_to("itself")
     assert logs.find(tmp_path) == ["a.jsonl"]
     assert logs.find(tmp_path / "missing") == []
 

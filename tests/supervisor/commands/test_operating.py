@@ -225,3 +225,18 @@ def test_a_closed_stream_is_no_traceback(shell, a, ending):
     command = ["sh", "-c", f'"$0" -m supervisor log data a {ending}', sys.executable]
     done = subprocess.run(command, capture_output=True, timeout=90, **shell.options)
     assert len(done.stderr.splitlines()) <= 1, done
+
+
+def test_a_linked_folder_is_part_of_the_tree(shell, supervised):
+    (disk := shell.folder / "disk").mkdir(), shell.data.mkdir()
+    (shell.data / "f").symlink_to(disk), (disk / "back").symlink_to(shell.data)
+    tree = supervised(Supervisor([Family("f", Node)]), shell.data)
+    tree.proxy("f/y").close(True), tree.proxy("f/x").send("f/y", 1)
+    wait_until(tree.dead_letters), tree.close()
+    assert len(shell.json("letters", "data")) == 1 and shell.json("check", "data")["logs"] == 2
+    shell("backup", "data", "copy")
+    assert not (copy := shell.folder / "copy" / "f").is_symlink()
+    assert (copy / "x.jsonl").read_bytes() == (disk / "x.jsonl").read_bytes()
+    assert "lies in" in shell.refusal("backup", "data", "disk/copy")
+    (disk / "y.jsonl").unlink()
+    assert "accepted" in shell("repair", "data", "--yes") and "sound" in shell("check", "data")

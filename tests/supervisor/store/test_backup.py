@@ -18,7 +18,7 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
 ):
     names = {"ann": Account, "bank": Bank, "bob": Account, "from": Node, "to": Node}
     spec, done = Supervisor([Child(*pair) for pair in names.items()]), threading.Event()
-    tree, find = supervised(spec, preload=["tests.banking", "tests.casting"]), backup._find
+    tree, find = supervised(spec, preload=["tests.banking", "tests.casting"]), backup.find
     tree.proxy("ann").deposit(10**6)
 
     def slowly(*args):  # So that logs would move on between two looks, if they could.
@@ -30,7 +30,7 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
         for number, _ in enumerate(iter(done.is_set, True)):
             tree.proxy("bank").transfer(1), tree.proxy("from").send("to", number)
 
-    monkeypatch.setattr(backup, "_find", slowly)
+    monkeypatch.setattr(backup, "find", slowly)
     with ThreadPoolExecutor(1) as thread, faults.storm(tree, seed=1, interval=0.3):
         loading = thread.submit(load)
         try:
