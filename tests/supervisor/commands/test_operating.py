@@ -240,3 +240,19 @@ def test_a_linked_folder_is_part_of_the_tree(shell, supervised):
     assert "lies in" in shell.refusal("backup", "data", "disk/copy")
     (disk / "y.jsonl").unlink()
     assert "accepted" in shell("repair", "data", "--yes") and "sound" in shell("check", "data")
+
+
+@pytest.mark.parametrize("line", ["backup copy", "letters", "check", "repair", "log x", "tree"])
+def test_a_folder_above_or_inside_a_tree_is_refused(shell, tree, line):
+    tree.proxy("f/x").put(1)
+    command, *rest = line.split()
+    for wrong in ".", "data/f":
+        assert f"but {shell.data} is" in shell.refusal(command, wrong, *rest)
+        assert not (shell.folder / wrong / ".supervisor").exists()
+    assert not (shell.folder / "copy").exists()
+
+
+def test_a_copy_with_only_logs_passes_for_a_tree(shell, a):
+    a.add(), shell("backup", "data", "copies/one"), shell("backup", "copies", "all")
+    assert not (shell.folder / "copies/one/.supervisor").exists()
+    shell("letters", "copies/one"), shell("backup", "copies/one", "two"), shell("check", "two")
