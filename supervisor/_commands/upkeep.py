@@ -54,6 +54,9 @@ def backup(directory: Path, target: Path) -> None:
     """Copy the logs as they all are at one moment, to a new directory."""
     check_holds_a_tree(directory)
     say(f"Logs copied to {target}: {back_up(directory, target.expanduser())}.")
+    for finding in repairs.check(target.expanduser().absolute(), read=lambda _: None):
+        if finding.serious:
+            complain(f"the copy has a loss that the original has: {finding.text}")
 
 
 def _examine(directory: Path) -> repairs.Report:

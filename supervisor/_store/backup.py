@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from supervisor._core import records
 from supervisor._os import system
-from supervisor._store import paths
+from supervisor._store import losses, paths
 from supervisor._store.folders import find
 from supervisor._store.pause import paused
-from supervisor.errors import SupervisorError
+from supervisor._store.witnesses import Witnesses
+from supervisor.errors import LogDamaged, SupervisorError
 
 _ATTEMPTS = 10
 _BLOCK = 1 << 16
@@ -56,6 +57,8 @@ def back_up(directory: Path, target: Path) -> int:
 
 
 def _copy(directory: Path, draft: Path) -> int:
+    witnesses = Witnesses(directory)
+    missing = witnesses.missing()
     before = _lengths(directory, {})  # So that the pause has little to read.
     with paused(directory) as has_held:
         lengths = _lengths(directory, before)
@@ -64,12 +67,29 @@ def _copy(directory: Path, draft: Path) -> int:
         if not has_held():
             raise _Moved
     for name, length in lengths.items():
+        lost = _losses(directory / name, length)  # First: a repair clears them, but is noticed.
         _write(draft / name, _blocks(directory / name, length))
+        if lost:
+            _write(paths.beside(draft / name, "lost"), (f"{text}\n".encode() for text in lost))
+    for log in {*missing, *witnesses.missing()}:  # Before and after, so that none slips between.
+        Witnesses(draft).record(draft / log.relative_to(directory))
     for name, content in pending.items():
         _write(draft / name, iter([content]))
     for folder, _, _ in os.walk(draft):
         system.sync_folder(folder)
     return len(lengths)
+
+
+def _losses(log: Path, length: _Length) -> list[str]:
+    """The copy has no snapshot or torn line to show them, so it needs them noted."""
+    found = []
+    with suppress(FileNotFoundError, LogDamaged), open(log, "rb") as file:
+        (cursor := records.Cursor(log)).read_header(file)
+        torn = os.pread(file.fileno(), length.stamp[1] - length.whole, length.whole)
+        if torn.strip() and b"\n" not in torn:  # Or its server has set it aside, and noted that.
+            found.append(losses.in_torn_line(file.fileno(), torn))
+        found += filter(None, [losses.under_snapshot(log, file.fileno(), cursor.log_id)])
+    return [loss.text for loss in losses.reported(log) + found if loss.serious]
 
 
 def _lengths(directory: Path, known: dict[str, _Length]) -> dict[str, _Length]:

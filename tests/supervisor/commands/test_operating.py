@@ -13,11 +13,20 @@ import pytest
 
 from supervisor._commands.follow import Follower
 from supervisor._os import system
+from supervisor._serving import snapshots
 from supervisor.errors import NotRunning
 from supervisor.tree import Child, Family, Supervisor
 from tests.casting import Node, Price
 from tests.helpers import child, wait_until
 from tests.servers import Rogue, notes
+
+
+class Snapshotting(Rogue):
+    def snapshot(self):
+        return self.value()
+
+    def restore(self, state):
+        self.apply({"added": state})
 
 
 @pytest.fixture
@@ -256,3 +265,25 @@ def test_a_copy_with_only_logs_passes_for_a_tree(shell, a):
     a.add(), shell("backup", "data", "copies/one"), shell("backup", "copies", "all")
     assert not (shell.folder / "copies/one/.supervisor").exists()
     shell("letters", "copies/one"), shell("backup", "copies/one", "two"), shell("check", "two")
+
+
+@pytest.mark.parametrize("loss", ["missing", "noted", "torn", "under a snapshot"])
+def test_a_backup_carries_a_loss_and_says_so(shell, supervised, loss):
+    tree = supervised(Supervisor([Child("a", Snapshotting)]), shell.data)
+    a = tree.proxy("a")
+    a.add(), a.add(), a.store("x" * snapshots._INTERVAL), a.add()
+    log = shell.data / "a.jsonl"
+    wait_until(log.with_suffix(".snapshot").exists), tree.close()
+    if loss == "missing":
+        log.unlink()
+    elif loss == "torn":
+        log.write_bytes(log.read_bytes() + bytes(1000))
+    else:
+        log.write_bytes(log.read_bytes().splitlines(keepends=True)[0])
+    if loss == "noted":
+        supervised(Supervisor([Child("a", Snapshotting)]), shell.data).close()
+    done = shell.run("backup", "data", "copy")
+    assert done.returncode == 0 and "has a loss" in done.stderr and "a.jsonl" in done.stderr
+    original, copy = shell.run("check", "data"), shell.run("check", "copy")
+    assert original.returncode == copy.returncode == 1
+    assert copy.stdout.replace(str(shell.folder / "copy"), str(shell.data)) == original.stdout
