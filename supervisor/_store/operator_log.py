@@ -79,15 +79,23 @@ def trim(directory: Path) -> None:
         return
     older = Path(f"{paths.operator_log_file(directory)}.1")
     with suppress(OSError):
-        with system.lockf(2, wait=False), open(2, "rb", closefd=False) as log:
-            log.seek(0)
-            text = log.read(os.fstat(2).st_size)
+        text = older.read_bytes() if older.exists() else b""
+        with system.lockf(2, wait=False), open(older, "ab", 0, opener=system.private) as file:
+            moved = b""
+            for _ in range(2):  # Output takes no lock, so some may come during the first copy.
+                moved += (more := os.pread(2, max(0, os.fstat(2).st_size - len(moved)), len(moved)))
+                with suppress(OSError):  # On a full disk, only the cut makes room.
+                    file.write(more)  # Before the cut: a kill may double lines, but loses none.
             os.ftruncate(2, 0)
-        text = (older.read_bytes() if older.exists() else b"") + text
-        start = text.find(b"\n", len(text) - LIMIT // 2) + 1 or len(text)
-        notes = b"".join(re.findall(_NOTE, re.sub(_OUTPUT, b"", text[:start])))
-        with open(older, "wb", opener=system.private) as file:
-            file.write(notes[-LIMIT // 2 :] + text[start:])
+        with open(draft := f"{older}~", "wb", opener=system.private) as shorter:
+            shorter.write(_shortened(text + moved))
+        os.replace(draft, older)
+
+
+def _shortened(text: bytes) -> bytes:
+    start = text.find(b"\n", len(text) - LIMIT // 2) + 1 or len(text)
+    notes = b"".join(re.findall(_NOTE, re.sub(_OUTPUT, b"", text[:start])))
+    return notes[-LIMIT // 2 :] + text[start:]
 
 
 def tail(directory: Path, lines: int = 30) -> str:

@@ -126,3 +126,35 @@ def test_no_amount_of_output_pushes_a_death_out_of_the_record(tree, a, faults):
             wait_until(lambda: log.stat().st_size <= operator_log.LIMIT)
     older = log.with_suffix(".log.1")
     wait_until(lambda: f"a (pid {pid}) ended: killed by SIGKILL" in older.read_text())
+
+
+def test_a_kill_at_any_point_of_a_trim_loses_no_note(program, tmp_path):
+    source = """
+        import itertools, os, pathlib, signal, sys
+        from supervisor._store import operator_log
+
+        def kill_at_a_line(frame, *_):
+            if frame.f_code.co_name == "trim":
+                if next(lines) == step:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return kill_at_a_line
+
+        for step in itertools.count():
+            (folder := pathlib.Path(sys.argv[1], str(step))).mkdir(parents=True)
+            if os.fork() == 0:
+                os.dup2(os.open(folder / "supervisor.log", os.O_RDWR | os.O_CREAT | os.O_APPEND), 2)
+                for text, trace in ("first death", None), ("second death", kill_at_a_line):
+                    operator_log.note(text), os.write(2, b"x" * operator_log.LIMIT + b"\\n")
+                    lines = itertools.count()
+                    sys.settrace(trace)
+                    operator_log.trim(folder)
+                os._exit(0)
+            if os.wait()[1] == 0:
+                break
+    """
+    assert program(source, tmp_path / "trims").wait(60) == 0
+    folders = list((tmp_path / "trims").iterdir())
+    assert len(folders) > 5
+    for folder in folders:
+        text = "".join((folder / f"supervisor.log{end}").read_text() for end in ("", ".1"))
+        assert "first death" in text and "second death" in text, folder
