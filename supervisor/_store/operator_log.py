@@ -13,21 +13,21 @@ from supervisor._os import system
 from supervisor._store import paths
 
 LIMIT = 1 << 20
-# A note: a time with no bar after it, which would begin a child's output; then its indented lines.
-_NOTE = rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} (?!\| ).*\n(?:    .*\n){0,100}"
-_OUTPUT = rb"(?m)^[\d :.-]{24}\| .*\n"
+_MARK = "[supervisor]"  # After the time, on each line of a note. A child's output has a bar there.
+_LABEL = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} (\||%b) " % re.escape(_MARK).encode())
 
 speaker = "the supervisor"  # Whose output this process's is. A child puts its path here.
 
 
 def note(text: str) -> None:
     with suppress(OSError), system.lockf(2):  # A full disk must not take the supervisor down.
-        os.write(2, line_of(text))
+        os.write(2, b"\n" * _is_in_mid_line() + line_of(text))
 
 
 def line_of(text: str) -> bytes:
-    indented = text.replace("\n", "\n    ")
-    return f"{_now()} {indented}\n".encode(errors="backslashreplace")
+    label = f"{_now()} {_MARK} "
+    indented = text.replace("\n", f"\n{label}    ")
+    return f"{label}{indented}\n".encode(errors="backslashreplace")
 
 
 class _Output(io.RawIOBase):
@@ -94,8 +94,12 @@ def trim(directory: Path) -> None:
 
 def _shortened(text: bytes) -> bytes:
     start = text.find(b"\n", len(text) - LIMIT // 2) + 1 or len(text)
-    notes = b"".join(re.findall(_NOTE, re.sub(_OUTPUT, b"", text[:start])))
-    return notes[-LIMIT // 2 :] + text[start:]
+    mark, notes = _MARK.encode(), bytearray()
+    for line in text[:start].split(b"\n"):
+        # Anywhere in the line: raw output with no newline may have come just before it.
+        if mark in line and (label := _LABEL.search(line)) and label[1] == mark:
+            notes += line[label.start() :] + b"\n"
+    return bytes(notes[-LIMIT // 2 :]) + text[start:]
 
 
 def tail(directory: Path, lines: int = 30) -> str:
@@ -103,6 +107,12 @@ def tail(directory: Path, lines: int = 30) -> str:
         text = paths.operator_log_file(directory).read_text(encoding="utf-8", errors="replace")
         return "\n".join(text.splitlines()[-lines:])
     return ""
+
+
+def _is_in_mid_line() -> bool:
+    with suppress(OSError):  # It is empty, or is no file.
+        return os.pread(2, 1, os.fstat(2).st_size - 1) not in (b"\n", b"")
+    return False
 
 
 def _is_the_log(fd: int) -> bool:

@@ -118,11 +118,15 @@ def test_each_line_of_output_has_its_time_and_path(tree, a):
 
 
 def test_no_amount_of_output_pushes_a_death_out_of_the_record(tree, a, faults):
+    a.call(os.write, 1, b"no newline")
     pid = faults.kill(a)
+    a.value()
+    assert "no newline\n" in operator_log.tail(tree.directory)
+    line = "2026-03-02 10:00:00.123 UTC [77] LOG: checkpoint starting\n    and an indented line\n"
     log = tree.directory / "supervisor.log"
     for flood in print, lambda text: os.write(1, text.encode()):
         for _ in range(3):
-            a.call(flood, f"{'x' * 99}\n" * 20_000)
+            a.call(flood, line * 20_000)
             wait_until(lambda: log.stat().st_size <= operator_log.LIMIT)
     older = log.with_suffix(".log.1")
     wait_until(lambda: f"a (pid {pid}) ended: killed by SIGKILL" in older.read_text())
