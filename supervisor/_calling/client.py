@@ -131,6 +131,7 @@ class Client:
             check_in_place(self.settings)
         launch.check_owner(directory)
         wait = Deadline(connection.timeout_in(paths.lock_file(directory)) or self.settings.timeout)
+        start = Deadline(policy.start_limit(wait.seconds))
         while lease := Lease.find(directory):
             lease.close()
             root = connection.join(directory, self.settings.timeout)
@@ -139,6 +140,10 @@ class Client:
                 return self._adopt(root.welcome.launch)
             if root:
                 root.await_end()
+                wait, start = Deadline(wait.seconds), Deadline(start.seconds)
+            elif (
+                system.lock_holder(paths.preload_file(directory)) is not None and not start.passed()
+            ):
                 wait = Deadline(wait.seconds)
             elif wait.passed():
                 raise NotRunning(f"the tree in {directory} has no root, and nobody has replaced it")

@@ -336,7 +336,7 @@ class Tree:
 def connect(directory: str | os.PathLike[str]) -> Tree:
     """Join a running tree without its spec or its code. This neither launches it nor holds it open.
 
-    It waits up to one timeout for a root that is starting or being replaced.
+    It waits up to one timeout for a root to be launched, and up to the start limit for its imports.
     """
     session = _guest(directory)
     session.root_pid()

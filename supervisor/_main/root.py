@@ -3,12 +3,12 @@
 import os
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 
 from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, Welcome
-from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
+from supervisor._core.spec import PYTHON, Launch, Settings, check_python, mismatch
 from supervisor._main.child import Children
 from supervisor._os import system
 from supervisor._os.channel import Channel, NoRoom, Signal
@@ -154,8 +154,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     title = f"{spec.name}: supervisor of {directory}"
     system.set_title(title.encode(errors="replace").decode())  # A file's name need not be UTF-8.
     operator_log.label_output()
-    for module in launch.settings.preload:  # First: a silent lock holder is taken for frozen.
-        import_module(module)
+    _preload(launch.settings)  # First: a silent lock holder is taken for frozen.
     inherited = system.open_descriptors() - {channel.fd}
     if not is_in_place(launch.settings):
         return None
@@ -179,6 +178,16 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     operator_log.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
     children = Children(launch, statuses, inherited)
     return Root(launch, children.supervisor("", spec, fresh), lease, lock)
+
+
+def _preload(settings: Settings) -> None:
+    """Meanwhile a lock tells the programs that launch no root that one is on its way."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # The directory may have moved.
+            path = paths.preload_file(settings.directory)
+            system.try_lockf(stack.enter_context(open(path, "ab", opener=system.private)).fileno())
+        for module in settings.preload:
+            import_module(module)
 
 
 def _sign(lock: int, timeout: float) -> None:

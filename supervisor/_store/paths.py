@@ -51,3 +51,8 @@ def run_folder(directory: Path) -> Path:
 
 def lock_file(directory: Path) -> Path:
     return run_folder(directory) / "lock"
+
+
+def preload_file(directory: Path) -> Path:
+    """Locked by a new root while it imports, which is before it takes the lock file."""
+    return run_folder(directory) / "preload"

@@ -252,3 +252,22 @@ def test_a_deploy_names_the_children_that_did_not_come_up(shell):
     shell.write(children, "class A(Rogue): pass")
     service.send_signal(signal.SIGHUP)
     shell.await_error("supervisor: deployed")
+
+
+def test_a_guest_waits_for_a_new_root_whose_preload_outlasts_the_timeout(shell):
+    shell.write(), (heavy := shell.folder / "heavy.py").touch()
+    service = shell.serve("--timeout", 1, "--preload", "heavy")
+    (a := shell.connect().proxy("a")).add()
+    heavy.write_text(
+        "import os, time\nfrom supervisor.tree import running_pid\n"
+        "if not running_pid('data'):\n"  # Not in the trial.
+        "    open('importing', 'w').close()\n"
+        "    while not os.path.exists('go'): time.sleep(0.01)\n"
+    )
+    service.send_signal(signal.SIGHUP)
+    wait_until((shell.folder / "importing").exists)
+    with ThreadPoolExecutor(1) as thread:
+        reply = thread.submit(a.add)
+        let_pass(2)
+        (shell.folder / "go").touch()
+        assert reply.result(30) == 2
