@@ -203,7 +203,11 @@ class ServerLoop:
         else:
             _last_reply(mailbox, message)
         if failed.bug is not None:
-            raise failed.bug
+            chain = failed.bug.__context__
+            try:
+                raise failed.bug
+            finally:
+                failed.bug.__context__ = chain  # Raising it here has put `failed` in its place.
         self.host.undo()
 
     def _park(self, mailbox: Mailbox | None, call: Call, request: bytes, seconds: float) -> bool:

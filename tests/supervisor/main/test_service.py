@@ -162,3 +162,17 @@ def test_a_kill_at_any_point_of_a_trim_loses_no_note(program, tmp_path):
     for folder in folders:
         text = "".join((folder / f"supervisor.log{end}").read_text() for end in ("", ".1"))
         assert "first death" in text and "second death" in text, folder
+
+
+def test_a_bug_is_logged_with_its_own_chain_and_no_other(tree, a):
+    def fail():
+        try:
+            {}["first"]
+        except KeyError:
+            divmod(1, 0)
+
+    with pytest.raises(ZeroDivisionError):
+        a.call(fail)
+    a.value()
+    story = operator_log.tail(tree.directory, 200)
+    assert "KeyError: 'first'" in story and story.count("Traceback") == 2 and "Failed" not in story
