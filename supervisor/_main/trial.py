@@ -17,7 +17,7 @@ from supervisor._core.values import Values
 from supervisor._os import system
 from supervisor._os.channel import Channel
 from supervisor._os.deadline import Deadline
-from supervisor._store import paths
+from supervisor._store import operator_log, paths
 from supervisor.errors import LogDamaged, StartError, StartOnDamagedLog
 from supervisor.server import Server
 
@@ -28,6 +28,8 @@ def main(fd: int) -> None:
     channel = Channel(fd)
     launch: Launch = codec.loads(channel.await_first_message())
     system.tie_to_parent(fd, fd)  # Nothing more comes, so any news on it is its closing.
+    operator_log.speaker = "the trial"
+    operator_log.label_output()
     context.launch, context.open_tree = launch, this_tree
     try:
         for module in launch.settings.preload:
@@ -52,6 +54,7 @@ def _try_apart(launch: Launch, path: str, spec: Spec, channel: Channel) -> None:
     """In a fork, as in a tree, so that no child sees what another has imported or changed."""
     _report(channel, path)
     if (pid := os.fork()) == 0:
+        operator_log.speaker = f"the trial of {path}"
         try:
             _try(launch, path, spec, channel)
         except BaseException as error:

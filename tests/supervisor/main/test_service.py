@@ -176,3 +176,16 @@ def test_a_bug_is_logged_with_its_own_chain_and_no_other(tree, a):
     a.value()
     story = operator_log.tail(tree.directory, 200)
     assert "KeyError: 'first'" in story and story.count("Traceback") == 2 and "Failed" not in story
+
+
+class Talker(Counter):
+    def __init__(self):
+        super().__init__()
+        print("hello")
+
+
+def test_a_trials_output_has_its_time_and_path(supervised):
+    (tree := supervised(Supervisor([Child("a", Talker)]))).restart()
+    assert re.search(
+        r"(?m)^[\d :.-]{24}\| the trial of a: hello$", operator_log.tail(tree.directory)
+    )
