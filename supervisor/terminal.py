@@ -5,7 +5,9 @@ import sys
 
 __all__ = ["drop_unwritable_output", "harmless", "replace_closed_streams"]
 
-_ESCAPES = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
+_CONTROLS = *range(0x20), *range(0x7F, 0xA0)
+_LAYOUT = *range(0x2028, 0x202F), *range(0x2066, 0x206A)  # These break a line, or reorder it.
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _CONTROLS + _LAYOUT}
 
 
 def harmless(text: str) -> str:

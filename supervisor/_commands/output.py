@@ -28,7 +28,7 @@ def explain(error: BaseException) -> str:
         return error.format_message()
     if not isinstance(error, SupervisorError | RemoteError):
         return codec.describe(error)
-    headline, *rest = str(error).split("\n")
+    headline, *rest = str(error).lstrip().split("\n")
     if headline.endswith(":") and rest:  # A log's end or a traceback follows.
         headline += f" {rest[-1].strip()}"
     is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)

@@ -72,7 +72,9 @@ def _plain(value: Any) -> Any:
         case float():
             return value if isfinite(value) else str(value)
         case Mapping():
-            return {_key(key): _plain(item) for key, item in value.items()}
+            pairs = [[_plain(key), _plain(item)] for key, item in value.items()]
+            keyed = {key if isinstance(key, str) else json.dumps(key): item for key, item in pairs}
+            return keyed if len(keyed) == len(pairs) else pairs  # As text, 1 and "1" are one key.
         case list() | tuple() | deque():
             return [_plain(item) for item in value]
         case set() | frozenset():
@@ -91,7 +93,3 @@ def _plain(value: Any) -> Any:
     else:
         return repr(value)
     return {f"${kind.__qualname__}": _plain(fields)}
-
-
-def _key(key: Any) -> str:
-    return text if isinstance(text := _plain(key), str) else json.dumps(text)

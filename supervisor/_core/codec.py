@@ -68,7 +68,7 @@ def check_size(data: bytes, what: str) -> None:
 def describe(error: BaseException) -> str:
     """One line that names an exception."""
     with suppress(Exception):
-        return f"{type(error).__name__}: {error}".partition("\n")[0][:1000]
+        return f"{type(error).__name__}: {str(error).lstrip()}".partition("\n")[0][:1000]
     return type(error).__name__
 
 

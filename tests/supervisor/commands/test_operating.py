@@ -287,3 +287,16 @@ def test_a_backup_carries_a_loss_and_says_so(shell, supervised, loss):
     original, copy = shell.run("check", "data"), shell.run("check", "copy")
     assert original.returncode == copy.returncode == 1
     assert copy.stdout.replace(str(shell.folder / "copy"), str(shell.data)) == original.stdout
+
+
+def test_call_drops_no_entry_and_no_reason(shell):
+    before = """
+from supervisor.errors import Refusal
+class A(Rogue):
+    def both(self): return {1: 2, "1": 3}
+    def refuse(self): raise Refusal("\\nwhy \\u202e\\u2028")
+"""
+    shell.write('Child("a", A)', before)
+    shell.serve(), shell.connect()
+    assert shell("call", "data", "a", "both") == '[[1, 2], ["1", 3]]\n'
+    assert shell.refusal("call", "data", "a", "refuse").endswith("Refusal: why \\u202e\\u2028\n")
