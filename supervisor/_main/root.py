@@ -29,6 +29,7 @@ class Root:
         self._loop = supervisor.loop
         self._requests = Requests(supervisor, lambda: lease.record_outline(launch.spec.outline()))
         self._requests.handlers[RestartTree] = self._restart
+        self._cause = ""  # Why this root chose to end.
         self._channels: set[Channel] = set()
         self._folder = paths.run_folder(launch.settings.directory)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -55,7 +56,7 @@ class Root:
                 channel.drain(policy.TICK)
         if self._lease.is_over():
             self._lease.remove_beside()
-        why = self._lease.why_ended() or "it was closed, restarted or terminated"
+        why = self._lease.why_ended() or self._cause or "its root got SIGTERM or SIGINT"
         operator_log.note(f"the tree ends: {why}")
         with suppress(OSError):
             os.ftruncate(self._lock, 0)
@@ -82,6 +83,11 @@ class Root:
 
     def _follow_lease(self) -> None:
         if self._lease.is_over():
+            self._end("no program has it open")
+
+    def _end(self, cause: str) -> None:
+        if not self._supervisor.ending:
+            self._cause = cause
             self._supervisor.end()
 
     def _accept(self) -> None:
@@ -117,7 +123,7 @@ class Root:
         assert request.launch is not None
         self._launch = request.launch
         self._lease.allow_only(self._launch.code_id)
-        self._supervisor.end()
+        self._end("it is restarted, to load new code")
         welcome = self._welcome()
         for channel in self._channels:
             with suppress(*LOST):

@@ -189,3 +189,15 @@ def test_a_trials_output_has_its_time_and_path(supervised):
     assert re.search(
         r"(?m)^[\d :.-]{24}\| the trial of a: hello$", operator_log.tail(tree.directory)
     )
+
+
+def test_a_root_says_why_it_ends(tree):
+    tree.restart()
+    os.kill(root := tree.pid(), signal.SIGTERM)
+    wait_until(lambda: not is_alive(root))
+    tree.pid("a"), tree.close()
+    assert re.findall("the tree ends: (.*)", operator_log.tail(tree.directory)) == [
+        "it is restarted, to load new code",
+        "its root got SIGTERM or SIGINT",
+        "no program has it open",
+    ]
