@@ -46,7 +46,7 @@ def test_tree_shows_each_process_and_wakes_nobody(shell, tree, a):
     tree.proxy("f/x").put(1), tree.proxy("f/y").put(1), tree.sleep_child("f/y")
     with pytest.raises(ValueError):
         a.throw(ValueError, "\x1b[2J")
-    a.echo("Once this is answered, the process that met the bug has gone.")
+    a.value()  # The reply to a bug comes before the death.
     pid, shown = tree.pid("a"), shell("tree", "data")
     assert "family, 1 awake" in shown and "ValueError: \\x1b[2J" in shown and "\x1b" not in shown
     rows = {row["path"]: row for row in shell.json("tree", "data")["children"]}
