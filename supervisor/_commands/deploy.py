@@ -21,7 +21,7 @@ from supervisor._commands.service import Service
 from supervisor._core import policy
 from supervisor._os import system
 from supervisor._store import operator_log, paths
-from supervisor.errors import NotRunning, StartError, UnknownChild
+from supervisor.errors import GaveUp, NotRunning, StartError, SupervisorError, UnknownChild
 
 _GRACE = 2.0
 
@@ -62,6 +62,7 @@ class Deployer:
             _end(process)
             process.stdout.close()
         if not (down := _not_started(tree)):
+            tree.pid()  # This raises if the tree has ended meanwhile.
             return ""
         names, first = ", ".join(map(repr, down)), next(iter(down.values()))
         return f"the old processes are gone, and {names} did not come up: {explain(first)}"
@@ -74,15 +75,15 @@ class Deployer:
             _end(self._process)
 
 
-def _not_started(tree: Tree) -> dict[str, StartError]:
+def _not_started(tree: Tree) -> dict[str, SupervisorError]:
     """The listed children that cannot start. An open tree carries on without them."""
-    down = {}
+    down: dict[str, SupervisorError] = {}
     for child in tree.which_children():
         spec = tree._session.client.spec.find(child.path)
         if spec and not spec.is_member and child.status not in ("running", "stopped"):
             try:
                 tree.pid(child.path)  # Its status may be that of another try, or of a mere kill.
-            except StartError as error:
+            except (StartError, GaveUp) as error:
                 down[child.path] = error
             except (NotRunning, UnknownChild):  # It has finished, or was stopped just now.
                 pass

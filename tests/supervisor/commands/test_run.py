@@ -271,3 +271,15 @@ def test_a_guest_waits_for_a_new_root_whose_preload_outlasts_the_timeout(shell):
         let_pass(2)
         (shell.folder / "go").touch()
         assert reply.result(30) == 2
+
+
+def test_a_deploy_that_makes_the_tree_give_up_is_no_success(shell):
+    shell.write(options="max_restarts=3")
+    service = shell.serve()
+    shell.connect().pid("a")
+    failing = "class Rogue(Rogue):\n def on_start(self): raise OSError('no db')"
+    shell.write(before=failing, options="max_restarts=3")
+    service.send_signal(signal.SIGHUP)
+    assert service.wait(30) == 1
+    said = shell.errors.read_text()
+    assert "gave up" in said and "supervisor: deployed" not in said
