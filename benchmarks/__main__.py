@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import workloads
+from benchmarks import services, workloads
 from benchmarks.timing import Timing, one_core
 
 T = TypeVar("T")
@@ -22,8 +22,16 @@ TARGETS = [
     ("new interpreter, scorecards", "new interpreter, by hand", 4),
     ("open and score, 100,000 stored", "open and score, 1,000 stored", 2),
     ("`scorecards register`, 100,000 stored", "`scorecards register`, 1,000 stored", 2),
+    ("increment, supervisor", "increment, eventsourcing", 0.6),
+    ("increment, supervisor", "increment, DBOS", 1 / 50),
+    ("transfer, supervisor", "transfer, DBOS", 1 / 15),
+    ("a key among 100,000", "no key", 2),
+    ("10,000 casts", "10,000 writes", 2.5),
+    ("await, acall", "await, to_thread", 0.8),
+    ("open, 100,000 members", "open, 1,000 members", 2),
 ]
-PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
+SERVICES = ["peers", "keys", "casts", "awaited", "members"]
+PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -70,15 +78,14 @@ def main(parts: list[str]) -> None:
                 found, memory = in_new_folder(workloads.crowd)
                 timings |= found
             elif part != "throughput":
-                timings |= in_new_folder(getattr(workloads, part))
+                timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     print("\n| Work | Against | Target | Measured |\n|---|---|--:|--:|")
     for ours, theirs, target in TARGETS:
         if ours in timings:
             ratio = timings[ours].median / timings[theirs].median
-            print(
-                f"| {ours} | {theirs} | {target}× | {ratio:.2f}×{' (missed)' * (ratio > target)} |"
-            )
+            missed = " (missed)" * (ratio > target)
+            print(f"| {ours} | {theirs} | {target:.3g}× | {ratio:.3g}×{missed} |")
     if memory:
         print(f"| memory (PSS) a card, among 1,000 | | 3.5 MiB | {memory / 2**20:.2f} MiB |")
     print("\n| Work | Median | p99 |\n|---|--:|--:|")
