@@ -70,7 +70,8 @@ class Tail:
 
 def unseen(older: bytes, end: bytes, time: bytes) -> bytes:
     """What follows the last bytes given. If trimming has dropped those, what is newer."""
-    if end and (at := older.find(end)) >= 0 and _TIME.search(end):
+    # Output that has no time may repeat, and then does not show the place.
+    if end and (at := older.find(end)) >= 0 and (_TIME.search(end) or at == older.rfind(end)):
         return older[at + len(end) :]
     return next((older[found.start() :] for found in _TIME.finditer(older) if found[0] > time), b"")
 
