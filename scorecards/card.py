@@ -33,6 +33,7 @@ class Card:
         self.upper_bonus: bool = opening["upper_bonus"]
         self.joker: str | None = opening["joker"]
         self.target: int | None = opening.get("target")
+        self.bot: str | None = opening.get("bot")  # Its level, if the computer plays it.
         self.log_path = log_path
 
     def __repr__(self) -> str:
@@ -106,6 +107,10 @@ class Card:
             elif entry.action == "undone":
                 del standing[max(n for n, s in enumerate(standing) if s.category == entry.category)]
         return [entry.points for entry in standing]
+
+    def mark_hinted(self) -> None:
+        """Mark an unfinished game, for good, as played with hints. Call it before showing one."""
+        self._write(self._server.mark_hinted)
 
     # These are for its `Table`.
 

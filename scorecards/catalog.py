@@ -118,6 +118,8 @@ class _Reading:
             next((turn for turn, (*_, total) in enumerate(race) if total >= (target or 0)), None),
             self.seat.has_left,
             state.dice is not None,
+            opening.get("bot"),
+            self.seat.hinted,
         )
 
 

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any, Self
 
 from scorecards import names, rankings, trash, turns
+from scorecards.bots.levels import name_bots
 from scorecards.card import Card
 from scorecards.catalog import Catalog, Stored, place, read_card
 from scorecards.errors import CardExists, ScorecardError, UnknownCard, shown
@@ -109,15 +110,25 @@ class Scorekeeper:
         return self._make_card(player, table, rules, exist_ok)
 
     def new_table(
-        self, game: str, players: Iterable[str], *, name: str | None = None, **rules: Any
+        self,
+        game: str,
+        players: Iterable[str],
+        *,
+        name: str | None = None,
+        bots: Iterable[str] = (),
+        **rules: Any,
     ) -> Table:
         """Make a table, whole or not at all. Its name is by default the date.
 
         The rules are those of `new_card`, and `rolled=True` for cards that roll their own dice.
+        `bots` has a level for each computer opponent. They sit last, and need rolled dice.
         """
         players = names.read_players(players)
         name = None if name is None else read_name(name, "table")
-        return self._make_table(players, name, read_rules(game, **rules))
+        levels, checked = name_bots(bots, players), read_rules(game, **rules)
+        if levels and "rolled" not in checked:
+            raise ScorecardError("bots have no real dice, so their table needs rolled=True")
+        return self._make_table(dict.fromkeys(players) | levels, name, checked)
 
     def table(self, name: str | None = None) -> Table:
         """With no name, the newest; but a game with real dice is not displaced by a rolled one."""
@@ -251,7 +262,10 @@ class Scorekeeper:
         stored = read_card(log) if exist_ok else None
         return Card(self.tree, server, opening, log, stored.names if stored else ())
 
-    def _make_table(self, players: list[str], name: str | None, rules: Event) -> Table:
+    def _make_table(
+        self, players: Mapping[str, str | None], name: str | None, rules: Event
+    ) -> Table:
+        """`players` has the level of each bot, and None for each human."""
         catalog = self._catalog
         with catalog.seating():
             if name is None:
@@ -261,7 +275,11 @@ class Scorekeeper:
             if catalog.folder(name).exists():  # Its cards were all removed.
                 trash.discard(catalog, catalog.folder(name), None)
             since = time.time()
-            catalog.create_table(name, [_opening(player, name, since, rules) for player in players])
+            openings = [
+                _opening(player, name, since, rules | ({"bot": level} if level else {}))
+                for player, level in players.items()
+            ]
+            catalog.create_table(name, openings)
         return Table(self, name)
 
     def _summaries_by_table(self) -> dict[str, list[Summary]]:

@@ -30,6 +30,8 @@ class Summary(NamedTuple):
     reached_in: int | None  # The index of the turn in which its total reached the target.
     has_left: bool
     is_in_turn: bool  # Dice are rolled, and not yet scored.
+    bot: str | None = None  # Its level.
+    hinted: bool = False
     has_unread_rival: bool = False  # Another log at its table is damaged.
 
 
@@ -47,6 +49,7 @@ class HighScore(NamedTuple):
     table: str
     finished_at: datetime
     rolled: bool
+    hinted: bool = False
 
 
 def standings(games: dict[str, list[Summary]], over: Container[str] = ()) -> list[Standing]:
@@ -62,13 +65,16 @@ def standings(games: dict[str, list[Summary]], over: Container[str] = ()) -> lis
 
 
 def high_scores(cards: Iterable[Summary], game: str, limit: int) -> list[HighScore]:
-    """Best first; of equal totals, the one reached first."""
+    """Best first; of equal totals, the one reached first. Bots have no place here."""
     eligible = [
         (-card.total, card.finished_at, card)
         for card in cards
-        if card.game == game and card.finished_at is not None and card.default_rules
+        if card.game == game
+        and card.finished_at is not None
+        and card.default_rules
+        and not card.bot
     ]
     return [
-        HighScore(card.player, card.total, card.table, moment(at), card.rolled)
+        HighScore(card.player, card.total, card.table, moment(at), card.rolled, card.hinted)
         for _, at, card in nsmallest(limit, eligible)
     ]

@@ -61,6 +61,10 @@ class CardServer(Server):
             self.emit({"type": "left" if has_left else "returned"})
         return is_change
 
+    def mark_hinted(self) -> None:
+        if not (self.seat.hinted or self.state.finished):
+            self.emit({"type": "hinted"})
+
     def version(self, other_than: int | None = None, seconds: float = 0) -> int:
         """A number that grows with each change. It may be waited for."""
         if self.changes == other_than:

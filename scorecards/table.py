@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
 from scorecards import names, turns
+from scorecards.bots.position import Position, Step, position_of
 from scorecards.card import Card
 from scorecards.catalog import Catalog, read_opening
 from scorecards.dice import Dice, DiceInput
@@ -29,7 +30,9 @@ class Keeper(Protocol):
     def _catalog(self) -> Catalog: ...
     def cards(self, table: str | None = None) -> list[Card]: ...
     def _make_card(self, player: str, table: str, rules: Any, exist_ok: bool) -> Card: ...
-    def _make_table(self, players: list[str], name: str | None, rules: Any) -> Table: ...
+    def _make_table(
+        self, players: Mapping[str, str | None], name: str | None, rules: Any
+    ) -> Table: ...
 
 
 class Table:
@@ -86,6 +89,26 @@ class Table:
     def roll(self, player: str, hold: DiceInput = ()) -> Dice:
         with self._turn_of(player) as card:
             return card.roll(hold)
+
+    def move_bot(self, player: str, position: Position, step: Step) -> bool:
+        """Take a step that was chosen in this position, unless the game has moved on since.
+
+        Returns whether it was taken. Of two programs that try the same step, one succeeds.
+        """
+        with self._keeper._catalog.seating():
+            card = self.card(player)
+            if not card.bot:
+                raise ScorecardError(f"{card.player} is no bot")
+            seats = self.seats(card.game)
+            if turns.status(seats, rolled=True).next != card.player:
+                return False
+            if position_of(card, card.sheet(), card.turn(), seats) != position:
+                return False
+            if step.scores:
+                card.register(step.box)
+            else:
+                card.roll(step.hold)
+            return True
 
     def undo(self, player: str | None = None, category: str | None = None) -> Score:
         """Take back the table's last score, a player's last, or the one in a box."""
@@ -162,13 +185,17 @@ class Table:
         if not (players := turns.rematch_order(seats)):
             raise ScorecardError(f"everybody has left table {self.name!r}")
         rolled = any(s.rolled for s in seats) and all(turns.plays_with(s, True) for s in seats)
+        levels = {seat.player: seat.bot for seat in seats}
+        seated = {player: levels[player] for player in players}
+        rolled = rolled or any(seated.values())
         newest = Table(self._keeper, catalog.tables()[-1])
         if names.key(newest.name) != names.key(self.name) and newest._rules() == self._rules():
-            there = [(seat.player, seat.rolled) for seat in newest.seats()]
-            if there == [(p, rolled) for p in players] and not newest.status().finished:
+            there = [(seat.player, seat.bot, seat.rolled) for seat in newest.seats()]
+            wanted = [(player, level, rolled) for player, level in seated.items()]
+            if there == wanted and not newest.status().finished:
                 return newest
         rules = self._rules() | ({"rolled": True} if rolled else {})
-        return self._keeper._make_table(players, None, rules)
+        return self._keeper._make_table(seated, None, rules)
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields at once, and then after each change at the table, from whichever program."""
@@ -196,6 +223,8 @@ class Table:
 
     def _undo(self, card: Card, category: str | None) -> Score:
         """An undo gives rolled dice back, so nobody may have seen a later player's."""
+        if card.bot:
+            raise ScorecardError(f"too late to undo: {card.player} is a bot, and its scores stand")
         seats = self.seats(card.game)
         for seat in seats:
             is_rolled = seat.player == card.player and seat.rolled and seat.scored_at
@@ -215,6 +244,8 @@ class Table:
     @contextmanager
     def _turn_of(self, player: str) -> Iterator[Card]:
         card = self.card(player)
+        if card.bot:
+            raise ScorecardError(f"{card.player} is a bot, and moves by itself in scorecards play")
         # A box card knows its own end. In Greed that depends on the others, which must stand still.
         lock: AbstractContextManager[None] = (
             self._keeper._catalog.seating() if card.target else nullcontext()

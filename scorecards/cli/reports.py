@@ -158,7 +158,7 @@ def highscores(game: str | None, limit: int, as_json: bool) -> None:
                 r.total,
                 r.table,
                 local(r.finished_at),
-                "rolled" if r.rolled else "typed",
+                ("rolled" if r.rolled else "typed") + ", with hints" * r.hinted,
             )
             for r in best
         ]

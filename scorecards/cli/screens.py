@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scorecards import ScorecardError, Scorekeeper, Table, names, turns
+from scorecards.bots.levels import LEVELS
 from scorecards.cli import shared
 from scorecards.cli.output import print_table
 from scorecards.errors import shown
@@ -50,6 +51,13 @@ def _need_a_screen() -> None:
     "--table", "-t", shell_complete=shared.complete_table, help="The table to resume or start."
 )
 @click.option("--new", "anew", is_flag=True, help="Start a new game even if one is unfinished.")
+@click.option(
+    "--bot",
+    "bots",
+    multiple=True,
+    type=click.Choice(LEVELS, case_sensitive=False),
+    help="Add a computer opponent. Give it once for each.",
+)
 @shared.bonus_option
 @shared.joker_option
 @shared.target_option
@@ -58,6 +66,7 @@ def play(
     words: Sequence[str],
     table: str | None,
     anew: bool,
+    bots: Sequence[str],
     no_bonus: bool,
     joker: str | None,
     target: int | None,
@@ -69,6 +78,7 @@ def play(
     \b
       scorecards play
       scorecards play yatzy Åsa Bo
+      scorecards play yatzy Åsa --bot good --bot perfect
       scorecards play greed Åsa Bo --to 5000
     """
     game, players = game_and_players(words)
@@ -79,12 +89,12 @@ def play(
     from scorecards.screens.play import Play
 
     keeper = shared.open_keeper(create=True)
-    found = None if anew else unfinished_game(keeper, game, players, table, rules)
+    found = None if anew else unfinished_game(keeper, game, players, table, rules, bots)
     if found is None:
         if not GAMES[new_game].boxes:
             rules.setdefault("target", _TARGET)
         players = players or [getpass.getuser()]
-        found = keeper.new_table(new_game, players, name=table, rolled=True, **rules)
+        found = keeper.new_table(new_game, players, name=table, bots=bots, rolled=True, **rules)
     _run((Play if GAMES[found.seats()[0].game].boxes else PlayGreed)(keeper, found))
 
 
@@ -114,20 +124,24 @@ def unfinished_game(
     players: Sequence[str],
     name: str | None,
     rules: dict[str, Any],
+    bots: Sequence[str] = (),
 ) -> Table | None:
-    """The newest table that can be played on. What is not given fits any."""
+    """The newest table that can be played on. What is not given fits any.
+
+    But those who name the players and no bot mean to play without one, unless they name the table.
+    """
     if name is not None:
         if not keeper.cards(name):
             return None
         table = keeper.table(name)
-        if cause := _misfit(table, game, players, rules):
+        if cause := _misfit(table, game, players, rules, bots or None):
             raise ScorecardError(f"table {table.name!r} {cause}")
         return table
     for found, rows in reversed(keeper.all_standings().items()):
         if all(row.finished for row in rows):
             continue
         table = keeper.table(found)
-        if _misfit(table, game, players, rules):
+        if _misfit(table, game, players, rules, bots if bots or players else None):
             continue
         seats = table.seats()
         # A table that nobody has touched may be waiting for real dice, so it must be asked for.
@@ -137,10 +151,18 @@ def unfinished_game(
     return None
 
 
-def _misfit(table: Table, game: str | None, players: Sequence[str], rules: dict[str, Any]) -> str:
+def _misfit(
+    table: Table,
+    game: str | None,
+    players: Sequence[str],
+    rules: dict[str, Any],
+    bots: Sequence[str] | None,
+) -> str:
     """Why `play` cannot go on there, if it cannot."""
     card, seats = table.cards()[0], table.seats()
-    present = [seat.player for seat in seats if not seat.has_left]
+    humans = [seat for seat in seats if not seat.bot]
+    present = [seat.player for seat in humans if not seat.has_left]
+    levels = sorted(seat.bot for seat in seats if seat.bot and not seat.has_left)
     if game not in (None, card.game):
         return f"plays {card.game}, not {game}"
     if table.status().finished:
@@ -149,8 +171,10 @@ def _misfit(table: Table, game: str | None, players: Sequence[str], rules: dict[
         return "is a tally with no target, for real dice; see scorecards pad"
     if any(seat.turns for seat in seats) and not any(seat.rolled for seat in seats):
         return "has scores that are typed in, from real dice; see scorecards pad"
-    if players and _keys(players) not in (_keys(present), _keys([s.player for s in seats])):
+    if players and _keys(players) not in (_keys(present), _keys([s.player for s in humans])):
         return f"seats {', '.join(present)}; to change that, see scorecards join and leave"
+    if bots is not None and sorted(bots) != levels:
+        return f"has other bots: {', '.join(levels)}" if levels else "has no bots"
     for rule, value in rules.items():
         if (own := getattr(card, rule)) != value:
             what = rule.replace("_", " ")
