@@ -5,15 +5,16 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from scorecards import Card
+from scorecards.bots.position import GreedPosition
 from scorecards.dice import Dice, spell
 from scorecards.games.greed import GREED
+from scorecards.screens import advice
 from scorecards.screens.dice import Tray, places
-from scorecards.screens.table import TableScreen
+from scorecards.screens.rolled import RolledScreen
 from scorecards.sheet import Turn
 
 
-class PlayGreed(TableScreen):
-    ROLLED = True
+class PlayGreed(RolledScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,r", "throw", "Throw"),
         Binding("enter,b", "score", "Bank"),
@@ -24,7 +25,7 @@ class PlayGreed(TableScreen):
         self._turn = Turn(None, (), 0, 0) if seat is None else view.turns[seat]
         self._faces: Dice = ()
         self._aside: set[int] = set()
-        self._lost = ""
+        self._lost = self._hint = ""
         if seat is not None and self._turn.dice:
             self._lay_out(view.cards[seat])
             return
@@ -43,16 +44,30 @@ class PlayGreed(TableScreen):
         self.draw_idle()
         player, turn = self.view.seats[seat].player, self._turn
         if turn.dice is None:
-            return f"{self._lost}{player}: press space to throw."
+            return (
+                f"{self._lost}{player}: {'press space' if self.takes_keys else 'about'} to throw."
+            )
         rest = {1: "the last die", 5: "all five again"}.get(turn.to_throw, f"{turn.to_throw} dice")
-        return f"{player}: {turn.at_stake} at stake.\nBank, or throw {rest}."
+        if self.plan is None:
+            choice = f"Bank, or throw {rest}."
+        else:
+            choice = "It banks." if self.plan.scores else f"It throws {rest}."
+        return f"{player}: {turn.at_stake} at stake.\n{choice}"
+
+    def hint(self) -> str:
+        return self._hint
+
+    def action_hint(self) -> None:
+        """Greed has no high scores, so the card needs no mark."""
+        if self.seat is not None and isinstance(at := self.view.position(self.seat), GreedPosition):
+            self._hint = advice.for_a_stake(at)
+            self.draw()
 
     def action_throw(self) -> None:
         def throw() -> str:
             assert self.seat is not None
-            card, at_stake = self.view.cards[self.seat], self._turn.at_stake
-            self.table.roll(card.player)
-            return f"{card.player} lost {at_stake}." if at_stake and not card.turn().dice else ""
+            self.table.roll(self.view.cards[self.seat].player)
+            return self.loss(self.seat)
 
         self.attempt(throw)
 

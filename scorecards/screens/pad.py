@@ -5,8 +5,10 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from scorecards import ScorecardError, Scorekeeper, Table, score, turns
+from scorecards.bots.position import GreedPosition
 from scorecards.dice import read_dice, spell
 from scorecards.games import GAMES
+from scorecards.screens import advice
 from scorecards.screens.dice import Tray
 from scorecards.screens.notes import sentence
 from scorecards.screens.table import TableScreen
@@ -34,6 +36,7 @@ class Pad(TableScreen):
         self._player: str | None = None  # One chosen, or begun on, in place of the next.
         self._is_overtaken = False  # The keys that come next were meant for an entry that is gone.
         self._basis: object = None  # The card and its sheet, as they were when the entry began.
+        self._hint: str | None = ""  # None from when it is asked for until the coach has answered.
 
     @property
     def seat(self) -> int | None:
@@ -61,6 +64,28 @@ class Pad(TableScreen):
         self.query_one(Tray).show([int(digit) for digit in self.typed] if shows_dice else ())
         aside = "" if seat == self.view.up else f" ({self.view.status.next} is next)"
         return f"{self.view.seats[seat].player}{aside}: {self.typed}▁\n{self._prompt()}"
+
+    def hint(self) -> str:
+        if self._hint is None and self.seat is not None:
+            card = self.view.cards[self.seat]
+            if self.coach.is_ready_for(card):
+                self._hint = ""  # If the mark cannot be written, there is no hint.
+                hint = advice.for_typed_dice(card, self.typed)
+                card.mark_hinted()
+                self._hint = hint
+        return self._hint or ""
+
+    def action_hint(self) -> None:
+        if self.seat is None or self._is_overtaken:
+            return
+        self._edit(self.typed)  # A hint belongs to an entry, and goes when that does.
+        if isinstance(position := self.view.position(self.seat), GreedPosition):
+            self._hint = advice.for_any_stake(position)
+        elif self.choices:
+            self._hint = None
+        else:
+            self.news = "Type the five dice first, for a hint."
+        self.draw()
 
     def action_type(self, digit: str) -> None:
         self._edit((self.typed + digit)[:_LONGEST])
@@ -127,10 +152,12 @@ class Pad(TableScreen):
 
     def _forget(self) -> None:
         self.typed, self._picked, self._player, self._basis = "", None, None, None
-        self._is_overtaken = False
+        self._is_overtaken, self._hint = False, ""
 
     def _edit(self, typed: str) -> None:
         if (seat := self.seat) is not None and not self._is_overtaken:
+            if (typed, self._card_now()) != (self.typed, self._basis):
+                self._hint = ""
             self.typed, self._player = typed, self.view.seats[seat].player
             self._basis, self.news = self._card_now(), ""
             self._preview()

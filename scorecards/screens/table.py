@@ -14,6 +14,7 @@ from scorecards.dice import DiceInput
 from scorecards.games import GAMES
 from scorecards.rankings import HighScore
 from scorecards.screens import notes
+from scorecards.screens.coaching import Coach
 from scorecards.screens.dice import Tray
 from scorecards.screens.frame import Frame
 from scorecards.screens.sheet import NARROWEST, TITLES, ScoreSheet
@@ -22,6 +23,7 @@ from scorecards.wording import describe, harmless, label, whose_turn
 from supervisor.errors import SupervisorError
 
 _SIDE, _ROOMY_SIDE = 36, 48  # Columns beside the sheet, with narrow dice and with square ones.
+_NOTES = "turn", "hint", "news", "coach", "goal", "review", "others"
 
 
 class TableScreen(Frame):
@@ -32,14 +34,18 @@ class TableScreen(Frame):
     ScoreSheet { width: auto; height: 1fr; }
     #side { width: 36; padding: 1 0 0 1; }
     .roomy #side { width: 48; padding-left: 3; }
-    #turn, #news, #goal, #others { padding: 1 0 0 1; }
+    #turn, #hint, #news, #coach, #goal, #review, #others { padding: 1 0 0 1; }
     #turn { text-style: bold; }
-    #goal { color: $text-muted; }
-    #others { text-wrap: nowrap; text-overflow: ellipsis; }
+    #hint { color: $text-accent; }
+    #coach, #goal { color: $text-muted; }
+    .reviewing Tray { display: none; }
+    .reviewing #side, .reviewing #turn { padding-top: 0; }
+    #review, #others { text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "step(-1)", show=False),
         Binding("down", "step(1)", show=False),
+        Binding("h", "hint", "Hint"),
         Binding("u", "undo", "Undo"),
         Binding("n", "rematch", "Rematch"),
     ]
@@ -50,6 +56,7 @@ class TableScreen(Frame):
         self.choices: dict[str, int] = {}  # What the dice would give in each box.
         self.cursor: str | None = None
         self.news = ""
+        self.coach = Coach(self, self.draw)
         self._sit_at(table)
 
     # What a screen fills in.
@@ -72,6 +79,14 @@ class TableScreen(Frame):
     def action_score(self) -> None:
         raise NotImplementedError
 
+    def hint(self) -> str:
+        """The advice to show, if it was asked for."""
+        return ""
+
+    def review(self) -> tuple[int | None, str]:
+        """The seat whose game is reviewed, if any, and the review."""
+        return None, ""
+
     @property
     def seat(self) -> int | None:
         """Who is to play on this screen."""
@@ -80,13 +95,18 @@ class TableScreen(Frame):
 
     # What they share.
 
+    @property
+    def takes_keys(self) -> bool:
+        """Whether a human is to play here."""
+        return self.seat is not None and not self.view.seats[self.seat].bot
+
     def compose(self) -> ComposeResult:
         yield from super().compose()
         with Horizontal():
             yield ScoreSheet()
             with Vertical(id="side"):
                 yield Tray(self.NUMBERED_DICE)
-                yield from (Static(id=name) for name in ("turn", "news", "goal", "others"))
+                yield from (Static(id=name) for name in _NOTES)
         yield Footer()
 
     def on_mount(self) -> None:
@@ -96,6 +116,8 @@ class TableScreen(Frame):
         self.call_later(self.draw)
 
     def on_score_sheet_clicked(self, event: ScoreSheet.Clicked) -> None:
+        if not self.takes_keys:
+            return
         if event.box == self.cursor:
             self.action_score()
         elif event.box in self.boxes():
@@ -105,7 +127,7 @@ class TableScreen(Frame):
         if action == "rematch":
             is_on = self.view.status.finished
         else:
-            is_on = action in ("quit", "undo") or self.seat is not None
+            is_on = action in ("quit", "undo") or self.takes_keys
         return is_on and super().check_action(action, parameters)
 
     def action_step(self, by: int) -> None:
@@ -141,8 +163,12 @@ class TableScreen(Frame):
         self, seat: int, box: str | None, points: int | None = None, dice: DiceInput | None = None
     ) -> str:
         """Write a score, and return it as news."""
+        player = self.view.cards[seat].player
+        return self.scored(seat, box, self.table.register(player, box, points, dice=dice))
+
+    def scored(self, seat: int, box: str | None, points: int) -> str:
+        """The news of a score that the view does not have yet."""
         card, before = self.view.cards[seat], self.view.sheets[seat].total
-        points = self.table.register(card.player, box, points, dice=dice)
         bonus = card.total() - before - points
         where = f" in {label(box).lower()}" if box else ""
         why = ", and is not in yet" if card.target and not before + points else ""
@@ -151,15 +177,18 @@ class TableScreen(Frame):
 
     def attempt(self, move: Callable[[], str]) -> None:
         """Make a move, and draw what the cards then say. A refusal is shown, not raised."""
-        if self._catch_up():  # The move was meant for what the screen showed.
+        if self.catch_up():  # The move was meant for what the screen showed.
             self.news = "The cards were changed from elsewhere, so nothing was done."
         else:
             try:
                 self.news = move()
             except (ScorecardError, SupervisorError) as error:
-                self.news = notes.sentence(harmless(str(error)))
-            self._catch_up()
+                self.complain(error)
+            self.catch_up()
         self.draw()
+
+    def complain(self, error: Exception) -> None:
+        self.news = notes.sentence(harmless(str(error)))
 
     def draw(self) -> None:
         view, seat, sheet = self.view, self.seat, self.query_one(ScoreSheet)
@@ -167,13 +196,22 @@ class TableScreen(Frame):
         is_roomy = width >= _ROOMY_SIDE + TITLES + len(view.seats) * (NARROWEST + 1)
         self.screen.set_class(is_roomy, "roomy")
         room = width - (_ROOMY_SIDE if is_roomy else _SIDE), height - 2
-        sheet.show(view, room, seat, self.choices, self.cursor)
+        hint, reviewed, review = "", None, ""
+        try:
+            hint, (reviewed, review) = self.hint(), self.review()
+        except (ScorecardError, SupervisorError) as error:
+            self.complain(error)
+        self.screen.set_class(bool(review), "reviewing")
+        sheet.show(view, room, reviewed if seat is None else seat, self.choices, self.cursor)
         if seat is None:
             self.draw_idle()
         self.write("title", notes.title(view))
         self.write("turn", self._idle_text() if seat is None else self.draw_turn(seat))
         for place, text in {
+            "hint": hint,
             "news": self.news,
+            "coach": self.coach.note,
+            "review": review,
             "goal": harmless(view.damage) or notes.goal(view, seat, self._best),
             "others": notes.totals(view, sheet.seats),
         }.items():
@@ -203,13 +241,13 @@ class TableScreen(Frame):
     async def _follow(self) -> None:
         try:
             async for _ in self.table.changes():
-                if self._catch_up():
+                if self.catch_up():
                     self.news = ""  # It may be true no longer.
                     self.draw()
         except (ScorecardError, SupervisorError) as error:
             self.exit(error)
 
-    def _catch_up(self) -> bool:
+    def catch_up(self) -> bool:
         """Read the table, and say whether it had changed."""
         try:
             view = look(self.table, self.game, self.ROLLED)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from scorecards import Card, DamagedCardWarning, Sheet, Table, UnknownCard, turns
+from scorecards.bots.position import Position, position_of
 from scorecards.rankings import Summary
 from scorecards.rows import Row, rows
 from scorecards.sheet import Turn
@@ -25,6 +26,9 @@ class View(NamedTuple):
         """The seat whose turn it is."""
         players = [seat.player for seat in self.seats]
         return None if self.status.next is None else players.index(self.status.next)
+
+    def position(self, seat: int) -> Position:
+        return position_of(self.cards[seat], self.sheets[seat], self.turns[seat], self.seats)
 
     def is_like(self, other: "View") -> bool:
         """Each look makes new proxies, so the cards are not compared."""

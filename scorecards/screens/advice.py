@@ -1,0 +1,58 @@
+"""Hints and the review, in lines that fit beside the sheet."""
+
+from scorecards import Card, coach
+from scorecards.bots import greed
+from scorecards.bots.position import GreedPosition
+from scorecards.dice import spell
+from scorecards.wording import describe_move
+
+_COSTLIEST = 3
+_NOTICEABLE = 0.05  # Less would be shown as 0.0.
+
+
+def rolls_left(count: int) -> str:
+    return f"{count} roll{'s' * (count != 1)} left"
+
+
+def for_rolled_dice(move: coach.Move) -> str:
+    return f"Hint: {describe_move(move)}.\nExpect {move.expected:.1f} in the end."
+
+
+def for_typed_dice(card: Card, dice: str) -> str:
+    """Only the player knows how many rolls are left, so there is a line for each case."""
+    best = ((left, card.advice(dice, left)[0]) for left in (2, 1, 0))
+    lines = (f"{left}: {describe_move(move)}" for left, move in best)
+    return "\n".join(["Hint, by the rolls left:", *lines])
+
+
+def for_a_stake(position: GreedPosition) -> str:
+    if not position.at_stake:
+        return "Hint: throw."
+    least = greed.least_to_bank(position, position.to_throw)
+    return (
+        "Hint: bank." if position.at_stake >= least else f"Hint: throw; it takes {least} to bank."
+    )
+
+
+def for_any_stake(position: GreedPosition) -> str:
+    """With real dice, only the player knows what is at stake."""
+    lines = (f"{n}: bank {greed.least_to_bank(position, n)} or more" for n in greed.COUNTS)
+    return "\n".join(["Hint, by the dice left to throw:", *lines])
+
+
+def review(card: Card) -> str:
+    parts = coach.breakdown(card)
+    lines = [
+        f"{card.player[:20]}'s {parts.total}:",
+        f"{parts.average:6.1f} is best play's average",
+        f"{parts.luck:+6.1f} luck",
+        f"{-abs(parts.mistakes) or 0:+6.1f} mistakes",
+    ]
+    mistakes = [decision for decision in parts.decisions if decision.lost >= _NOTICEABLE]
+    for one in sorted(mistakes, key=lambda decision: -decision.lost)[:_COSTLIEST]:
+        lines += [
+            f"Round {one.round}, {spell(one.dice)}, {rolls_left(one.rolls_left)}",
+            f"{-one.lost:+6.1f} {describe_move(one.made)}",
+            f"  best {describe_move(one.best)}",
+        ]
+    return "\n".join(lines)
