@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scorecards.card import Card
+    from scorecards.coach import Decision, Move
     from scorecards.errors import (
         AlreadyTaken,
         CardExists,
@@ -29,6 +30,7 @@ else:
                 "sheet",
                 "rankings",
                 "turns",
+                "coach",
                 "card",
                 "table",
                 "keeper",
@@ -46,9 +48,11 @@ __all__ = [
     "Card",
     "CardExists",
     "DamagedCardWarning",
+    "Decision",
     "Entry",
     "HighScore",
     "InvalidScore",
+    "Move",
     "Score",
     "ScorecardError",
     "Scorekeeper",

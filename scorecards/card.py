@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from scorecards import coach
 from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
@@ -106,6 +107,23 @@ class Card:
             elif entry.action == "undone":
                 del standing[max(n for n, s in enumerate(standing) if s.category == entry.category)]
         return [entry.points for entry in standing]
+
+    def advice(
+        self, dice: DiceInput | None = None, rolls_left: int | None = None
+    ) -> list[coach.Move]:
+        """Every legal move with these dice, or the rolled ones, best first.
+
+        `rolls_left` is by default that of the turn under way, or else 2.
+        """
+        return coach.advice(self, dice, rolls_left)
+
+    def expected(self) -> float:
+        """The final total, on average, with best play from here."""
+        return coach.expected(self)
+
+    def review(self) -> list[coach.Decision]:
+        """Each hold and each score that stands on a rolled card, beside the best move."""
+        return coach.breakdown(self).decisions
 
     # These are for its `Table`.
 

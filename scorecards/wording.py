@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from scorecards import turns
 from scorecards.card import Card
+from scorecards.coach import Move
 from scorecards.games import GAMES
 from scorecards.games.game import TallyGame
 from scorecards.rankings import Summary
@@ -22,6 +23,12 @@ def title(card: Card) -> str:
 def describe(score: Score) -> str:
     box = f" in {label(score.category).lower()}" if score.category else ""
     return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
+
+
+def describe_move(move: Move) -> str:
+    if move.category:
+        return f"score {label(move.category).lower()}"
+    return f"hold {' '.join(map(str, move.hold))}" if move.hold else "roll all five"
 
 
 def listing(names: Sequence[str]) -> str:
