@@ -5,11 +5,14 @@ from functools import cache
 from itertools import combinations, combinations_with_replacement
 
 from scorecards.bots.position import BoxPosition, Step
+from scorecards.coach.tables import strategy_for
+from scorecards.coach.variant import Variant
 from scorecards.dice import FACES, Dice
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER, UPPER_TARGET, BoxGame
+from scorecards.sheet import Sheet
 
-_ROLLS = list(combinations_with_replacement(FACES, 5))
+_ROLLS: list[Dice] = list(combinations_with_replacement(FACES, 5))
 
 
 def easy(position: BoxPosition) -> Step:
@@ -37,8 +40,14 @@ def good(position: BoxPosition) -> Step:
 
 
 def perfect(position: BoxPosition) -> Step:
-    """The coach's best move."""
-    raise NotImplementedError
+    """The coach's best move. The first call loads its table, or builds it."""
+    game, taken = _game(position.game), dict(position.taken)
+    strategy = strategy_for(Variant(game, position.upper_bonus, position.joker))
+    # The total so far adds the same to every move, so it is left at 0.
+    boxes = tuple(box for box in game.boxes if box not in taken)
+    sheet = Sheet(taken, boxes, 0, 0, 0, False, position.dice, position.rolls_left)
+    best = strategy.moves(sheet, position.dice, position.rolls_left)[0]
+    return Step(best.category is not None, best.category, best.hold or ())
 
 
 PLAYERS: dict[str, Callable[[BoxPosition], Step]] = {"easy": easy, "good": good, "perfect": perfect}

@@ -6,9 +6,6 @@ from scorecards.bots.position import GreedPosition
 from scorecards.dice import spell
 from scorecards.wording import describe_move
 
-_COSTLIEST = 3
-_NOTICEABLE = 0.05  # Less would be shown as 0.0.
-
 
 def rolls_left(count: int) -> str:
     return f"{count} roll{'s' * (count != 1)} left"
@@ -43,16 +40,15 @@ def for_any_stake(position: GreedPosition) -> str:
 def review(card: Card) -> str:
     parts = coach.breakdown(card)
     lines = [
-        f"{card.player[:20]}'s {parts.total}:",
+        f"{card.player[:20]}'s {parts.total:.0f}:",
         f"{parts.average:6.1f} is best play's average",
         f"{parts.luck:+6.1f} luck",
-        f"{-abs(parts.mistakes) or 0:+6.1f} mistakes",
+        f"{parts.mistakes:z6.1f} mistakes",
     ]
-    mistakes = [decision for decision in parts.decisions if decision.lost >= _NOTICEABLE]
-    for one in sorted(mistakes, key=lambda decision: -decision.lost)[:_COSTLIEST]:
+    for one in parts.costliest():
         lines += [
             f"Round {one.round}, {spell(one.dice)}, {rolls_left(one.rolls_left)}",
-            f"{-one.lost:+6.1f} {describe_move(one.made)}",
+            f"{-one.lost:6.1f} {describe_move(one.made)}",
             f"  best {describe_move(one.best)}",
         ]
     return "\n".join(lines)

@@ -1,7 +1,6 @@
 """The coach, got ready in the background so that a screen never freezes."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from textual.app import App
 from textual.worker import get_current_worker
@@ -18,14 +17,16 @@ class Coach:
     def __init__(self, app: App[Exception], redraw: Callable[[], None]) -> None:
         self._app, self._redraw = app, redraw
         self._is_busy = self._has_failed = False
+        # `coach.is_ready` will not do: a table that is there may be damaged, and take as long.
+        self._prepared: set[object] = set()
         self.note = ""  # How far it has come, or why it cannot help.
 
     def is_ready_for(self, card: Card) -> bool:
         """If not, it gets ready, and the screen is drawn again as that goes on."""
-        if coach.is_ready(card):
+        if _rules(card) in self._prepared:
             return True
         if not (self._is_busy or self._has_failed):
-            self._is_busy, self.note = True, "The coach is getting ready."
+            self._is_busy = True
             self._app.run_worker(lambda: self._prepare(card), group="coach", thread=True)
         return False
 
@@ -35,21 +36,22 @@ class Coach:
         def progress(done: float) -> None:
             if worker.is_cancelled:
                 raise _Abandoned
-            self._tell(f"The coach is getting ready: {done:.0%}")
+            if (note := f"The coach is getting ready: {done:.0%}") != self.note:
+                self.note = note
+                self._app.call_later(self._redraw)  # It posts a message, which any thread may.
 
         try:
             coach.prepare(card, progress)
         except _Abandoned:
             return
         except ScorecardError as error:
-            self._has_failed, note = True, sentence(str(error))
+            self._has_failed, self.note = True, sentence(str(error))
         else:
-            note = ""
-        self._tell(note)
+            self._prepared.add(_rules(card))
+            self.note = ""
         self._is_busy = False
         self._app.call_later(self._redraw)
 
-    def _tell(self, note: str) -> None:
-        if note != self.note:
-            self.note = note
-            self._app.call_later(self._redraw)  # It posts a message, which any thread may.
+
+def _rules(card: Card) -> object:
+    return card.game, card.upper_bonus, card.joker

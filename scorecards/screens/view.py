@@ -31,8 +31,11 @@ class View(NamedTuple):
         return position_of(self.cards[seat], self.sheets[seat], self.turns[seat], self.seats)
 
     def is_like(self, other: "View") -> bool:
-        """Each look makes new proxies, so the cards are not compared."""
-        return self._replace(cards=[]) == other._replace(cards=[])
+        return self._game() == other._game()
+
+    def _game(self) -> "View":
+        """Without the cards, whose proxies are new at each look, or hints, which are no moves."""
+        return self._replace(cards=[], seats=[seat._replace(hinted=False) for seat in self.seats])
 
 
 def look(table: Table, game: str, rolled: bool) -> View:
