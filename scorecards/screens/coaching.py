@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from textual.app import App
 from textual.worker import get_current_worker
 
 from scorecards import Card, ScorecardError, coach
+from scorecards.screens.frame import Frame
 from scorecards.screens.notes import sentence
 
 
@@ -14,7 +14,7 @@ class _Abandoned(Exception):
 
 
 class Coach:
-    def __init__(self, app: App[Exception], redraw: Callable[[], None]) -> None:
+    def __init__(self, app: Frame, redraw: Callable[[], None]) -> None:
         self._app, self._redraw = app, redraw
         self._is_busy = self._has_failed = False
         # `coach.is_ready` will not do: a table that is there may be damaged, and take as long.
@@ -22,13 +22,18 @@ class Coach:
         self.note = ""  # How far it has come, or why it cannot help.
 
     def is_ready_for(self, card: Card) -> bool:
-        """If not, it gets ready, and the screen is drawn again as that goes on."""
+        """If not, it gets ready, and the screen is drawn again when it is."""
         if _rules(card) in self._prepared:
             return True
         if not (self._is_busy or self._has_failed):
             self._is_busy = True
             self._app.run_worker(lambda: self._prepare(card), group="coach", thread=True)
         return False
+
+    def _show_note(self) -> None:
+        """Only that, as drawing the sheet a hundred times would slow the build."""
+        self._app.write("coach", self.note)
+        self._app.query_one("#coach").display = bool(self.note)
 
     def _prepare(self, card: Card) -> None:
         worker = get_current_worker()
@@ -38,7 +43,7 @@ class Coach:
                 raise _Abandoned
             if (note := f"The coach is getting ready: {done:.0%}") != self.note:
                 self.note = note
-                self._app.call_later(self._redraw)  # It posts a message, which any thread may.
+                self._app.call_later(self._show_note)  # It posts a message, which any thread may.
 
         try:
             coach.prepare(card, progress)

@@ -28,9 +28,10 @@ def goal(view: View, seat: int | None, best: HighScore | None) -> str:
         return "" if seat is None or not view.cards[0].target else _greed_goal(view, seat, game)
     if not view.seats[0].default_rules:
         return "House rules: this game sets no high score."
-    finished = [s.total for s in view.seats if s.finished_at is not None and not s.bot]
-    if finished and (best is None or max(finished) > best.total):
-        return f"A new high score: {max(finished)}!"
+    finished = (s for s in view.seats if s.finished_at is not None and not s.bot)
+    top = max(finished, key=lambda s: s.total, default=None)
+    if top and (best is None or top.total > best.total):
+        return f"A new high score{', with hints' * top.hinted}: {top.total}!"
     if best is None:
         return "No high score yet."
     return f"High score to beat: {best.total}, by {best.player}{', with hints' * best.hinted}."

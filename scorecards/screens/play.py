@@ -34,6 +34,9 @@ class Play(RolledScreen):
 
     def adjust(self) -> None:
         seat, self._reviews = self.seat, {}
+        for card in self.view.cards:
+            if card.bot == "perfect":
+                self.coach.is_ready_for(card)  # It can begin while a human plays.
         if seat is None or not self.view.sheets[seat].dice:
             self._roll, self.held, self._hint = None, set(), ""
             return self.offer({})

@@ -39,7 +39,7 @@ class TableScreen(Frame):
     #hint { color: $text-accent; }
     #coach, #goal { color: $text-muted; }
     .reviewing Tray { display: none; }
-    .reviewing #side, .reviewing #turn { padding-top: 0; }
+    .reviewing #side, .reviewing #turn { padding: 0 0 0 1; }
     #review, #others { text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
