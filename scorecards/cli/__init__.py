@@ -5,7 +5,7 @@ import warnings
 
 import click
 
-from scorecards.cli import demo, reports, scoring, screens, seating, upkeep
+from scorecards.cli import coaching, demo, reports, scoring, screens, seating, upkeep
 from scorecards.cli.output import complain, mark_incomplete
 from scorecards.cli.shared import directory_option
 from scorecards.errors import DamagedCardWarning, ScorecardError
@@ -19,6 +19,7 @@ from supervisor.terminal import drop_unwritable_output, replace_closed_streams
         *seating.COMMANDS,
         *scoring.COMMANDS,
         *reports.COMMANDS,
+        *coaching.COMMANDS,
         *screens.COMMANDS,
         demo.demo,
         *upkeep.COMMANDS,

@@ -23,6 +23,7 @@ __all__ = [
     "Breakdown",
     "Decision",
     "Move",
+    "Progress",
     "advice",
     "breakdown",
     "expected",

@@ -37,7 +37,10 @@ def _load(variant: Variant, progress: Progress) -> Strategy:
     try:
         import numpy as np
     except ImportError:
-        raise ScorecardError("the coach needs NumPy: pip install 'scorecards[coach]'") from None
+        raise ScorecardError(
+            "the coach needs the extra scorecards[coach]; "
+            "in the checkout, run: pip install '.[coach]'"
+        ) from None
     from scorecards.coach.scoring import Scoring
     from scorecards.coach.solver import solve
     from scorecards.coach.strategy import Strategy

@@ -1,0 +1,153 @@
+"""The commands that ask the coach."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import click
+
+from scorecards import Card, ScorecardError, coach
+from scorecards.cli import shared
+from scorecards.cli.output import console, each_readable, grid, print_json, say
+from scorecards.cli.shared import directory_option, json_option, open_table, table_option
+from scorecards.dice import read_dice, spell
+from scorecards.wording import describe_move
+
+
+@contextmanager
+def _progress_bar() -> Iterator[coach.Progress]:
+    """On stderr, if that is a terminal. It appears only once a table is being built."""
+    label, steps = "Solving the game, just this once", 100
+    bar = click.progressbar(length=steps, label=label, file=sys.stderr, width=0)
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            if sys.stderr.isatty() and (gained := int(share * steps) - bar.pos):
+                if not bar.pos:
+                    stack.enter_context(bar)
+                bar.update(gained)
+
+        yield show
+
+
+@click.command()
+@click.argument("player", shell_complete=shared.complete_player)
+@click.argument("words", nargs=-1, metavar="[DICE]")
+@click.option(
+    "--rolls-left",
+    type=int,
+    metavar="N",
+    help="0, 1 or 2. Default: as on a card that has rolled, else 2.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many moves to list. Default: 5, or all with --json.",
+)
+@table_option
+@json_option
+@directory_option
+def advise(
+    player: str,
+    words: Sequence[str],
+    rolls_left: int | None,
+    limit: int | None,
+    table: str | None,
+    as_json: bool,
+) -> None:
+    """List the best moves, and what each costs against the best.
+
+    The best move gives the highest score on average. A card that has rolled needs no dice.
+
+    \b
+      scorecards advise åsa 1 1 6 6 6
+      scorecards advise åsa 16666 --rolls-left 0
+    """
+    card, dice = shared.player_and(
+        open_table(table), [player, *words], lambda _, text: read_dice(text) if text else None
+    )
+    with _progress_bar() as progress:
+        moves = coach.advice(card, dice, rolls_left, progress)
+    costs = [(move, abs(moves[0].expected - move.expected)) for move in moves]
+    if as_json:
+        return print_json([move._asdict() | {"cost": cost} for move, cost in costs[:limit]])
+    lines = [
+        (describe_move(move), f"{move.expected:.2f}", f"{cost:.2f}")
+        for move, cost in costs[: limit or 5]
+    ]
+    console().print(grid(["Move", ">Expected total", ">Cost"], lines))
+
+
+@click.command()
+@click.argument("player", nargs=-1, shell_complete=shared.complete_player)
+@table_option
+@json_option
+@directory_option
+def review(player: Sequence[str], table: str | None, as_json: bool) -> None:
+    """Split a rolled game's score into best play, luck and mistakes.
+
+    With no player, it reviews every card at the table that has rolled its own dice.
+    """
+    at = open_table(table)
+    if player:
+        cards = [at.card(" ".join(player))]
+    elif not (cards := [card for card, rolled in each_readable(at.cards(), _has_rolled) if rolled]):
+        raise ScorecardError(
+            f"no card at table {at.name!r} has rolled its own dice; see scorecards play"
+        )
+    reviews = [(card, _break_down(card)) for card in cards]
+    if as_json:
+        return print_json(
+            [
+                {"player": card.player, "finished": card.sheet().finished}
+                | parts._asdict()
+                | {"costliest": parts.costliest()}
+                for card, parts in reviews
+            ]
+        )
+    for card, parts in reviews:
+        _print_parts(card, parts)
+        say("")
+        _print_costliest(parts)
+        say("")
+
+
+def _has_rolled(card: Card) -> bool:
+    return any(entry.action == "rolled" for entry in card.history())
+
+
+def _break_down(card: Card) -> coach.Breakdown:
+    with _progress_bar() as progress:
+        return coach.breakdown(card, progress)
+
+
+def _print_parts(card: Card, parts: coach.Breakdown) -> None:
+    average, mistakes, total = (round(n, 2) for n in (parts.average, parts.mistakes, parts.total))
+    lines = [
+        ("Average of best play", f"{average:.2f}"),
+        ("Luck", f"{total - average - mistakes:+z.2f}"),  # So that the rounded parts add up too.
+        ("Mistakes", f"{mistakes:z.2f}"),
+        ("Total" if card.sheet().finished else "Expected total", f"{total:.2f}"),
+    ]
+    console().print(grid(["", f">{card.player}"], lines))
+
+
+def _print_costliest(parts: coach.Breakdown) -> None:
+    if not parts.costliest():
+        return say("No mistakes.")
+    lines = [
+        (
+            decision.round,
+            spell(decision.dice),
+            decision.rolls_left,
+            describe_move(decision.made),
+            describe_move(decision.best),
+            f"{decision.lost:.2f}",
+        )
+        for decision in parts.costliest()
+    ]
+    console().print(grid([">Round", "Dice", ">Rolls left", "Played", "Best", ">Cost"], lines))
+
+
+COMMANDS = [advise, review]
