@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks import workloads
+from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ TARGETS = [
     ("open and score, 100,000 stored", "open and score, 1,000 stored", 2),
     ("`scorecards register`, 100,000 stored", "`scorecards register`, 1,000 stored", 2),
 ]
-PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
+PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -69,7 +70,7 @@ def main(parts: list[str]) -> None:
             if part == "crowd":
                 found, memory = in_new_folder(workloads.crowd)
                 timings |= found
-            elif part != "throughput":
+            elif part not in ("throughput", "coach"):
                 timings |= in_new_folder(getattr(workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     print("\n| Work | Against | Target | Measured |\n|---|---|--:|--:|")
@@ -89,6 +90,9 @@ def main(parts: list[str]) -> None:
         for callers in 1, 8, 64:
             rates = [in_new_folder(workloads.throughput, callers, cards) for cards in (1, callers)]
             print(f"| {callers} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+    if "coach" in parts:
+        with one_core():
+            print(f"\n{in_new_folder(coach)}")
     if parts == PARTS:
         plot(timings)
 
