@@ -69,6 +69,7 @@ def advise(
     )
     with _progress_bar() as progress:
         moves = coach.advice(card, dice, rolls_left, progress)
+    card.mark_hinted()
     costs = [(move, abs(moves[0].expected - move.expected)) for move in moves]
     if as_json:
         return print_json([move._asdict() | {"cost": cost} for move, cost in costs[:limit]])

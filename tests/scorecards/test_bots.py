@@ -144,3 +144,10 @@ def test_only_the_last_to_play_can_be_sure_to_win(scorekeeper):
     assert position(table, "Bo")[2:5] == (300, 1200, None)
     table.register("Bo", points=1500)
     assert position(table, "Cy")[2:5] == (0, 1100, 1100)
+
+
+def test_the_advise_command_marks_a_game_only_if_it_gives_advice(scorekeeper):
+    table = scorekeeper.new_table("yahtzee", ["Ann", "Bo"])
+    Shell()(f"advise Ann 11666 --dir {scorekeeper.directory}")
+    Shell().refusal(f"advise Bo --dir {scorekeeper.directory}")
+    assert [seat.hinted for seat in table.seats()] == [True, False]
