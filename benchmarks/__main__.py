@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks import services, workloads
+from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ TARGETS = [
     ("open, 100,000 members", "open, 1,000 members", 2),
 ]
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
-PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES]
+PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES, "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -77,7 +78,7 @@ def main(parts: list[str]) -> None:
             if part == "crowd":
                 found, memory = in_new_folder(workloads.crowd)
                 timings |= found
-            elif part != "throughput":
+            elif part not in ("throughput", "coach"):
                 timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     print("\n| Work | Against | Target | Measured |\n|---|---|--:|--:|")
@@ -96,6 +97,9 @@ def main(parts: list[str]) -> None:
         for callers in 1, 8, 64:
             rates = [in_new_folder(workloads.throughput, callers, cards) for cards in (1, callers)]
             print(f"| {callers} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+    if "coach" in parts:
+        with one_core():
+            print(f"\n{in_new_folder(coach)}")
     if parts == PARTS:
         plot(timings)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from scorecards import Card, DamagedCardWarning, Sheet, Table, UnknownCard, turns
+from scorecards.bots.position import Position, position_of
 from scorecards.rankings import Summary
 from scorecards.rows import Row, rows
 from scorecards.sheet import Turn
@@ -26,9 +27,15 @@ class View(NamedTuple):
         players = [seat.player for seat in self.seats]
         return None if self.status.next is None else players.index(self.status.next)
 
+    def position(self, seat: int) -> Position:
+        return position_of(self.cards[seat], self.sheets[seat], self.turns[seat], self.seats)
+
     def is_like(self, other: "View") -> bool:
-        """Each look makes new proxies, so the cards are not compared."""
-        return self._replace(cards=[]) == other._replace(cards=[])
+        return self._game() == other._game()
+
+    def _game(self) -> "View":
+        """Without the cards, whose proxies are new at each look, or hints, which are no moves."""
+        return self._replace(cards=[], seats=[seat._replace(hinted=False) for seat in self.seats])
 
 
 def look(table: Table, game: str, rolled: bool) -> View:
