@@ -11,9 +11,8 @@ from scorecards.coach.scoring import Scoring
 from scorecards.games.game import UPPER, Scores
 from scorecards.state import ROLLS
 
-_BATCH = (
-    192  # Positions at a time: enough to hide Python's overhead, and still fit the CPU's cache.
-)
+# Positions at a time: enough to hide Python's overhead, and still fit the CPU's cache.
+_BATCH = 192
 
 
 def solve(scoring: Scoring, progress: Callable[[float], None]) -> Values:
