@@ -81,9 +81,7 @@ class _Reading:
     def __init__(self, opening: Event, time: float) -> None:
         self.opening, self.made_at = opening, time
         self.state, self.seat = new_state(opening), Seat(opening["player"])
-        # Each score's box, its times as in `Summary.turn_times`, and the total after it.
-        self.standing: list[tuple[str | None, list[float], int]] = []
-        self.undone: list[list[float]] = []
+        self.standing: list[tuple[str | None, float, int]] = []  # Box, time, and total after.
 
     def apply(self, event: Event, time: float) -> None:
         kind = event["type"]
@@ -91,18 +89,17 @@ class _Reading:
             return self.seat.apply(event)
         self.state.apply(event)
         if kind == "scored":
-            earlier = self.undone.pop() if self.undone else []
-            self.standing.append((event.get("category"), [*earlier, time], self.state.total))
+            self.standing.append((event.get("category"), time, self.state.total))
         elif kind == "undone":
             at = len(self.standing) - 1
             while self.standing[at][0] != event.get("category"):
                 at -= 1
-            self.undone.append([*self.standing.pop(at)[1], time])
+            del self.standing[at]
 
     def summary(self) -> Summary:
         opening, state, standing = self.opening, self.state, self.standing
-        scored_at, target = standing[-1][1][-1] if standing else None, opening.get("target")
-        race = standing if target else []
+        scored_at, target = standing[-1][1] if standing else None, opening.get("target")
+        reached = (time for _, time, total in standing if total >= target) if target else iter(())
         return Summary(
             self.seat.names[-1],
             opening["table"],
@@ -114,8 +111,7 @@ class _Reading:
             self.made_at,
             len(standing),
             scored_at,
-            [times for _, times, _ in race],
-            next((turn for turn, (*_, total) in enumerate(race) if total >= (target or 0)), None),
+            next(reached, None),
             self.seat.has_left,
             state.dice is not None,
             opening.get("bot"),

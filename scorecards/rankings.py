@@ -25,9 +25,7 @@ class Summary(NamedTuple):
     made_at: float
     turns: int
     scored_at: float | None  # Of the newest score that stands.
-    # In a game to a target, for each turn: when it was written, then undone, written again, ...
-    turn_times: list[list[float]]
-    reached_in: int | None  # The index of the turn in which its total reached the target.
+    reached_at: float | None  # When its total reached the target.
     has_left: bool
     is_in_turn: bool  # Dice are rolled, and not yet scored.
     bot: str | None = None  # Its level.

@@ -182,6 +182,8 @@ class Table:
         If the newest table is that rematch already, and is not over, it is the one.
         """
         seats, catalog = self.seats(), self._keeper._catalog
+        if seats[0].has_unread_rival:
+            raise ScorecardError("a rematch would lose the player whose card is left out")
         if not (players := turns.rematch_order(seats)):
             raise ScorecardError(f"everybody has left table {self.name!r}")
         rolled = any(s.rolled for s in seats) and all(turns.plays_with(s, True) for s in seats)
@@ -222,14 +224,12 @@ class Table:
                     wait.cancel()
 
     def _undo(self, card: Card, category: str | None) -> Score:
-        """An undo gives rolled dice back, so nobody may have seen a later player's."""
         if card.bot:
             raise ScorecardError(f"too late to undo: {card.player} is a bot, and its scores stand")
         seats = self.seats(card.game)
         for seat in seats:
-            is_rolled = seat.player == card.player and seat.rolled and seat.scored_at
-            if is_rolled and (other := turns.who_rolled_since(seat, seats)):
-                raise ScorecardError(f"too late to undo: {other.player}'s dice are rolled")
+            if seat.player == card.player and (refusal := turns.undo_refusal(seat, seats)):
+                raise ScorecardError(refusal)
         return card.undo(category)
 
     def _owner_of(self, name: str) -> Card | None:

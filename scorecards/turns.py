@@ -62,34 +62,29 @@ def leavers(seats: Iterable[Summary]) -> list[str]:
 def has_turns_left(seat: Summary, seats: Sequence[Summary]) -> bool:
     last_round = last_round_since(seats)
     if last_round is not None:
-        return not seat.turn_times or _played_at(seat, -1, seats) < last_round
+        return (seat.scored_at or 0.0) < last_round
     return seat.finished_at is None
 
 
 def last_round_since(seats: Sequence[Summary]) -> float | None:
     """In Greed, when a total first reached the target. Each other player then has one turn."""
-    times = (_played_at(s, s.reached_in, seats) for s in seats if s.reached_in is not None)
-    return min(times, default=None)
+    return min((seat.reached_at for seat in seats if seat.reached_at is not None), default=None)
 
 
-def _played_at(seat: Summary, turn: int, seats: Sequence[Summary]) -> float:
-    """A score written after an undo, with no other turn between, corrects the one taken back."""
-    *earlier, written = seat.turn_times[turn]
-    while earlier:
-        *earlier, first_written, undone = earlier
-        others = (times[0] for other in seats if other is not seat for times in other.turn_times)
-        if any(undone < time < written for time in others):
-            break
-        written = first_written
-    return written
-
-
-def who_rolled_since(seat: Summary, seats: Sequence[Summary]) -> Summary | None:
-    """Another player whose dice were rolled after this one's last score."""
-    for other in seats:
-        is_later = other.is_in_turn or (other.scored_at or 0.0) > (seat.scored_at or 0.0)
-        if other is not seat and other.rolled and is_later and not other.has_left:
-            return other
+def undo_refusal(seat: Summary, seats: Sequence[Summary]) -> str | None:
+    """Why another player's move keeps this one's last score from being taken back."""
+    if seat.scored_at is None:
+        return None
+    others = [other for other in seats if other is not seat]
+    later = [other for other in others if (other.scored_at or 0.0) > seat.scored_at]
+    for other in others:
+        # The undo would give the dice back to one who has seen a rival's.
+        if seat.rolled and other.rolled and (other.is_in_turn or other in later):
+            return f"too late to undo: {other.player}'s dice are rolled"
+    if later and last_round_since(seats) is not None:
+        # Nothing would tell whether their next score was a correction or their last turn.
+        newest = max(later, key=lambda other: other.scored_at or 0.0)
+        return f"the last round has begun, so undo later scores first: {newest.player}'s is last"
     return None
 
 

@@ -49,6 +49,8 @@ def new(
 def rematch(table: str | None) -> None:
     """Start a table with the same game, rules and players. The next seat begins."""
     old = open_table(table)
+    if table is None and not any(seat.turns or seat.is_in_turn for seat in old.seats()):
+        raise ScorecardError(f"table {old.name!r} is new, and its game has yet to begin")
     _announce(at := old.rematch())
     if all(seat.rolled for seat in at.seats()):
         say(f"Its dice are rolled for you: scorecards play --table {shlex.quote(at.name)}")

@@ -268,25 +268,36 @@ def test_changes_from_elsewhere_are_awaited(scorekeeper, table):
     assert asyncio.run(follow()) == [[0, 0, 0], [0, 3, 0], [0, 3, 0, 0], [0, 3, 0]]
 
 
+def play(table, moves):
+    for player, move in map(str.split, moves.split(", ")):
+        if move.isdigit():
+            table.register(player, points=int(move))
+        else:
+            getattr(table, move)(player)
+
+
 @pytest.mark.parametrize(
     ("moves", "due", "winners"),
     [
-        ("Ann 400, Bob 3000, Ann undo, Ann 450", "Ann", ()),
-        ("Ann 3000, Bob 300, Ann undo, Ann 3050", None, ("Ann",)),
-        ("Ann 3000, Bob 300, Ann undo, Ann 3050, Ann undo, Ann 3100", None, ("Ann",)),
         ("Ann 400, Bob 3000, Bob undo, Ann undo, Ann 450, Bob 3050", "Ann", ()),
         ("Ann 400, Ann 3000, Ann undo, Bob 3000, Ann 700", None, ("Bob",)),
+        ("Bob 400, Ann 400, Bob undo, Bob 3000", "Ann", ()),
         ("Ann 3000, Bob 300, Ann leave, Bob undo, Bob 350", None, ("Ann",)),
         ("Ann 2000, Ann leave, Bob 3000", None, ("Bob",)),
     ],
 )
 def test_a_correction_keeps_the_last_round_and_the_winner(greed, moves, due, winners):
-    for player, move in map(str.split, moves.split(", ")):
-        if move.isdigit():
-            greed.register(player, points=int(move))
-        else:
-            getattr(greed, move)(player)
+    play(greed, moves)
     assert (greed.status().next, greed.status().winners) == (due, winners)
+
+
+@pytest.mark.parametrize("moves", ["Ann 400, Bob 3000", "Ann 3000, Bob 300"])
+def test_in_the_last_round_scores_are_undone_newest_first(greed, moves):
+    play(greed, moves)
+    with pytest.raises(ScorecardError, match="Bob's is last"):
+        greed.undo("Ann")
+    play(greed, "Bob undo, Ann undo")
+    assert greed.status()[:2] == (1, "Ann")
 
 
 def test_no_undo_gives_dice_back_once_a_later_players_are_seen(scorekeeper):

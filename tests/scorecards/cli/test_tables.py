@@ -48,6 +48,7 @@ def test_the_last_score_names_the_winners_who_share_a_rank_and_play_again(cli, k
     assert [line.split()[0] for line in cli("highscores yatzy").splitlines()[3:]] == ["1", "1"]
     assert cli("stats").splitlines()[2].split() == ["Yatzy", "Ann", "1", "1", "104.0", "104"]
     assert cli("rematch").endswith("Yatzy for Bo, Ann.\nRound 1: Bo is next.\n")
+    assert "has yet to begin" in cli.refusal("rematch")
     assert cli.json("stats yatzy")[1] == {
         "player": "Bo", "game": "yatzy", "played": 1, "wins": 1, "mean": 104, "best": 104,
     }  # fmt: skip
@@ -132,6 +133,7 @@ def test_nobody_wins_while_a_rivals_log_is_damaged(cli, keeper):
     with pytest.warns(DamagedCardWarning):
         assert keeper.stats() == []
     assert "name a player" in cli.run("undo").stderr
+    assert "would lose the player" in cli.run("rematch").stderr
     assert "cannot end while a card is left out" in cli.run("show").stdout
     log.write_text(whole)
     assert table.status().winners == ("Bo",)

@@ -154,6 +154,14 @@ def test_a_tail_gives_what_was_trimmed_before_it_looked(tmp_path):
     assert (tail.read(), tail.read()) == (two + three, b"")
 
 
+def test_a_tail_finds_its_place_in_output_that_has_no_time(tmp_path):
+    tail, lines = Tail(log := tmp_path / "log"), [b"%99d\n" % number for number in range(9)]
+    log.write_bytes(b"".join(lines[:5]))
+    assert tail.read() == b"".join(lines[:5])
+    log.write_bytes(b""), (tmp_path / "log.1").write_bytes(b"".join(lines))
+    assert tail.read() == b"".join(lines[5:])
+
+
 def test_sighup_deploys_under_load_and_kills(shell):
     version = "class A(Rogue):\n def version(self): return {}".format
     shell.write('Child("a", A)', version(0))
