@@ -5,7 +5,7 @@ from collections.abc import Callable
 from random import Random
 from statistics import fmean, stdev
 
-from scorecards.bots import choose
+from scorecards.bots.choosing import choose
 from scorecards.bots.levels import LEVELS
 from scorecards.bots.position import BoxPosition, GreedPosition, Step
 from scorecards.dice import FACES, Dice

@@ -21,20 +21,12 @@ if TYPE_CHECKING:
     from scorecards.table import Table
     from scorecards.turns import Stat, Status
 else:
+    _MODULES = "errors", "games", "sheet", "rankings", "turns", "card", "table", "keeper", "coach"
+
     # Loaded on use: a card's process needs no keeper, and pytest's plugin scan needs nothing.
     def __getattr__(name):
         if name in __all__:
-            for module in (
-                "errors",
-                "games",
-                "sheet",
-                "rankings",
-                "turns",
-                "coach",
-                "card",
-                "table",
-                "keeper",
-            ):
+            for module in _MODULES:
                 if found := getattr(import_module(f"scorecards.{module}"), name, None):
                     return globals().setdefault(name, found)
         raise AttributeError(f"module 'scorecards' has no attribute {name!r}")

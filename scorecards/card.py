@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from scorecards import coach
 from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
@@ -16,6 +15,9 @@ from supervisor.errors import LogGone, NotYet, SupervisorError
 from supervisor.tree import Tree
 
 RULES = ("game", "upper_bonus", "joker", "target", "rolled")
+
+if TYPE_CHECKING:  # The coach is imported on use: it would add a tenth to every program's start.
+    from scorecards.coach import Decision, Move
 
 
 class Card:
@@ -113,21 +115,25 @@ class Card:
         """Mark an unfinished game, for good, as played with hints. Call it before showing one."""
         self._write(self._server.mark_hinted)
 
-    def advice(
-        self, dice: DiceInput | None = None, rolls_left: int | None = None
-    ) -> list[coach.Move]:
+    def advice(self, dice: DiceInput | None = None, rolls_left: int | None = None) -> "list[Move]":
         """Every legal move with these dice, or the rolled ones, best first.
 
         `rolls_left` is by default that of the turn under way, or else 2.
         """
+        from scorecards import coach
+
         return coach.advice(self, dice, rolls_left)
 
     def expected(self) -> float:
         """The final total, on average, with best play from here."""
+        from scorecards import coach
+
         return coach.expected(self)
 
-    def review(self) -> list[coach.Decision]:
+    def review(self) -> "list[Decision]":
         """Each hold and each score that stands on a rolled card, beside the best move."""
+        from scorecards import coach
+
         return coach.breakdown(self).decisions
 
     # These are for its `Table`.

@@ -2,7 +2,8 @@
 
 from textual.timer import Timer
 
-from scorecards import ScorecardError, Scorekeeper, Table, bots
+from scorecards import ScorecardError, Scorekeeper, Table
+from scorecards.bots.choosing import choose
 from scorecards.bots.position import BoxPosition, Position, Step
 from scorecards.screens.table import TableScreen
 from supervisor.errors import SupervisorError
@@ -37,7 +38,7 @@ class RolledScreen(TableScreen):
         self._drop_plan()
         needs_coach = card.bot == "perfect" and isinstance(position, BoxPosition)
         if card.bot and (not needs_coach or self.coach.is_ready_for(card)):
-            self.plan = step = bots.choose(card.bot, position)
+            self.plan = step = choose(card.bot, position)
             self._planned_for = card.log_path, card.player, position
             self.show_plan(step)
             self._timer = self.set_timer(self.pace, lambda: self._take(seat, position, step))

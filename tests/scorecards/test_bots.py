@@ -2,7 +2,8 @@ import pytest
 
 from benchmarks.opponents import box_game, seeded
 from scorecards import ScorecardError
-from scorecards.bots import choose, greed
+from scorecards.bots import greed
+from scorecards.bots.choosing import choose
 from scorecards.bots.levels import LEVELS
 from scorecards.bots.position import BoxPosition, GreedPosition, Step, position_of
 from scorecards.cli.screens import unfinished_game

@@ -110,3 +110,14 @@ def test_without_numpy_all_else_works_and_the_coach_says_how_to_get_it(run):
                     print(error)
     """)
     assert said.count("pip install '.[coach]'") == 3
+
+
+def test_a_program_that_only_keeps_score_does_not_load_the_coach(run):
+    source = """
+        import sys
+        from scorecards import Scorekeeper
+        with Scorekeeper("cards") as keeper:
+            keeper.new_table("yatzy", ["Ann"]).register("Ann", "ones", 3)
+        print("scorecards.coach" in sys.modules)
+    """
+    assert run(source) == "False"
