@@ -124,10 +124,10 @@ def _break_down(card: Card) -> coach.Breakdown:
 
 
 def _print_parts(card: Card, parts: coach.Breakdown) -> None:
-    average, mistakes, total = (round(n, 2) for n in (parts.average, parts.mistakes, parts.total))
+    average, luck, mistakes, total, _ = parts.rounded(2)
     lines = [
         ("Average of best play", f"{average:.2f}"),
-        ("Luck", f"{total - average - mistakes:+z.2f}"),  # So that the rounded parts add up too.
+        ("Luck", f"{luck:+z.2f}"),
         ("Mistakes", f"{mistakes:z.2f}"),
         ("Total" if card.sheet().finished else "Expected total", f"{total:.2f}"),
     ]

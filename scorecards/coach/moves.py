@@ -31,6 +31,13 @@ class Breakdown(NamedTuple):
     total: float  # The expected one, until the card is finished.
     decisions: list[Decision]
 
+    def rounded(self, digits: int) -> "Breakdown":
+        """Luck takes up the difference, so that the rounded parts add up too."""
+        average, mistakes, total = (
+            round(part, digits) for part in (self.average, self.mistakes, self.total)
+        )
+        return Breakdown(average, total - average - mistakes, mistakes, total, self.decisions)
+
     def costliest(self, count: int = 3) -> list[Decision]:
         """The worst mistakes, the very worst first."""
         return sorted((d for d in self.decisions if d.lost), key=lambda d: -d.lost)[:count]

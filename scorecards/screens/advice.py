@@ -38,11 +38,12 @@ def for_any_stake(position: GreedPosition) -> str:
 
 
 def review(card: Card) -> str:
-    parts = coach.breakdown(card)
+    parts = coach.breakdown(card).rounded(1)
+    name = card.player if len(card.player) <= 20 else f"{card.player[:19]}…"
     lines = [
-        f"{card.player[:20]}'s {parts.total:.0f}:",
+        f"{name}'s {parts.total:.0f}:",
         f"{parts.average:6.1f} is best play's average",
-        f"{parts.luck:+6.1f} luck",
+        f"{parts.luck:+z6.1f} luck",
         f"{parts.mistakes:z6.1f} mistakes",
     ]
     for one in parts.costliest():

@@ -83,6 +83,10 @@ class Play(RolledScreen):
             self._reviews[seat] = advice.review(self.view.cards[seat])
         return seat, self._reviews.get(seat, "")
 
+    def took_back(self, card: Card) -> None:
+        if self._reviews:  # One may have shown the best move for the dice that are now back.
+            card.mark_hinted()
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "review":
             return len(self._reviewable()) > 1

@@ -9,7 +9,7 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Resize
 from textual.widgets import Footer, Static
 
-from scorecards import ScorecardError, Scorekeeper, Table, turns
+from scorecards import Card, ScorecardError, Scorekeeper, Table, turns
 from scorecards.dice import DiceInput
 from scorecards.games import GAMES
 from scorecards.rankings import HighScore
@@ -23,7 +23,7 @@ from scorecards.wording import describe, harmless, label, whose_turn
 from supervisor.errors import SupervisorError
 
 _SIDE, _ROOMY_SIDE = 36, 48  # Columns beside the sheet, with narrow dice and with square ones.
-_NOTES = "turn", "hint", "news", "coach", "goal", "review", "others"
+_NOTES = "turn", "hint", "news", "coach", "goal", "others", "review"
 
 
 class TableScreen(Frame):
@@ -63,6 +63,9 @@ class TableScreen(Frame):
 
     def adjust(self) -> None:
         """Bring the screen's own state into line with a new view."""
+
+    def took_back(self, card: Card) -> None:
+        """A score of this card was just undone here."""
 
     def draw_turn(self, seat: int) -> str:
         """Draw the dice, and return what the player is to do."""
@@ -138,6 +141,7 @@ class TableScreen(Frame):
     def action_undo(self) -> None:
         def undo() -> str:
             card, score = self.table.undo_last()
+            self.took_back(card)
             return f"Took back {describe(score)} from {card.player}."
 
         self.attempt(undo)

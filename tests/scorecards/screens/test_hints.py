@@ -75,3 +75,21 @@ def test_play_goes_on_while_the_coach_gets_ready_or_cannot(scorekeeper, monkeypa
     monkeypatch.setattr(coach, "prepare", prepare)
     drive(Play(scorekeeper, table), script)
     assert hinted(table) == [False]
+
+
+def test_an_undo_after_the_review_counts_as_a_hint(scorekeeper):
+    table = scorekeeper.new_table("yahtzee", ["Ann"], rolled=True)
+    card = table.card("Ann")
+    while not card.sheet().finished:
+        card.roll(), card.register(next(iter(card.options())))
+    average, luck, mistakes, total, _ = coach.breakdown(card).rounded(1)
+    assert sum(round(part * 10) for part in (average, luck, mistakes)) == total * 10
+
+    async def script(pilot):
+        await sees(pilot, "is best play's average")
+        assert hinted(table) == [False]
+        await pilot.press("u")
+        await sees(pilot, "Took back")
+
+    drive(Play(scorekeeper, table), script)
+    assert hinted(table) == [True]
