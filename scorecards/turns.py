@@ -79,7 +79,8 @@ def undo_refusal(seat: Summary, seats: Sequence[Summary]) -> str | None:
     later = [other for other in others if (other.scored_at or 0.0) > seat.scored_at]
     for other in others:
         # The undo would give the dice back to one who has seen a rival's.
-        if seat.rolled and other.rolled and (other.is_in_turn or other in later):
+        is_rolling = other.is_in_turn and not other.has_left
+        if seat.rolled and other.rolled and (is_rolling or other in later):
             return f"too late to undo: {other.player}'s dice are rolled"
     if later and last_round_since(seats) is not None:
         # Nothing would tell whether their next score was a correction or their last turn.

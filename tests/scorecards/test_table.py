@@ -327,3 +327,9 @@ def test_a_removal_is_restored_by_a_swap_when_its_name_is_taken(scorekeeper, tab
     for total in 22, 7:
         scorekeeper.restore(swap=True)
         assert table.card("Bo").total() == total
+
+
+def test_the_dice_of_one_who_left_in_mid_turn_hold_up_no_undo(scorekeeper):
+    table = scorekeeper.new_table("yatzy", ["Ann", "Bo"], rolled=True)
+    table.roll("Ann"), table.leave("Ann"), table.roll("Bo"), table.register("Bo", "chance")
+    assert table.undo().category == "chance"
