@@ -55,11 +55,6 @@ class Entry(NamedTuple):
     bonus: int
 
 
-def is_typed_in(sheet: Sheet) -> bool:
-    """Whether the card is unfinished and cannot be rolled."""
-    return not (sheet.finished or sheet.rolls_left or sheet.dice)
-
-
 def moment(timestamp: float) -> datetime:
     from datetime import UTC, datetime
 

@@ -4,6 +4,7 @@ from supervisor._calling.specs import Child, Family
 from supervisor._calling.tree import Supervisor, Tree, connect, running_pid, this_tree
 from supervisor._core.ledger import DeadLetter
 from supervisor._core.spec import ChildInfo
+from supervisor._os.system import memory_of
 
 __all__ = [
     "Child",
@@ -13,6 +14,7 @@ __all__ = [
     "Supervisor",
     "Tree",
     "connect",
+    "memory_of",
     "running_pid",
     "this_tree",
 ]

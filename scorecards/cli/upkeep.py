@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 
 import click
-import psutil
 from click.shell_completion import get_completion_class
 
 from scorecards import Score, ScorecardError
@@ -16,7 +15,7 @@ from scorecards.wording import describe, harmless
 from supervisor.errors import LogDamaged
 from supervisor.repair import Finding, Report, Rescue, mend
 from supervisor.repair import check as check_logs
-from supervisor.tree import running_pid
+from supervisor.tree import memory_of, running_pid
 
 
 @click.command()
@@ -30,8 +29,8 @@ def tree(as_json: bool) -> None:
     keeper = open_keeper(create=True)
     pid, children = keeper.supervisor_pid, keeper.tree.which_children()
     if as_json:
-        cards = [child._asdict() | {"memory": _memory(child.pid)} for child in children]
-        return print_json({"supervisor": {"pid": pid, "memory": _memory(pid)}, "cards": cards})
+        cards = [child._asdict() | {"memory": memory_of(child.pid)} for child in children]
+        return print_json({"supervisor": {"pid": pid, "memory": memory_of(pid)}, "cards": cards})
     rows: list[list[object]] = [["supervisor", pid, "running", None, _mebibytes(pid), None]]
     for child in children:
         name = f"{'└─' if child is children[-1] else '├─'} {child.path}"
@@ -42,17 +41,8 @@ def tree(as_json: bool) -> None:
     console().print(grid(["Process", ">PID", "Status", ">Restarts", ">Memory", "Last exit"], rows))
 
 
-def _memory(pid: int | None) -> int | None:
-    """Bytes, counting a fair share of the pages that forked processes have in common."""
-    with suppress(psutil.Error):
-        if pid is not None:
-            info = psutil.Process(pid).memory_full_info()
-            return int(getattr(info, "pss", info.uss))
-    return None
-
-
 def _mebibytes(pid: int | None) -> str:
-    return f"{size / 2**20:.1f} MiB" if (size := _memory(pid)) else ""
+    return f"{size / 2**20:.1f} MiB" if (size := memory_of(pid)) else ""
 
 
 def _examine() -> Report:

@@ -1,7 +1,6 @@
 """`tree` and `stop`."""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -9,6 +8,7 @@ import click
 from supervisor._calling.tree import connect, stop_tree
 from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import print_table, say, to_json
+from supervisor._os.system import memory_of
 from supervisor._store.lease import Lease
 from supervisor.errors import NotRunning
 
@@ -24,10 +24,12 @@ def tree(directory: Path, as_json: bool) -> None:
     awake = {child.path: live[child.path] for child in children if child.kind == "family"}
     if as_json:
         found = [
-            child._asdict() | {"memory": _memory(child.pid), "awake": awake.get(child.path)}
+            child._asdict() | {"memory": memory_of(child.pid), "awake": awake.get(child.path)}
             for child in children
         ]
-        return say(to_json({"supervisor": {"pid": pid, "memory": _memory(pid)}, "children": found}))
+        return say(
+            to_json({"supervisor": {"pid": pid, "memory": memory_of(pid)}, "children": found})
+        )
     rows: list[list[object]] = [["(root)", "supervisor", pid, "running", None, _size(pid), None]]
     for path, kind, own_pid, status, restarts, last_exit, _ in children:
         what = f"family, {awake[path]} awake" if path in awake else kind
@@ -45,16 +47,5 @@ def stop(directory: Path) -> None:
     stop_tree(directory)
 
 
-def _memory(pid: int | None) -> int | None:
-    """Bytes, counting a fair share of the pages that forked processes have in common."""
-    import psutil  # Only now: no other command needs it.
-
-    with suppress(psutil.Error):
-        if pid is not None:
-            info = psutil.Process(pid).memory_full_info()
-            return int(getattr(info, "pss", info.uss))
-    return None
-
-
 def _size(pid: int | None) -> str:
-    return f"{size / 2**20:.1f} MiB" if (size := _memory(pid)) else ""
+    return f"{size / 2**20:.1f} MiB" if (size := memory_of(pid)) else ""

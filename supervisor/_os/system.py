@@ -281,3 +281,14 @@ def set_descriptor_limit(wanted: int) -> None:
     with suppress(ValueError):  # macOS has a ceiling that it does not report.
         soft = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def memory_of(pid: int | None) -> int | None:
+    """Bytes, counting a fair share of the pages that forked processes have in common."""
+    import psutil  # Only now: each fork pays for what a supervisor imports.
+
+    with suppress(psutil.Error):
+        if pid is not None:
+            info = psutil.Process(pid).memory_full_info()
+            return int(getattr(info, "pss", info.uss))
+    return None
