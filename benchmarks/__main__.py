@@ -17,8 +17,8 @@ T = TypeVar("T")
 TARGETS = [
     ("read, scorecards", "read, by hand", 0.8),
     ("write, scorecards", "write, by hand", 1.3),
-    ("kill, after 10 events", "kill, by hand", 1.5),
-    ("kill, among 1,000 live cards", "kill, alone", 3),
+    ("kill, after 10 events", "kill, by hand", 1.0),
+    ("kill, among 1,000 live cards", "kill, alone", 1.5),
     ("kill, after 30,000 events", "kill, after 10 events", 2),
     ("new interpreter, scorecards", "new interpreter, by hand", 4),
     ("open and score, 100,000 stored", "open and score, 1,000 stored", 2),

@@ -7,14 +7,14 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from multiprocessing.managers import BaseManager
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from benchmarks.by_hand import ByHand, Ledger
+from benchmarks.baseline import Baseline
+from benchmarks.by_hand import Ledger
 from benchmarks.timing import Timing, Trial, interleave, timed
 from scorecards import Card, Scorekeeper
 from scorecards.catalog import Catalog
@@ -31,68 +31,70 @@ def calls(folder: Path) -> dict[str, Timing]:
             pykka.ThreadingActor.__init__(self)
             Ledger.__init__(self, path)
 
-    by_hand = ByHand(f"{folder}/by_hand")
     BaseManager.register("Ledger", Ledger)
     manager: Any = BaseManager(ctx=multiprocessing.get_context("fork"))
-    with manager, Scorekeeper(folder) as keeper:
+    with manager, Baseline(folder) as by_hand, Scorekeeper(folder) as keeper:
         card, managed = keeper.new_card("ann", "greed"), manager.Ledger(f"{folder}/manager")
         actor = Actor.start(f"{folder}/actor").proxy()
-        reads: dict[str, Callable[[], object]] = {
-            "read, by hand": by_hand.total,
-            "read, scorecards": card.total,
-            "read, managers": managed.total,
-            "read, Pykka": lambda: actor.total().get(),
+        reads = {
+            "read, by hand": by_hand.trial("read", 200),
+            "read, scorecards": timed(card.total),
+            "read, managers": timed(managed.total),
+            "read, Pykka": timed(lambda: actor.total().get()),
         }
-        writes: dict[str, Callable[[], object]] = {
-            "write, by hand": lambda: by_hand.register(250),
-            "write, scorecards": lambda: card.register(dice=[5, 1, 3, 4, 1]),
-            "write, managers": lambda: managed.register(250),
-            "write, Pykka": lambda: actor.register(250).get(),
+        writes = {
+            "write, by hand": by_hand.trial("write", 50),
+            "write, scorecards": timed(lambda: card.register(dice=[5, 1, 3, 4, 1])),
+            "write, managers": timed(lambda: managed.register(250)),
+            "write, Pykka": timed(lambda: actor.register(250).get()),
         }
-        found = interleave({name: timed(work) for name, work in reads.items()}, 100, 200)
-        found |= interleave({name: timed(work) for name, work in writes.items()}, 100, 50)
+        found = interleave(reads, 100, 200) | interleave(writes, 100, 50)
         pykka.ActorRegistry.stop_all()
-    by_hand.kill()
     return found
 
 
-_SETTLE = 0.02  # The next spare is forked meanwhile, and not in another contender's time.
+def _then_rest(trial: Trial) -> Trial:
+    """Meanwhile the next spare is forked, and not in another contender's time."""
+
+    def rested() -> float:
+        seconds = trial()
+        time.sleep(0.03)
+        return seconds
+
+    return rested
 
 
 def _kill(card: Card) -> Trial:
+    pid = card.pid
+
     def trial() -> float:
-        pid = card.pid
+        nonlocal pid
         began = perf_counter()
         os.kill(pid, signal.SIGKILL)
         card.total()
         seconds = perf_counter() - began
-        time.sleep(_SETTLE)
+        pid = card.pid  # Just before a kill, this would warm the supervisor up.
         return seconds
 
-    return trial
+    return _then_rest(trial)
 
 
 def kills(folder: Path) -> dict[str, Timing]:
-    by_hand = ByHand(f"{folder}/by_hand")
-
-    def replace() -> None:
-        by_hand.kill()
-        by_hand.start()
-        by_hand.total()
-
-    with Scorekeeper(folder / "short") as one, Scorekeeper(folder / "long") as other:
+    with (
+        Baseline(folder) as by_hand,
+        Scorekeeper(folder / "short") as one,
+        Scorekeeper(folder / "long") as other,
+    ):
         short, long = one.new_card("ann", "greed"), other.new_card("ann", "greed")
         for card, events in (short, 10), (long, 30_000):
             for _ in range(events):
                 card.register(points=50)
         trials = {
-            "kill, by hand": timed(replace),
+            "kill, by hand": _then_rest(by_hand.trial("kill")),
             "kill, after 10 events": _kill(short),
             "kill, after 30,000 events": _kill(long),
         }
-        found = interleave(trials, 300)
-    by_hand.kill()
-    return found
+        return interleave(trials, 300)
 
 
 def crowd(folder: Path) -> tuple[dict[str, Timing], float]:
