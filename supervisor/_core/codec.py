@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from types import SimpleNamespace
+from io import BytesIO
 from typing import Any, NamedTuple
 
 from supervisor._core.spec import SCRIPTS
@@ -15,17 +15,13 @@ MAX_MESSAGE = 64 << 20
 loads = pickle.loads
 
 
-class _Pickler(pickle.Pickler):
-    """Refuses what it would name in a script. Plain data never reaches the Python code here."""
+class _ScriptFinder(pickle.Pickler):
+    """Refuses what it would name in a script."""
 
     def reducer_override(self, obj: object) -> Any:
         if getattr(obj, "__module__", None) in SCRIPTS:
             raise pickle.PicklingError
         return NotImplemented
-
-
-# Making a pickler costs more than a small message does. Each is used by one thread at a time.
-_idle: list[tuple[_Pickler, list[bytes]]] = []
 
 
 def _dump_by_value(value: object) -> bytes:
@@ -37,22 +33,13 @@ def _dump_by_value(value: object) -> bytes:
 def dumps(value: object, by_value: Callable[[object], bytes] = _dump_by_value) -> bytes:
     """Pickle a message; by value where the other process could not import what it names."""
     try:
-        pickler, chunks = pair = _idle.pop()
-    except IndexError:
-        chunks = []
-        pickler = _Pickler(SimpleNamespace(write=chunks.append), 5)
-        pair = pickler, chunks
-    try:
-        pickler.dump(value)
+        data = pickle.dumps(value, 5)
+        # A pickle spells out each module that it names, so without this text it names no script.
+        if data.find(b"_main__") >= 0:
+            _ScriptFinder(BytesIO(), 5).dump(value)
+        return data
     except Exception:
         pass
-    else:
-        if len(chunks) > 1 or len(chunks[0]) > 2048:
-            return b"".join(chunks)  # Its memo has grown, and would be slow to clear ever after.
-        data = chunks.pop()
-        pickler.clear_memo()
-        _idle.append(pair)
-        return data
     return by_value(value)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from json import encoder
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -15,7 +16,11 @@ _SEAL = b',"crc":"%08x"}'
 _SEAL_SIZE = len(_SEAL % 0)
 _BOM = b"\xef\xbb\xbf"
 
-to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+# What `json.dumps` makes anew in each call, at half the cost of a small value. This one writes
+# no spaces, and refuses NaN.
+_encode = encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, json.JSONEncoder().default, encoder.encode_basestring_ascii, None, ":", ",", *[False] * 3
+)
 _scan = json.JSONDecoder().raw_decode
 
 
@@ -28,6 +33,10 @@ class Record(NamedTuple):
     events: list[Any]
     reply: Any
     fields: dict[str, Any]  # The whole line, with whatever format 2 adds.
+
+
+def to_json(value: Any) -> str:
+    return "".join(_encode(value, 0))
 
 
 def from_json(text: str) -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 
-from supervisor._os.mailbox import LENGTH, NO_SIGPIPE, Mailbox
+from supervisor._os.mailbox import HEADER, NO_SIGPIPE, Mailbox
 
 _AT_ONCE = 64
 
@@ -58,8 +58,7 @@ class Channel(Mailbox):
 
     def await_first_message(self) -> bytes:
         """Block until it has come, and read none of the signals that may follow it."""
-        (size,) = LENGTH.unpack(self._read_exactly(LENGTH.size))
-        return self._read_exactly(size)
+        return self._read_exactly(int.from_bytes(self._read_exactly(HEADER)))
 
     def _read_exactly(self, size: int) -> bytes:
         poll, parts = select.poll(), []

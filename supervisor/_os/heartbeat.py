@@ -13,21 +13,23 @@ IDLE = 0
 _EXPECTED = -1  # Set by the supervisor: it has sent something, so the child has work.
 SNAPSHOT = "snapshot-"  # Begins the task of a server that is saving one.
 
+_beats = count(1)
+
 
 class Heartbeat:
-    __slots__ = ("_beats", "_words", "pid")
+    __slots__ = ("_words", "pid")
 
     def __init__(self, words: memoryview) -> None:
         self._words = words
-        self.pid = self._beats = 0
+        self.pid = 0
 
     @property
     def is_idle(self) -> bool:
         return self._words[_STEP] == IDLE
 
     @property
-    def answered(self) -> int:
-        return self._words[_ANSWERED]
+    def has_answered(self) -> bool:
+        return bool(self._words[_ANSWERED])
 
     @property
     def task(self) -> str:
@@ -39,10 +41,10 @@ class Heartbeat:
         return bytes(self._words)
 
     def beat(self) -> None:
-        self._words[_STEP] = self._beats = self._beats + 1
+        self._words[_STEP] = next(_beats)
 
     def begin(self, task: str) -> None:
-        self._words[_STEP] = self._beats = self._beats + 1
+        self._words[_STEP] = next(_beats)
         _TEXT.pack_into(self._words, 8 * _TASK, task.encode())
 
     def progress(self) -> None:
@@ -55,8 +57,8 @@ class Heartbeat:
     def expect_work(self) -> None:
         self._words[_STEP] = _EXPECTED
 
-    def count_answer(self) -> None:
-        self._words[_ANSWERED] += 1
+    def note_answer(self) -> None:
+        self._words[_ANSWERED] = 1
 
     def reset(self) -> None:
         self._words[_STEP], self._words[_ANSWERED] = IDLE, 0

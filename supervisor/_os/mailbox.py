@@ -3,7 +3,6 @@
 import os
 import select
 import socket
-from struct import Struct
 
 from supervisor._core.codec import MAX_MESSAGE
 
@@ -12,7 +11,7 @@ from supervisor._core.codec import MAX_MESSAGE
 LOST = (EOFError, ConnectionError)
 
 _SMALL, _LARGE = 448, 1 << 16  # To read at once. Python allocates a small buffer much faster.
-LENGTH = Struct("!I")
+HEADER = 4  # Bytes before each message, which give its length.
 NO_SIGPIPE = int(getattr(socket, "MSG_NOSIGNAL", 0))
 
 
@@ -50,15 +49,14 @@ class Mailbox:
     @property
     def has_read_ahead(self) -> bool:
         """Whether a whole message has come, for which a poll would wait in vain."""
-        inbox = self._inbox
-        return len(inbox) >= 4 and len(inbox) >= 4 + LENGTH.unpack_from(inbox)[0]
+        return len(self._inbox) >= HEADER + int.from_bytes(self._inbox[:HEADER])
 
     def close(self) -> None:
         self.socket.close()
 
     def send(self, message: bytes) -> bool:
         """Start sending. False means that the rest awaits `flush`."""
-        frame = LENGTH.pack(len(message)) + message
+        frame = len(message).to_bytes(HEADER) + message
         self.unsent = bytes(self.unsent) + frame if self.unsent else frame
         return self.flush()
 
@@ -72,19 +70,23 @@ class Mailbox:
 
     def receive(self) -> bytes | None:
         """The next message, if all of it has arrived."""
-        if self._inbox and (message := self._unframe()) is not None:
-            return message
         try:
-            data = self.socket.recv(_LARGE if self._inbox else _SMALL)
+            if not self._inbox:
+                data = self.socket.recv(_SMALL)
+                message = data[HEADER:]
+                if data[:HEADER] == len(message).to_bytes(HEADER):  # As it nearly always is.
+                    return message
+            elif self.has_read_ahead:
+                return self._unframe()
+            else:
+                data = self.socket.recv(_LARGE)
         except BlockingIOError:
             return None
         if not data:
             raise EOFError
-        if not self._inbox and len(data) >= 4 and LENGTH.unpack_from(data)[0] == len(data) - 4:
-            return data[4:]
         self._inbox += data
-        message = self._unframe()
-        return self.receive() if message is None and len(data) == _SMALL else message
+        found = self._unframe()
+        return self.receive() if found is None and len(data) == _SMALL else found
 
     def wait(self, seconds: float) -> bytes | None:
         """Finish sending, then receive. None means that nothing moved for this long."""
@@ -113,14 +115,14 @@ class Mailbox:
         return not self.unsent
 
     def _unframe(self) -> bytes | None:
-        if len(self._inbox) < 4:
+        if len(self._inbox) < HEADER:
             return None
-        end = 4 + LENGTH.unpack_from(self._inbox)[0]
-        if end > 4 + MAX_MESSAGE:
+        end = HEADER + int.from_bytes(self._inbox[:HEADER])
+        if end > HEADER + MAX_MESSAGE:
             raise ConnectionAbortedError("the peer announced a message past the size limit")
         if len(self._inbox) < end:
             return None
-        message = bytes(memoryview(self._inbox)[4:end])
+        message = bytes(memoryview(self._inbox)[HEADER:end])
         del self._inbox[:end]
         return message
 

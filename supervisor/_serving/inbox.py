@@ -2,12 +2,14 @@
 
 import select
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.mailbox import LOST, Mailbox
+
+_HUNG_UP = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
 class Inbox:
@@ -20,8 +22,8 @@ class Inbox:
         self._poll = select.poll()
         self._poll.register(channel.fd, select.POLLIN)
 
-    def requests(self, milliseconds: float | None) -> Iterator[tuple[Mailbox, bytes]]:
-        """Wait this long, or for ever. Each is read only when it is asked for."""
+    def read(self, milliseconds: float | None, handle: Callable[[Mailbox, bytes], None]) -> None:
+        """Wait this long, or for ever. Each request is handled before the next is read."""
         events = self._poll.poll(milliseconds)
         self.is_crowded = len(events) > 1
         for fd, flags in events:
@@ -33,7 +35,7 @@ class Inbox:
             request = None
             try:
                 # A call whose caller is gone must not run: its successor may have sent it again.
-                if flags & ~(select.POLLIN | select.POLLOUT):
+                if flags & _HUNG_UP:
                     raise EOFError
                 if not mailbox.unsent:
                     request = mailbox.receive()
@@ -42,7 +44,7 @@ class Inbox:
             except LOST:
                 self._drop(mailbox)
             if request is not None:
-                yield mailbox, request
+                handle(mailbox, request)
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
         try:

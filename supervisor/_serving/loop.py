@@ -96,15 +96,16 @@ class ServerLoop:
     def serve(self) -> None:
         """Run until asked to stop. An exception is a crash."""
         inbox, unfinished, parked = self.inbox, self.recovery.unfinished, self._parking.calls
+        handle = self.handle
         self._after_writes()
         while not inbox.is_stopping:
-            has_chores = unfinished or parked or self._queue or self._courier
-            patience = self._do_chores() if has_chores else None
-            if inbox.is_stopping:
-                break
+            patience = None
+            if unfinished or parked or self._queue or self._courier:
+                patience = self._do_chores()
+                if inbox.is_stopping:
+                    break
             self._heartbeat.rest()
-            for mailbox, request in inbox.requests(patience):
-                self.handle(mailbox, request)
+            inbox.read(patience, handle)
             if self._held:
                 self._after_writes()
         self._heartbeat.begin("")
@@ -115,13 +116,12 @@ class ServerLoop:
         self.host.instance.server.on_stop()
 
     def handle(self, mailbox: Mailbox, request: bytes) -> None:
-        if (call := self._decode(mailbox, request)) is None:
-            return
         if self.recovery.unfinished or self._queue:
-            return self._queue.append(Received(mailbox, call, request))
-        self._run(mailbox, call, request)
-        if self._parking.calls:
-            self._run_parked()
+            self._enqueue(mailbox, request)
+        elif call := self._decode(mailbox, request):
+            self._run(mailbox, call, request)
+            if self._parking.calls:
+                self._run_parked()
 
     def commit(self) -> None:
         """Sync, and send the replies that waited for it."""
@@ -143,10 +143,12 @@ class ServerLoop:
 
     def has_call(self, wanted: Callable[[Call], bool]) -> bool:
         """Asked from within a call, so whatever has come goes into the queue."""
-        for mailbox, request in self.inbox.requests(0):
-            if call := self._decode(mailbox, request):
-                self._queue.append(Received(mailbox, call, request))
+        self.inbox.read(0, self._enqueue)
         return any(wanted(q.call) for q in self._queue if self.inbox.has_caller(q.mailbox))
+
+    def _enqueue(self, mailbox: Mailbox, request: bytes) -> None:
+        if call := self._decode(mailbox, request):
+            self._queue.append(Received(mailbox, call, request))
 
     def _decode(self, mailbox: Mailbox, request: bytes) -> Call | None:
         self._heartbeat.beat()  # Unpickling can run any code.
@@ -172,7 +174,7 @@ class ServerLoop:
             return self._fail(mailbox, call, request, failed)
         except Interrupted as interrupted:
             return self._put_off(mailbox, call, request, interrupted)
-        self._heartbeat.count_answer()
+        self._heartbeat.note_answer()
         if mailbox is None:
             self.recovery.keep_reply(call.id, message)
         elif self.log.cursor.seq == self.log.synced_seq:
@@ -190,7 +192,7 @@ class ServerLoop:
 
     def _fail(self, mailbox: Mailbox | None, call: Call, request: bytes, failed: Failed) -> None:
         self.commit()  # Even a refusal tells of the state, which must be on disk first.
-        self._heartbeat.count_answer()
+        self._heartbeat.note_answer()
         message = failed.reply
         if self.recovery.lacks_room and Reply.decode(message).needs_to_write:
             message = self.recovery.no_room_reply(took_effect=False)

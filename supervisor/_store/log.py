@@ -16,6 +16,7 @@ from supervisor._store.witnesses import Witnesses
 from supervisor.errors import DiskError, LogDamaged, LogGone
 
 _BLOCK = 1 << 13
+_TAIL = 1 << 13  # How much of its end a log is checked by, before each write.
 _NO_ATIME = getattr(os, "O_NOATIME", 0)  # Or the read before each write would dirty the inode.
 
 
@@ -42,7 +43,8 @@ class Log:
         """
         self.path, self._member = path, member
         self._name_is_synced = False
-        self._tail: bytes | None = None  # How the file ends, once it has been replayed.
+        self._tail: bytearray | None = None  # How the file ends, once it has been replayed,
+        self._size = 0  # and where.
         self._witnesses = witnesses = None if directory is None else Witnesses(directory)
         self.synced_seq = self.synced_size = 0
         self.is_made = (
@@ -103,7 +105,7 @@ class Log:
         self.cursor = cursor
         with suppress(OSError):  # A full disk must not stop reads; `append` tries again.
             self._mend_tail()
-        self._tail = self._read_tail()
+        self._note_tail()
         # The last writer may have died between its write and its sync.
         self.flush_to_disk()
         self.synced_seq, self.synced_size = cursor.seq, cursor.size
@@ -111,23 +113,26 @@ class Log:
     def append(self, line: bytes) -> None:
         """Write a record, or raise `DiskError` and leave none of it."""
         cursor = self.cursor
-        tail = self._check_content()
+        self._check_content()
         try:
             if not self._name_is_synced:  # The file may be new, or put here by an editor.
                 system.sync_folder(os.path.dirname(self.path))
                 self._name_is_synced = True
             if cursor.torn or cursor.unterminated:
                 self._mend_tail()
-                tail = self._read_tail()
+                self._note_tail()
             self.write(line)
         except OSError as error:
             os.ftruncate(self.fd, cursor.size + len(cursor.torn))
             self._check_name()
-            self._tail = self._read_tail()
+            self._note_tail()
             raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         cursor.seq += 1
         cursor.advance(line)
-        self._tail = (tail + line)[-_BLOCK:]
+        assert self._tail is not None
+        self._tail += line
+        del self._tail[:-_TAIL]
+        self._size = cursor.size
 
     def has_room(self, size: int) -> bool:
         """Whether the disk would take a record of about this size. The log is not touched."""
@@ -161,7 +166,7 @@ class Log:
             raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         finally:
             if self._tail is not None:  # That of a short log takes in the header.
-                self._tail = self._read_tail()
+                self._note_tail()
         self.format = records.FORMAT
 
     def sync(self) -> None:
@@ -261,23 +266,21 @@ class Log:
         if status.st_size != size and self._tail is not None:
             raise self._unsafe("edited")
 
-    def _check_content(self) -> bytes:
+    def _check_content(self) -> None:
         """One read shows both the size and the last records, which no diverged copy shares.
 
         A file's times would not do: on most kernels they stand still for milliseconds.
         """
-        tail = self._read_tail(beyond=1)
-        if tail != self._tail and self._tail is not None:
-            raise self._unsafe("edited")
-        return tail
+        tail = self._tail
+        if tail is not None and tail != os.pread(self.fd, _TAIL + 1, self._size - len(tail)):
+            raise self._unsafe("cut short" if os.fstat(self.fd).st_size < self._size else "edited")
 
-    def _read_tail(self, beyond: int = 0) -> bytes:
-        size = self.cursor.size + len(self.cursor.torn)
-        start = size - _BLOCK if size > _BLOCK else 0
-        tail = os.pread(self.fd, size - start + beyond, start)
-        if len(tail) < size - start:
+    def _note_tail(self) -> None:
+        self._size = self.cursor.size + len(self.cursor.torn)
+        wanted = min(self._size, _TAIL)
+        self._tail = bytearray(os.pread(self.fd, wanted, self._size - wanted))
+        if len(self._tail) < wanted:
             raise self._unsafe("cut short")
-        return tail
 
     def _unsafe(self, how: str) -> LogUnsafe:
         return LogUnsafe(f"{self.path} was {how}; it had reached record {self.synced_seq}")

@@ -27,7 +27,7 @@ def to_put_to_sleep(live: Collection[Child], keep: int, *, at_once: bool = False
         for child in staying
         if child.spec.on_demand and (process := child.process) and process.is_idle
         if (seconds := process.unchanged_for()) >= policy.IDLE
-        or (at_once and process.heartbeat.answered)
+        or (at_once and process.heartbeat.has_answered)
         if not child.waiters
     )
     return [child for _, _, child in rested[: max(0, len(staying) - keep)]]

@@ -42,7 +42,7 @@ class Spares:
     def refill(self) -> None:
         """Fork one for the next restart, once the last is over."""
         if self._restarted and (
-            self._restarted[0].heartbeat.answered or self._restarted[1].passed()
+            self._restarted[0].heartbeat.has_answered or self._restarted[1].passed()
         ):
             self._restarted = None
             with suppress(OSError):

@@ -270,7 +270,7 @@ class Supervisor:
                 self._silent.discard(child)
                 del self.live[process.pid]
                 self._fork_at = 0.0
-                answered, child.process = process.heartbeat.answered > 0, None
+                answered, child.process = process.heartbeat.has_answered, None
                 self._tell_exit(child, process.reap(), answered)
 
     def _tell_exit(self, child: Child, exit: Exit, answered: bool) -> None:
