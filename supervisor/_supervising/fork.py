@@ -12,10 +12,11 @@ from typing import Any
 
 from supervisor._core import codec
 from supervisor._core.messages import Assignment, Exit
-from supervisor._os import channel, system
+from supervisor._os import channel, pages, system
 from supervisor._os.channel import Channel
 from supervisor._os.heartbeat import Heartbeat, Heartbeats
 from supervisor._os.mailbox import LOST
+from supervisor._os.pages import Pages
 from supervisor._store.log import LogUnsafe
 from supervisor._supervising import loop
 from supervisor._supervising.process import Process
@@ -50,12 +51,13 @@ class Forker:
         self._prepare, self._main, self._inherited = prepare, main, inherited
         self.heartbeats = Heartbeats()
 
-    def fork(self) -> Process:
+    def fork(self, warm: Pages = ()) -> Process:
+        """Both sides copy the `warm` pages at once, and so need not when they are in a hurry."""
         ours, theirs = channel.pair()
         death_pipe, its_end = socket.socketpair()
         heartbeat = self.heartbeats.take()
         end = system.descriptors_end() + _OPENED_BY_START
-        fork = _Fork(target=self._run, args=(theirs, heartbeat, its_end, death_pipe, end))
+        fork = _Fork(target=self._run, args=(theirs, heartbeat, its_end, death_pipe, end, warm))
         stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
@@ -71,6 +73,7 @@ class Forker:
             sys.stdin = stdin
             theirs.close()
             its_end.close()
+        pages.copy_now(warm)
         return Process(
             fork, ours, (death_pipe.detach(), _take_over_pipes(fork)), heartbeat, self.heartbeats
         )
@@ -82,6 +85,7 @@ class Forker:
         own: socket.socket,
         parents: socket.socket,
         end: int,
+        warm: Pages,
     ) -> None:
         """The child's side."""
         code = 1
@@ -96,6 +100,7 @@ class Forker:
                 keep.add(parent.sentinel)
             system.close_all_but(keep, end)
             self._prepare()
+            pages.copy_now(warm)
             assignment: Assignment = codec.loads(channel.await_first_message())
             multiprocessing.current_process().name = assignment.path
             self._main(assignment, channel, heartbeat)

@@ -3,51 +3,54 @@
 import signal
 from contextlib import suppress
 
+from supervisor._os import pages
 from supervisor._os.deadline import Deadline
 from supervisor._supervising.fork import Forker
 from supervisor._supervising.process import Process
 
-_LARGEST_BATCH = 8
+_LARGEST_BATCH = 16
 _CHILDREN_PER_SPARE = 32
-_QUIET = 0.02  # How long a restarted child has for its first call, before a fork competes with it.
+_FIRST_CALL = 0.02  # How long a restarted child has for that, before a fork competes with it.
+_QUIET = 0.25  # After any other start. More may follow, or the tree may end, as a command's does.
 
 
 class Spares:
     def __init__(self, forker: Forker) -> None:
         self._forker = forker
         self._idle: list[Process] = []
-        self._restarted: tuple[Process, Deadline] | None = None
+        self._last: Process | None = None  # The newest to be taken, until it is replaced.
+        self._was_restart, self._refill_at = False, Deadline()
 
     @property
-    def wants_refill(self) -> bool:
-        return self._restarted is not None
+    def wants_refill_soon(self) -> bool:
+        return self._last is not None and self._was_restart
 
     def take(self, siblings: int, is_restart: bool) -> Process:
         """A process for a child. Raises `OSError` if there is none and none can be made."""
         self.reap()
         if not self._idle:
-            self._add()
+            self._idle.append(self._forker.fork())
             # A page that the supervisor changes between two forks is copied for the earlier
             # child. Children that are forked in one go share their copies.
             with suppress(OSError):
                 while not is_restart and len(self._idle) < _batch(siblings):
-                    self._add()
-        process = self._idle.pop(0)
+                    self._idle.append(self._forker.fork())
+        process = self._last = self._idle.pop(0)
         process.heartbeat.expect_work()
         process.signal(signal.SIGCONT)
-        if is_restart:  # A supervisor whose children never die keeps no spare.
-            self._restarted = process, Deadline(_QUIET)
+        self._was_restart = is_restart
+        self._refill_at = Deadline(_FIRST_CALL if is_restart else _QUIET)
         return process
 
     def refill(self) -> None:
-        """Fork one for the next restart, once the last is over."""
-        if self._restarted and (
-            self._restarted[0].heartbeat.has_answered or self._restarted[1].passed()
-        ):
-            self._restarted = None
+        """Fork one for the next start, once the last is over."""
+        if (last := self._last) is None:
+            return
+        if (self._was_restart and last.heartbeat.has_answered) or self._refill_at.passed():
+            self._last = None
             with suppress(OSError):
                 if not self._idle:
-                    self._add()
+                    self._idle.append(self._forker.fork(warm=pages.copied_by(last.pid)))
 
     def reap(self) -> None:
         for process in [process for process in self._idle if process.has_ended()]:
@@ -55,14 +58,11 @@ class Spares:
             process.reap()
 
     def close(self) -> None:
-        self._restarted = None
+        self._last = None
         for process in self._idle:
             process.signal(signal.SIGKILL)
         while self._idle:
             self._idle.pop().reap()
-
-    def _add(self) -> None:
-        self._idle.append(self._forker.fork())
 
 
 def _batch(siblings: int) -> int:
