@@ -15,9 +15,10 @@ if TYPE_CHECKING:
         UnknownCard,
     )
     from scorecards.games import score
+    from scorecards.history import Entry
     from scorecards.keeper import Scorekeeper
     from scorecards.rankings import HighScore, Standing
-    from scorecards.sheet import Entry, Score, Sheet, Turn
+    from scorecards.sheet import Score, Sheet, Turn
     from scorecards.table import Table
     from scorecards.turns import Stat, Status
 else:

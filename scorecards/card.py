@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
-from scorecards.sheet import Entry, Event, Score, Sheet, Turn, moment
+from scorecards.history import Entry, moment
+from scorecards.sheet import Event, Score, Sheet, Turn
 from supervisor import logs
 from supervisor.calls import acall
 from supervisor.errors import LogGone, NotYet, SupervisorError

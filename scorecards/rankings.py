@@ -1,15 +1,11 @@
 """Standings and high scores, worked out from summaries of cards."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable
+from datetime import datetime
 from heapq import nsmallest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from scorecards.sheet import moment
-
-if TYPE_CHECKING:
-    from datetime import datetime
+from scorecards.history import moment
 
 
 class Summary(NamedTuple):

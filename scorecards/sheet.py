@@ -1,13 +1,8 @@
 """What a card shows of itself."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from scorecards.dice import Dice
-
-if TYPE_CHECKING:
-    from datetime import datetime
 
 Event = dict[str, Any]
 
@@ -39,23 +34,6 @@ class Score(NamedTuple):
     bonus: int  # The Yahtzee bonus that it earned.
 
     @classmethod
-    def of(cls, event: Event) -> Score:
+    def of(cls, event: Event) -> Self:
         dice = tuple(event["dice"]) if "dice" in event else None
         return cls(event.get("category"), event.get("points", 0), dice, event.get("bonus", 0))
-
-
-class Entry(NamedTuple):
-    """One line of a card's history. An "undone" entry repeats the score that it takes back."""
-
-    time: datetime
-    action: Literal["rolled", "scored", "undone"]
-    category: str | None
-    points: int
-    dice: Dice | None
-    bonus: int
-
-
-def moment(timestamp: float) -> datetime:
-    from datetime import UTC, datetime
-
-    return datetime.fromtimestamp(timestamp, UTC)

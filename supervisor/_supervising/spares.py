@@ -1,6 +1,7 @@
 """Processes that are forked ahead, and wait for an assignment."""
 
 import signal
+import sys
 from contextlib import suppress
 
 from supervisor._os import pages
@@ -9,7 +10,7 @@ from supervisor._supervising.fork import Forker
 from supervisor._supervising.process import Process
 
 _LARGEST_BATCH = 16
-_CHILDREN_PER_SPARE = 32
+_CHILDREN_PER_SPARE = 16
 _FIRST_CALL = 0.02  # How long a restarted child has for that, before a fork competes with it.
 _QUIET = 0.25  # After any other start. More may follow, or the tree may end, as a command's does.
 
@@ -29,6 +30,7 @@ class Spares:
         """A process for a child. Raises `OSError` if there is none and none can be made."""
         self.reap()
         if not self._idle:
+            _clear_type_cache()
             self._idle.append(self._forker.fork())
             # A page that the supervisor changes between two forks is copied for the earlier
             # child. Children that are forked in one go share their copies.
@@ -67,3 +69,9 @@ class Spares:
 
 def _batch(siblings: int) -> int:
     return min(_LARGEST_BATCH, 1 + siblings // _CHILDREN_PER_SPARE)
+
+
+def _clear_type_cache() -> None:
+    """A child copies the page of each name that it pushes out of this cache: 0.3 MiB in all."""
+    if sys.version_info < (3, 12):  # Later, names are immortal, and so never written to.
+        sys._clear_type_cache()
