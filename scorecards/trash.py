@@ -20,8 +20,10 @@ class Removal(NamedTuple):
 
 def discard(catalog: Catalog, source: Path, stop: Callable[[], object] | None) -> Path | None:
     """Move a card's log or a table's folder to the trash, and say where. None if it is gone."""
-    stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}"
-    target = catalog.directory / "trash" / stamp / source.relative_to(catalog.directory / "tables")
+    trash = catalog.directory / "trash"
+    number = max(map(_number, trash.glob("*")), default=0) + 1
+    stamp = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(3).hex()}.{number}"
+    target = trash / stamp / source.relative_to(catalog.directory / "tables")
     try:
         logs.move(source, target, stop=stop)
     except FileNotFoundError:
@@ -38,9 +40,13 @@ def removals(catalog: Catalog) -> list[Removal]:
             with suppress(LogDamaged, OSError):
                 cards += filter(None, [read_card(folder / name)])
         if cards:
-            removal = Removal(folder, sorted(cards, key=lambda card: card.made_at))
-            found.append((folder.parent.stat().st_mtime_ns, removal))
-    return [removal for _, removal in sorted(found, reverse=True)]
+            found.append(Removal(folder, sorted(cards, key=lambda card: card.made_at)))
+    return sorted(found, key=lambda r: (_number(r.folder.parent), r.folder), reverse=True)
+
+
+def _number(stamp: Path) -> int:
+    """Removals are counted, since times can tie, go back, or be lost in a copy."""
+    return int(digits) if (digits := stamp.suffix[1:]).isdecimal() else 0
 
 
 def last_removed(

@@ -1,6 +1,7 @@
 """Tables: seats, turns, the end of a game, and Greed as a whole game."""
 
 import asyncio
+import os
 import shutil
 from pathlib import Path
 
@@ -137,6 +138,14 @@ def test_what_was_removed_is_restored_unless_its_name_is_taken(scorekeeper, tabl
     table.rename("Bob", "Di"), shutil.rmtree(scorekeeper.remove("cabin", "Di").parent)
     assert scorekeeper.restore(player="Bob")[0].total() == 3
     assert [card.player for card in table.cards()] == ["Åsa", "Bob", "Cy"]
+
+
+def test_removals_are_restored_newest_first_whatever_their_folders_times(scorekeeper):
+    players = [f"p{number}" for number in range(12)]
+    scorekeeper.new_table("greed", players, name="hall")
+    for player in players[1:]:
+        os.utime(scorekeeper.remove("hall", player).parents[1], (0, 0))
+    assert [scorekeeper.restore()[0].player for _ in players[1:]] == players[:0:-1]
 
 
 def test_a_table_of_the_first_release_is_a_table(open_scorekeeper, tmp_path):
