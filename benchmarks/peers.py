@@ -4,10 +4,12 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import cast
 
-from dbos import DBOS
+from dbos import DBOS, SQLAlchemyDatasource
 from eventsourcing.application import Application
 from eventsourcing.domain import Aggregate, event
+from sqlalchemy import text
 
 Work = Callable[[], object]
 
@@ -36,27 +38,35 @@ def eventsourcing_increment(folder: Path) -> Iterator[Work]:
 
 
 @contextmanager
-def dbos_increment_and_transfer(folder: Path) -> Iterator[tuple[Work, Work]]:
-    """Its steps change only memory, so all that is timed is its own record of them."""
+def dbos_workflows(folder: Path) -> Iterator[dict[str, Work]]:
+    """Those that keep the accounts in a table, and those that keep nothing: its least cost."""
     with closing(sqlite3.connect(file := folder.absolute() / "dbos.db")) as database:
-        database.execute("PRAGMA journal_mode=WAL")
-    DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{file}", "log_level": "ERROR"})
-    cents = {"a": 0, "b": 0}
+        database.executescript(
+            "PRAGMA journal_mode=WAL; CREATE TABLE accounts (name PRIMARY KEY, cents);"
+            "INSERT INTO accounts VALUES ('a', 0), ('b', 0)"
+        )
+    url = f"sqlite:///{file}"
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+    accounts = SQLAlchemyDatasource.create(url)
+    update = text("UPDATE accounts SET cents = cents + :cents WHERE name = :name RETURNING cents")
 
-    def add(account: str, amount: int) -> int:
-        cents[account] += amount
-        return cents[account]
+    def add(name: str, cents: int) -> object:
+        return accounts.sql_session().scalar(update, {"name": name, "cents": cents})
 
-    step = DBOS.step()(add)
+    def workflow(name: str, step: Callable[[str, int], object], amounts: dict[str, int]) -> Work:
+        def run() -> None:
+            for account, cents in amounts.items():
+                step(account, cents)
 
-    def increment() -> None:
-        step("a", 1)
+        return cast(Work, DBOS.workflow(name=name)(run))
 
-    def transfer() -> None:
-        step("a", -1)
-        step("b", 1)
-
-    workflows = DBOS.workflow()(increment), DBOS.workflow()(transfer)
+    steps = {"DBOS": accounts.transaction(add), "DBOS, empty steps": DBOS.step()(lambda *_: 0)}
+    works = {"increment": {"a": 1}, "transfer": {"a": -1, "b": 1}}
+    workflows = {
+        f"{work}, {kind}": workflow(f"{work}, {kind}", step, amounts)
+        for work, amounts in works.items()
+        for kind, step in steps.items()
+    }
     DBOS.launch()
     try:
         yield workflows

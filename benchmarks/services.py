@@ -19,19 +19,18 @@ _FAMILY = Supervisor([Family("accounts", Account)])
 
 
 def peers(folder: Path) -> dict[str, Timing]:
-    from benchmarks.peers import dbos_increment_and_transfer, eventsourcing_increment
+    from benchmarks.peers import dbos_workflows, eventsourcing_increment
 
     with (
         _ACCOUNTS.start(folder / "tree") as tree,
         eventsourcing_increment(folder) as sourced,
-        dbos_increment_and_transfer(folder) as (increment, transfer),
+        dbos_workflows(folder) as workflows,
     ):
         trials: dict[str, Callable[[], object]] = {
             "increment, supervisor": partial(tree.proxy("a").add, 1),
             "increment, eventsourcing": sourced,
-            "increment, DBOS": increment,
             "transfer, supervisor": partial(tree.proxy("teller").transfer, "a", "b", 1),
-            "transfer, DBOS": transfer,
+            **workflows,
         }
         return interleave({name: timed(work) for name, work in trials.items()}, 20, 25)
 
