@@ -150,7 +150,7 @@ class Tree:
         session, path = self._session, _check_path(path)
         known = session.client.spec.find(path)
         if known and known.kind == "server" and session.client.is_in_child:
-            return Proxy(link_inside(path), cls)
+            return _proxy_inside(path, cls)
         if not (known and known.is_member) and (kind := self._kind_of(path)) != "server":
             raise TypeError(f"{path!r} is a {kind}; only a server has a proxy")
         return Proxy(Link(session, path), cls)
@@ -364,6 +364,12 @@ def link_inside(path: str) -> Link:
     link = Link(inside(), path)
     link.keeps_to_its_log = False
     return link
+
+
+@lru_cache(256)
+def _proxy_inside(path: str, cls: Any) -> Proxy:
+    """Methods ask for their proxies anew in each call."""
+    return Proxy(link_inside(path), cls)
 
 
 def running_pid(directory: str | os.PathLike[str]) -> int | None:

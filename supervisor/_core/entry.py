@@ -38,7 +38,7 @@ class Entry:
         self.fields["lost"] = f"it raised {codec.describe(error)}, which could not be stored"
         with suppress(TypeError):
             if isinstance(error, Exception):
-                self.fields["error"] = from_json(values.encode_error(error))
+                self.fields["error"] = values.tag_error(error)
                 del self.fields["lost"]
 
     def line(self, values: Values, seq: int, time: float, call_id: str) -> bytes:

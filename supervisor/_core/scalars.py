@@ -24,17 +24,17 @@ def expect(kind: type, body: Any, tag: str) -> Any:
     return body
 
 
-def write_text(value: str) -> str:
-    text = to_json(value)
-    if "\\ud" in text and from_json(text) != value:
+def check_text(value: str) -> str:
+    if from_json(to_json(value)) != value:
         raise Unstorable("JSON would join two surrogates in this text; store it as bytes")
-    return text
+    return value
 
 
-def write_int(value: int) -> str:
+def check_int(value: int) -> int:
     if abs(value) < _INT_LIMIT:
         try:
-            return repr(value)
+            repr(value)
+            return value
         except ValueError:  # The server has lowered the limit.
             pass
     raise Unstorable(

@@ -43,11 +43,14 @@ class Values:
                 return text, False, copy
         except (TypeError, ValueError, RecursionError):
             pass
-        text = self.encode_exact(value)
-        return text, True, self.decode(from_json(text))
+        data = self.tag(value)
+        return to_json(data), True, self.decode(data)
 
     def encode_exact(self, value: Any, *, unshared: bool = False) -> str:
-        """Tagged JSON that comes back equal and of the same types, or TypeError.
+        return to_json(self.tag(value, unshared=unshared))
+
+    def tag(self, value: Any, *, unshared: bool = False) -> Any:
+        """New data for tagged JSON that comes back equal and of the same types, or TypeError.
 
         With `unshared`, no mutable object may appear twice, as it would come back as two.
         """
@@ -67,13 +70,13 @@ class Values:
         except Exception as error:
             raise ValueError(f"cannot read a stored value: {error}") from None
 
-    def encode_error(self, error: BaseException) -> str:
-        """JSON for an exception, or TypeError if its type or its message would change."""
+    def tag_error(self, error: BaseException) -> Any:
+        """`tag` for an exception, or TypeError if its type or its message would change."""
         cls = type(error)
         attributes = {name: getattr(error, name, None) for name in objects.slots(cls)}
         # An OSError tells a file name of None from none at all.
         attributes = {name: item for name, item in attributes.items() if item is not None}
-        text = self.encode_exact(
+        data = self.tag(
             {
                 "module": cls.__module__,
                 "class": cls.__qualname__,
@@ -82,15 +85,15 @@ class Values:
             }
         )
         try:
-            copy = self.decode_error(from_json(text))
+            copy = self.decode_error(data)
             if type(copy) is not cls or str(copy) != str(error):
                 raise ValueError("it would come back with another type or message")
         except Exception as problem:
             raise TypeError(f"cannot store this {cls.__qualname__}: {problem}") from None
-        return text
+        return data
 
     def decode_error(self, data: Any) -> Exception:
-        """The exception that parsed `encode_error` text stands for, or ValueError."""
+        """The exception that the data from `tag_error` stands for, or ValueError."""
         from supervisor._core.classes import find_exception
 
         try:
@@ -142,18 +145,18 @@ class _Writer:
         self._values = values
         self._seen: dict[int, object] | None = {} if unshared else None
 
-    def write(self, value: Any, depth: int, step: str = "", key: object = None) -> str:
+    def write(self, value: Any, depth: int, step: str = "", key: object = None) -> Any:
         """`step` is a format for `key`, and leads from the enclosing value to this one."""
         try:
             cls = type(value)
             if cls is str:
-                return scalars.write_text(value)
+                return value if value.isascii() else scalars.check_text(value)
             if cls is int:
-                return scalars.write_int(value)
+                return value if value.bit_length() < 1000 else scalars.check_int(value)
             if cls is float and not isfinite(value):
                 raise Unstorable(f"{value} is no JSON number; use None or text")
             if cls is float or cls is bool or value is None:
-                return to_json(value)
+                return value
             if depth >= _MAX_DEPTH:
                 raise Unstorable(f"it holds itself or is nested over {_MAX_DEPTH} deep; flatten it")
             return self._compound(value, depth + 1)
@@ -161,38 +164,35 @@ class _Writer:
             error.steps.append(step.format(key))
             raise
 
-    def _compound(self, value: Any, depth: int) -> str:
+    def _compound(self, value: Any, depth: int) -> Any:
         cls, parts = type(value), []
-        if cls is list or cls is dict or cls is set:
+        if self._seen is not None and cls in (list, dict, set):
             self._claim(value)
         if cls is list or cls is tuple:
             for index, item in enumerate(value):
                 parts.append(self.write(item, depth, "[{}]", index))
-            return _array(parts) if cls is list else _tag("tuple", _array(parts))
+            return parts if cls is list else {"$tuple": parts}
+        if cls is dict:
+            is_plain = not value or (set(map(type, value)) == {str} and not _is_tag(value))
+            for key, item in value.items():
+                tagged_key = self.write(key, depth, "{{a key}}")
+                parts.append([tagged_key, self.write(item, depth, "[{!r:.40}]", key)])
+            return dict(parts) if is_plain else {"$dict": parts}
         if cls is set or cls is frozenset:
             for item in value:
                 parts.append(self.write(item, depth, "{{a member}}"))
-            return _tag(cls.__name__, _array(sorted(parts)))
-        if cls is dict:
-            plain = all(type(key) is str for key in value) and not _is_tag(value)
-            for key, item in value.items():
-                pair = (
-                    self.write(key, depth, "{{a key}}"),
-                    self.write(item, depth, "[{!r:.40}]", key),
-                )
-                parts.append(":".join(pair) if plain else f"[{','.join(pair)}]")
-            return _object(parts) if plain else _tag("dict", _array(parts))
+            return {f"${cls.__name__}": sorted(parts, key=to_json)}
         if isinstance(value, Enum):
-            return _tag(self._name(cls), to_json(objects.spell_member(value)))
+            return {f"${self._name(cls)}": objects.spell_member(value)}
         if (fields := objects.fields_of(value)) is not None:
             options = getattr(cls, "__dataclass_params__", None)
             if options and not (options.frozen and options.eq):
                 self._claim(value)
             for name, item in fields.items():
-                parts.append(f"{to_json(name)}:{self.write(item, depth, '.{}', name)}")
-            return _tag(self._name(cls), _object(parts))
+                parts.append([name, self.write(item, depth, ".{}", name)])
+            return {f"${self._name(cls)}": dict(parts)}
         tag, body = scalars.spell(value)
-        return _tag(tag, to_json(body))
+        return {f"${tag}": body}
 
     def _claim(self, value: object) -> None:
         if self._seen is not None:
@@ -232,15 +232,3 @@ def _is_readable(text: str, data: Any) -> bool:
 
 def _is_tag(data: dict[str, Any]) -> bool:
     return len(data) == 1 and next(iter(data)).startswith("$")
-
-
-def _tag(name: str, body: str) -> str:
-    return f"{{{to_json('$' + name)}:{body}}}"
-
-
-def _array(parts: list[str]) -> str:
-    return f"[{','.join(parts)}]"
-
-
-def _object(parts: list[str]) -> str:
-    return f"{{{','.join(parts)}}}"

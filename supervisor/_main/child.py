@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 
 from supervisor._core import codec, context
 from supervisor._core.messages import Assignment, Ready
@@ -90,6 +91,7 @@ class Children:
             raise supervisor.failure
 
 
+@cache
 def _open_tree() -> context.Tree:
     from supervisor._calling.tree import this_tree  # Not in the root: it would slow every fork.
 

@@ -8,7 +8,6 @@ from supervisor._core import context
 from supervisor._core.context import Address, Target
 from supervisor._core.entry import Entry
 from supervisor._core.ledger import Fields
-from supervisor._core.records import from_json
 from supervisor._core.spec import Spec
 from supervisor._serving.instance import Instance
 from supervisor._serving.recorder import Recorder
@@ -47,7 +46,7 @@ class Casts:
         self._entry_for("cast()", False)
         path, name = self._resolve(method)
         try:
-            arguments = from_json(self._instance.values.encode_exact([list(args), kwargs]))
+            arguments = self._instance.values.tag([list(args), kwargs])
         except TypeError as error:
             raise TypeError(
                 f"the arguments of a cast of {name}() must be stored: {error}"

@@ -13,7 +13,6 @@ from supervisor._core.context import Address, Send
 from supervisor._core.ledger import Fields
 from supervisor._core.messages import PARKED, Call, Reply
 from supervisor._core.policy import TICK
-from supervisor._core.records import from_json
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.courier import Courier
 from supervisor._serving.host import Host
@@ -83,15 +82,15 @@ class InspectedInstance(Instance):
 
         # Both before there is a twin, which shares the class's attributes with the live object.
         live, saved = lines(self.server), None
-        if self.snapshots.enabled and self.log.cursor.seq:
-            saved = self.values.encode_exact(self.server.snapshot(), unshared=True)
+        if has_snapshot := self.snapshots.enabled and self.log.cursor.seq:
+            saved = self.values.tag(self.server.snapshot(), unshared=True)
         with self.class_state.preserved():
             twin = self.blank()
             self.replay(twin, self.log.read(self.log.beginning()))
             difference = compare.diff(live, lines(twin), "replayed")
-            if saved is not None and not difference:
+            if has_snapshot and not difference:
                 twin = self.blank()
-                twin.restore(self.values.decode(from_json(saved)))
+                twin.restore(self.values.decode(saved))
                 return compare.diff(live, lines(twin), "restored from a snapshot")
         return difference
 

@@ -183,7 +183,7 @@ class Host:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
         outer = self._call
         call = call._replace(
-            waiting=(*(outer.waiting if outer else ()), self.address),
+            waiting=(*(outer.waiting if outer else ()), self.address[:]),  # A plain tuple is quick.
             startup=outer.startup if outer else self._background is None,
         )
         if target in call.waiting:
@@ -287,8 +287,7 @@ class Host:
     def _intent(self, run: Run) -> Intent:
         call, arguments = run.as_given(), None
         with suppress(TypeError):
-            given = [list(call.args), call.kwargs]
-            arguments = from_json(self.values.encode_exact(given, unshared=True))
+            arguments = self.values.tag([list(call.args), call.kwargs], unshared=True)
         home, cursor = self.address.directory, self.log.cursor
         return Intent(
             call.id,

@@ -11,13 +11,13 @@ from supervisor._core import codec, context
 from supervisor._core.context import ANY_SERVER, Address, Send
 from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Mode, Reply
-from supervisor._core.records import from_json
 from supervisor._core.steps import Outcome, Step
 from supervisor._core.values import Values
 from supervisor._store import paths
 from supervisor._store.pending import Pending, PendingFile
 from supervisor.errors import DiskError, Diverged, SupervisorError
 
+_to_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _SAME_EACH_TIME = "a method must make the same inner calls each time that it is run"
 
 
@@ -160,10 +160,10 @@ class InnerCalls:
             return Outcome(False, "unstored", None)
         with suppress(TypeError):
             if reply.failure is None:
-                text = self._values.encode_exact(reply.value, unshared=True)
-                return Outcome(reply.took_effect, "value", from_json(text))
-            text = self._values.encode_error(reply.failure.exception())
-            return Outcome(reply.took_effect, "error", from_json(text))
+                data = self._values.tag(reply.value, unshared=True)
+                return Outcome(reply.took_effect, "value", data)
+            data = self._values.tag_error(reply.failure.exception())
+            return Outcome(reply.took_effect, "error", data)
         return Outcome(reply.took_effect, "unstored", _answer_digest(reply))
 
     def _diverged(self, how: str) -> Diverged:
@@ -193,8 +193,7 @@ def _way_home(step: Step) -> Send | None:
 def digest_arguments(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """The same in every process. By their stored form if they have one, as that omits nothing."""
     with suppress(TypeError):
-        stored = from_json(values.encode_exact([list(args), kwargs]))
-        return paths.digest(json.dumps(stored, sort_keys=True))
+        return paths.digest(_to_sorted_json(values.tag([list(args), kwargs])))
     return _digest((args, kwargs))
 
 

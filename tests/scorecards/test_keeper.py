@@ -302,7 +302,7 @@ def test_past_max_live_idle_cards_sleep_and_a_busy_one_never_does(open_scorekeep
     pid, root = busy.pid, psutil.Process(keeper.supervisor_pid)
     for card in others:
         busy.total(), card.register(points=50)
-    wait_until(lambda: busy.total() == 0 and len(root.children()) == 3)
+    wait_until(lambda: busy.total() == 0 and len(root.children()) == 3 + 1)  # One is the spare.
     assert busy.pid == pid
     assert [card.total() for card in others] == [50] * 9
     assert {info.restarts for info in keeper.tree.which_children()} == {0}

@@ -221,7 +221,7 @@ def test_bad_data_is_a_value_error(data, message):
     "error", [Short(by=Decimal(3)), KeyError((1, 2)), FileNotFoundError(2, "gone", "a.txt")]
 )
 def test_an_exception_comes_back_without_its_constructor(error):
-    copy = values.decode_error(json.loads(values.encode_error(error)))
+    copy = values.decode_error(json.loads(json.dumps(values.tag_error(error))))
     assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
 
 
@@ -232,7 +232,7 @@ def test_an_exception_that_would_change_is_refused():
 
     for error in Fickle(), Refusal(object()), SystemExit():
         with pytest.raises(TypeError, match="cannot store"):
-            values.encode_error(error)
+            values.tag_error(error)
 
 
 def test_the_module_of_an_exception_is_never_imported():

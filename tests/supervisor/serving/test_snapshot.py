@@ -144,6 +144,7 @@ def test_the_ledger_comes_back_untouched_and_counts_toward_the_size(run):
         from tests.servers import Saver
 
         log = Log(os.path.abspath("a.jsonl"), create=True)
+        list(log.replay(log.beginning()))
         log.append(records.encode(1, 0, "call", [], "0" + " " * 9000))
         assignment = SimpleNamespace(spec=SimpleNamespace(code=b"", name="a", is_member=False))
         snapshots = Snapshots(log, assignment, Saver, Values(Saver))
