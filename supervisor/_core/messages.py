@@ -6,7 +6,7 @@ from supervisor._core import codec
 from supervisor._core.spec import Launch, Spec
 from supervisor.errors import SupervisorError
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 # Between a caller and a server. These two travel as plain tuples, which pickle much faster.
 
@@ -16,6 +16,7 @@ class Mode:
     READ = 1  # Run it, unless it would take effect.
     LOOK_UP = 2  # Only give its outcome, if it has taken effect.
     DELIVER = 3  # It is a cast. Whatever comes of it is recorded, under its id as the key.
+    BATCH = 4  # Its arguments are encoded casts. The reply says how many were delivered.
 
 
 class Call(NamedTuple):

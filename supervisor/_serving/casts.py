@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from supervisor._core import context
@@ -33,6 +34,7 @@ class Casts:
         self._recorder, self._entry_for = recorder, entry_for
         self.prefix = ""  # Of the running call's ids. A rerun has the same, and so the same ids.
         self._count = 0
+        self._check_route = lru_cache(256)(self._look_up_route)  # The tree's spec never changes.
 
     def begin(self, prefix: str) -> None:
         self.prefix, self._count = prefix, 0
@@ -110,7 +112,7 @@ class Casts:
                     return str(name)
         raise TypeError(f"cast a method of a proxy or of the server itself, not {method!r:.100}")
 
-    def _check_route(self, path: str, method: str) -> None:
+    def _look_up_route(self, path: str, method: str) -> None:
         assert context.launch is not None
         tree = context.launch.spec
         own = tree.find(self._address.path)

@@ -1,10 +1,12 @@
-"""Delivers a server's casts: each as a call with a lasting id, one at a time to each target."""
+"""Delivers a server's casts: each as a call with a lasting id, and in order to each target."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from heapq import heapify, heappop, heappush
-from itertools import count
+from itertools import count, islice
 
 from supervisor._core import codec, context, ledger, policy
 from supervisor._core.entry import Entry
@@ -18,6 +20,7 @@ from supervisor._store import operator_log
 from supervisor.errors import DiskError, SupervisorError, UnknownChild
 
 _AT_ONCE = 64  # Targets.
+_BATCH, _LARGEST_IN_BATCH = 32, 1 << 14  # Casts, and bytes of each.
 _RETRY = 4 * policy.TICK
 
 
@@ -78,11 +81,11 @@ class Courier:
         self._tasks.close()
         self._recorder.acknowledge()
 
-    async def send(self, cast: Fields, call: Call) -> Reply | None:
-        if cast["to"] == self._path:
+    async def send(self, target: str, call: Call) -> Reply | None:
+        if target == self._path:
             return self._run_here(call)
         assert context.link_to is not None
-        return await context.link_to(cast["to"]).send(self._tasks, call)
+        return await context.link_to(target).send(self._tasks, call)
 
     def _patience(self) -> float | None:
         if self._ready and len(self._tasks) < _AT_ONCE:
@@ -102,31 +105,49 @@ class Courier:
 
     async def _deliver_next(self, target: str) -> None:
         queue = self._queues[target]
-        if (cast := self._outbox.get(queue[0])) and not await self._deliver(cast):
+        done = await self._deliver_batch(target) if len(queue) > 1 and target != self._path else 0
+        if not done and (cast := self._outbox.get(queue[0])) and not await self._deliver(cast):
             if not self._down:
                 self._retry = Deadline(_RETRY)
             return self._down.append(target)
-        self.maybe_sent.discard(queue.popleft())
+        for _ in range(done or 1):
+            self.maybe_sent.discard(queue.popleft())
         if queue:
             self._ready.append(target)
         else:
             del self._queues[target]
 
+    async def _deliver_batch(self, target: str) -> int:
+        """Casts that have queued up share a sync. Returns how many are known to have arrived."""
+        requests: dict[str, bytes] = {}
+        with suppress(KeyError, ValueError, TypeError, SupervisorError):  # That one goes alone.
+            for cast_id in islice(self._queues[target], _BATCH):
+                if cast_id in self.maybe_sent:
+                    break
+                if len(request := self._call(self._outbox[cast_id]).encode()) > _LARGEST_IN_BATCH:
+                    break
+                requests[cast_id] = request
+        if len(requests) < 2:
+            return 0
+        self.maybe_sent.update(requests)
+        batch = Call(os.urandom(8).hex(), "", tuple(requests.values()), {}, mode=Mode.BATCH)
+        with suppress(SupervisorError):
+            if (reply := await self.send(target, batch)) and reply.value is not None:
+                self.maybe_sent.difference_update(requests)
+                self._note_delivered(*islice(requests, reply.value))
+                return int(reply.value)
+        return 0
+
     async def _deliver(self, cast: Fields) -> bool:
         """False if it must be tried again."""
-        cast_id = cast["id"]
-        since = 0 if cast_id in self.maybe_sent else None
-        self.maybe_sent.add(cast_id)
         try:
-            args, kwargs = self._values.decode(cast["arguments"])
-            call = Call(
-                cast_id, cast["method"], tuple(args), kwargs, since, mode=Mode.DELIVER, key=cast_id
-            )
+            call = self._call(cast)
             call.encode()
         except (ValueError, TypeError, SupervisorError) as error:
             return self._give_up(cast, codec.describe(error))
+        self.maybe_sent.add(call.id)
         try:
-            reply = await self.send(cast, call)
+            reply = await self.send(cast["to"], call)
         except UnknownChild as error:
             return self._give_up(cast, codec.describe(error))
         except SupervisorError:  # Only the target's own word makes a dead letter.
@@ -135,10 +156,21 @@ class Courier:
             return False
         if reply.failure is not None:
             return self._give_up(cast, reply.failure.summary)
-        self._recorder.note_delivered(cast_id)
-        self._quiet = Deadline(policy.TICK)
-        self.deliveries += 1
+        self._note_delivered(call.id)
         return True
+
+    def _call(self, cast: Fields) -> Call:
+        cast_id, (args, kwargs) = cast["id"], self._values.decode(cast["arguments"])
+        since = 0 if cast_id in self.maybe_sent else None
+        return Call(
+            cast_id, cast["method"], tuple(args), kwargs, since, mode=Mode.DELIVER, key=cast_id
+        )
+
+    def _note_delivered(self, *cast_ids: str) -> None:
+        for cast_id in cast_ids:
+            self._recorder.note_delivered(cast_id)
+        self._quiet = Deadline(policy.TICK)
+        self.deliveries += len(cast_ids)
 
     def _give_up(self, cast: Fields, cause: str) -> bool:
         entry, path = Entry(), self._path

@@ -10,7 +10,6 @@ from typing import Any
 
 from supervisor._core import compare, context
 from supervisor._core.context import Address, Send
-from supervisor._core.ledger import Fields
 from supervisor._core.messages import PARKED, Call, Reply
 from supervisor._core.policy import TICK
 from supervisor._os.mailbox import Mailbox
@@ -118,9 +117,9 @@ class FaultyHost(Host):
 
 
 class FaultyCourier(Courier):
-    async def send(self, cast: Fields, call: Call) -> Reply | None:
+    async def send(self, target: str, call: Call) -> Reply | None:
         _crash_if("before_delivery")
-        reply = await super().send(cast, call)
+        reply = await super().send(target, call)
         _crash_if("after_delivery")
         return reply
 

@@ -36,6 +36,7 @@ from supervisor.errors import DiskError
 from supervisor.server import Server
 
 _QUICK = 0.001  # Only a method this quick may run while other callers wait for a shared sync.
+_LONGEST_BATCH = 0.005  # Of casts. Then other callers get their turn.
 
 
 class Received(NamedTuple):
@@ -161,26 +162,31 @@ class ServerLoop:
 
     def _run(
         self, mailbox: Mailbox | None, call: Call, request: bytes, pending: Pending | None = None
-    ) -> None:
-        """A reply goes out at once only if nothing before it awaits a sync."""
+    ) -> bytes | None:
+        """Returns the reply, if the call has ended. It is sent once all before it is synced."""
         try:
             is_new = pending or (call.since is None and call.key is None)
-            if is_new or (message := self.recovery.recall(call)) is None:
-                if self.inbox.is_crowded:
-                    message = self._run_in_crowd(call, request, pending)
-                else:
-                    message = self.host.run(call, request, pending)
+            if call.mode == Mode.BATCH:
+                message = Reply(self.log.cursor.seq, self._run_batch(call)).encode()
+            elif not is_new and (recalled := self.recovery.recall(call)):
+                message = recalled
+            elif self.inbox.is_crowded:
+                message = self._run_in_crowd(call, request, pending)
+            else:
+                message = self.host.run(call, request, pending)
         except Failed as failed:
             return self._fail(mailbox, call, request, failed)
         except Interrupted as interrupted:
-            return self._put_off(mailbox, call, request, interrupted)
+            self._put_off(mailbox, call, request, interrupted)
+            return None
         self._heartbeat.note_answer()
         if mailbox is None:
-            self.recovery.keep_reply(call.id, message)
+            pass
         elif self.log.cursor.seq == self.log.synced_seq:
             self.inbox.reply(mailbox, message)
         else:
             self._held.append((mailbox, message))
+        return message
 
     def _run_in_crowd(self, call: Call, request: bytes, pending: Pending | None) -> bytes:
         if self._held and not self._quick.get(call.method):
@@ -190,16 +196,17 @@ class ServerLoop:
         self._quick[call.method] = monotonic() - began < _QUICK
         return message
 
-    def _fail(self, mailbox: Mailbox | None, call: Call, request: bytes, failed: Failed) -> None:
+    def _fail(
+        self, mailbox: Mailbox | None, call: Call, request: bytes, failed: Failed
+    ) -> bytes | None:
         self.commit()  # Even a refusal tells of the state, which must be on disk first.
         self._heartbeat.note_answer()
         message = failed.reply
         if self.recovery.lacks_room and Reply.decode(message).needs_to_write:
             message = self.recovery.no_room_reply(took_effect=False)
-        if failed.may_wait is not None and self._park(mailbox, call, request, failed.may_wait):
+        waits = failed.may_wait is not None and self._park(mailbox, call, request, failed.may_wait)
+        if waits or mailbox is None:
             pass
-        elif mailbox is None:
-            self.recovery.keep_reply(call.id, message)
         elif failed.bug is None:
             self.inbox.reply(mailbox, message)
         else:
@@ -211,6 +218,7 @@ class ServerLoop:
             finally:
                 failed.bug.__context__ = chain  # Raising it here has put `failed` in its place.
         self.host.undo()
+        return None if waits else message
 
     def _park(self, mailbox: Mailbox | None, call: Call, request: bytes, seconds: float) -> bool:
         if mailbox is None:
@@ -271,20 +279,46 @@ class ServerLoop:
             self.recorder,
             self.host.values,
             Tasks(self.inbox),
-            self._run_cast,
+            self._run_own_cast,
             self.commit,
         )
         self._courier.maybe_sent.difference_update(cast["id"] for cast in new)
         self.recorder.on_casts = self._courier.add
 
-    def _run_cast(self, call: Call) -> Reply | None:
-        """One that this server made to itself. It goes after the calls that have been read."""
+    def _run_own_cast(self, call: Call) -> Reply | None:
+        reply = self._run_cast(call, call.encode())
+        self._after_writes()
+        return reply
+
+    def _run_cast(self, call: Call, request: bytes) -> Reply | None:
+        """One that has no mailbox to itself. It goes after the calls that have been read."""
         if self.recovery.unfinished or self._queue:
             return None
-        self._run(None, call, call.encode())
-        self._after_writes()
-        message = self.recovery.recall(call)
+        message = self._run(None, call, request)
         return Reply.decode(message) if message else None
+
+    def _run_batch(self, batch: Call) -> int | None:
+        """How many of its casts were delivered. The sender learns of any trouble with the next
+        by sending it alone, and so it does after a death, since one of them may be the cause.
+        """
+        if batch.since is not None:
+            return None
+        delivered, until = 0, monotonic() + _LONGEST_BATCH
+        for request in batch.args:
+            if self._held:  # No caller waits for a cast, which may be slow.
+                self.commit()
+            self._heartbeat.beat()
+            try:
+                call = Call.decode(request)
+            except Exception:
+                break
+            if (reply := self._run_cast(call, request)) is None or reply.failure:
+                break
+            delivered += 1
+            self._run_parked()
+            if monotonic() > until:
+                break
+        return delivered
 
     def _catch_up(self) -> None:
         """Run interrupted calls, then those that waited for them."""
@@ -300,7 +334,9 @@ class ServerLoop:
                 caller = next((q for q in self._resends() if q.call.id == pending.intent.id), None)
                 if caller:
                     self._queue.remove(caller)
-                self._run(caller and caller.mailbox, Call.decode(request), request, pending)
+                reply = self._run(caller and caller.mailbox, Call.decode(request), request, pending)
+                if reply and not caller:
+                    self.recovery.keep_reply(pending.intent.id, reply)
             elif queued := next((q for q in self._queue if self.recovery.lets_in(q.call)), None):
                 self._queue.remove(queued)
                 self._run(queued.mailbox, self.recovery.admit(queued.call), queued.request)

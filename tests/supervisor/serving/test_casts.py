@@ -12,7 +12,7 @@ import pytest
 from supervisor._core import context
 from supervisor._serving.courier import Courier
 from supervisor.errors import NotRunning, TooLarge, UnknownChild
-from supervisor.server import Refusal, cast, cast_after
+from supervisor.server import NotYet, Refusal, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import die_once
 from tests.casting import Node, Price
@@ -135,9 +135,9 @@ def note_at_each_delivery(node, diary, text):
     """Notes whether the synced part of the log holds this text, or else the cast's own id."""
     send, log = Courier.send, context.host.log
 
-    def note_and_send(courier, cast, call):
+    def note_and_send(courier, target, call):
         note(diary, (text or call.id) in Path(log.path).read_text()[: log.synced_size])
-        return send(courier, cast, call)
+        return send(courier, target, call)
 
     Courier.send = note_and_send
 
@@ -154,7 +154,48 @@ def test_a_dead_letter_is_on_disk_before_the_next_cast_leaves(tree, a, faults, d
     a.run(note_at_each_delivery, diary, '"letter"')
     a.send("b", "refuse", 2)
     faults.settle(tree)
-    assert notes(diary) == ["False", "True"]
+    assert notes(diary) == ["False", "False", "True"]  # A batch of both, and then each alone.
+
+
+def count_records_at_each_sync(node, diary):
+    log = context.host.log
+    flush = log.flush_to_disk
+    log.flush_to_disk = lambda: (note(diary, log.cursor.seq - log.synced_seq), flush())
+
+
+def test_casts_that_have_queued_up_share_a_sync(tree, a, b, faults, diary):
+    b.run(count_records_at_each_sync, diary)
+    a.send("b", *range(200))
+    faults.settle(tree)
+    shares = list(map(int, notes(diary)))
+    assert sum(shares) == 200 and max(shares) > 1
+    faults.power_cut(b)
+    assert b.items() == list(range(200))
+
+
+def test_a_batch_keeps_its_order_among_large_and_refused_casts(tree, a, b, faults):
+    items = [1, 2, "x" * 20_000, 3, "refuse", "refuse", *range(4, 70), "bug", 70, 71]
+    a.send("b", *items)
+    faults.settle(tree)
+    assert b.items() == [item for item in items if item not in ("refuse", "bug")]
+    assert [letter.args for letter in tree.dead_letters()] == [("refuse",), ("refuse",), ("bug",)]
+
+
+class Watched(Node):
+    def await_count(self, count, diary):
+        note(diary, len(self.got))
+        if len(self.got) != count:
+            raise NotYet(30)
+
+
+def test_a_parked_call_sees_each_cast_of_a_batch(supervised, diary):
+    tree = supervised(Supervisor([Child("a", Node), Child("b", Watched)]))
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(tree.proxy("b").await_count, 3, diary)
+        wait_until(lambda: notes(diary))
+        tree.proxy("a").send("b", *range(10))
+        waiting.result()
+    assert notes(diary) == ["0", "1", "2", "3"]
 
 
 def test_a_dead_letter_can_be_retried_after_a_start_from_a_snapshot(tree, a, b, faults):
