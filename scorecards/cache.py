@@ -9,39 +9,49 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+Progress = Callable[[float], None]  # Is told the share of some work that is done, up to 1.
+
 _SETTLED = 2 * 10**9  # A file could change again within the same step of its clock, unseen.
 
 
 def read_through(
-    file: Path, root: str, names: Iterable[str], read: Callable[[str], Any], fields: Iterable[str]
+    file: Path,
+    root: str,
+    names: Iterable[str],
+    read: Callable[[str], Any],
+    fields: Iterable[str],
+    progress: Progress | None = None,
 ) -> list[Any]:
     """`read(name)` for each name under `root`, from the cache where possible. None is left out.
 
     `fields` names the parts of a value. A cache that was written with others is ignored.
     """
     seed = crc32(" ".join(fields).encode())
-    known = _load(file, seed)
-    current, values, changes, now = {}, [], 0, time.time_ns()
+    known, settled = _load(file, seed), time.time_ns() - _SETTLED
+    entries, unread, unfit = {}, [], set()  # An entry is a file's stamp and its value.
     for name in names:
         try:
             status = os.stat(f"{root}/{name}")
         except FileNotFoundError:
             continue
         stamp = status.st_ctime_ns + status.st_size
-        entry = known.get(name)
-        if entry is not None and entry[0] == stamp:
-            current[name], value = entry, entry[1]
-        else:
-            value = read(name)
-            if value is not None and now - status.st_ctime_ns > _SETTLED:
-                current[name] = [stamp, value]
-                changes += 1
-        if value is not None:
-            values.append(value)
+        if (entry := known.get(name)) is None or entry[0] != stamp:
+            entry = [stamp, None]
+            unread.append(name)
+            if status.st_ctime_ns >= settled:
+                unfit.add(name)
+        entries[name] = entry
+    for done, name in enumerate(unread, 1):
+        entries[name][1] = read(name)
+        if entries[name][1] is None:
+            unfit.add(name)
+        if progress:
+            progress(done / len(unread))
     # Reading a few logs again is cheaper than writing a large cache again.
-    if max(changes, len(known) - len(current)) > len(current) // 200:
-        _save(file, seed, current)
-    return values
+    fit = len(entries) - len(unfit)
+    if max(len(unread) - len(unfit), len(known) - fit) > fit // 200:
+        _save(file, seed, {name: entry for name, entry in entries.items() if name not in unfit})
+    return [value for _, value in entries.values() if value is not None]
 
 
 def _load(file: Path, seed: int) -> dict[str, list[Any]]:

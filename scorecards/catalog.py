@@ -4,12 +4,14 @@ import os
 import shutil
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scorecards import cache, names, turns
+from scorecards.cache import Progress
 from scorecards.errors import DamagedCardWarning, ScorecardError, UnknownCard
 from scorecards.rankings import Summary
 from scorecards.seat import SEAT_EVENTS, Seat
@@ -17,8 +19,6 @@ from scorecards.sheet import Event
 from scorecards.state import new_state
 from supervisor import logs
 from supervisor.errors import LogDamaged
-
-T = TypeVar("T")
 
 _LONGEST_WAIT = 60.0
 
@@ -64,13 +64,13 @@ def _later_names(log: str | Path) -> list[str]:
     return found
 
 
-def _check_opening(log: Path, event: Any) -> Event:
+def _check_opening(log: str | Path, event: Any) -> Event:
     """A copy of a log, such as a backup beside it, is not another card."""
     try:
         home = logs.path_of(*place(event["table"], event["player"])[1:])
     except (LookupError, TypeError, AttributeError):
         raise LogDamaged(f"{log} is not a card's log") from None
-    if "/".join(log.parts[-2:]) != home:
+    if not str(log).endswith(f"/{home}"):
         raise LogDamaged(f"{log} is a copy, or belongs at {home}")
     return dict(event)
 
@@ -81,7 +81,8 @@ class _Reading:
     def __init__(self, opening: Event, time: float) -> None:
         self.opening, self.made_at = opening, time
         self.state, self.seat = new_state(opening), Seat(opening["player"])
-        self.standing: list[tuple[str | None, float, int]] = []  # Box, time, and total after.
+        self.target: int | None = opening.get("target")
+        self.standing: list[tuple[str | None, float, bool]] = []  # Box, time, and if at the target.
 
     def apply(self, event: Event, time: float) -> None:
         kind = event["type"]
@@ -89,7 +90,8 @@ class _Reading:
             return self.seat.apply(event)
         self.state.apply(event)
         if kind == "scored":
-            self.standing.append((event.get("category"), time, self.state.total))
+            is_at_target = self.target is not None and self.state.total >= self.target
+            self.standing.append((event.get("category"), time, is_at_target))
         elif kind == "undone":
             at = len(self.standing) - 1
             while self.standing[at][0] != event.get("category"):
@@ -98,8 +100,7 @@ class _Reading:
 
     def summary(self) -> Summary:
         opening, state, standing = self.opening, self.state, self.standing
-        scored_at, target = standing[-1][1] if standing else None, opening.get("target")
-        reached = (time for _, time, total in standing if total >= target) if target else iter(())
+        scored_at = standing[-1][1] if standing else None
         return Summary(
             self.seat.names[-1],
             opening["table"],
@@ -111,7 +112,7 @@ class _Reading:
             self.made_at,
             len(standing),
             scored_at,
-            next(reached, None),
+            next((time for _, time, is_at_target in standing if is_at_target), None),
             self.seat.has_left,
             state.dice is not None,
             opening.get("bot"),
@@ -119,19 +120,24 @@ class _Reading:
         )
 
 
-def summarize(log: Path) -> Summary | None:
-    reader, reading = logs.Reader(log), None
+def summarize(log: str | Path) -> Summary | None:
+    reading = None
     with suppress(FileNotFoundError):
-        for record in reader:
+        for number, (moment, event) in enumerate(logs.read_events(log)):
             try:
-                for event in record.events:
-                    if reading is None:
-                        reading = _Reading(_check_opening(log, event), record.time)
-                    else:
-                        reading.apply(event, record.time)
+                if reading is None:
+                    reading = _Reading(_check_opening(log, event), moment)
+                else:
+                    reading.apply(event, moment)
             except (LookupError, TypeError):
-                raise LogDamaged(f"{log}, line {reader.line}: this is no card's event") from None
+                line = _line_of(log, number)
+                raise LogDamaged(f"{log}, line {line}: this is no card's event") from None
     return reading.summary() if reading else None
+
+
+def _line_of(log: str | Path, event: int) -> int:
+    reader = logs.Reader(log)
+    return next(islice((reader.line for record in reader for _ in record.events), event, None), 0)
 
 
 class Catalog:
@@ -155,7 +161,12 @@ class Catalog:
         return [name for name in found if name not in cards and not name.startswith("trash/")]
 
     def cards(self, table: str | None = None) -> list[Stored]:
-        found = (_or_warn(read_card, log) for log in self.logs(table))
+        found = []
+        for log in self.logs(table):
+            try:
+                found.append(read_card(log))
+            except (LogDamaged, OSError) as damage:
+                _leave_out(damage)
         return sorted(filter(None, found), key=lambda card: card.made_at)
 
     def table(self, table: str) -> tuple[float, str] | None:
@@ -194,24 +205,25 @@ class Catalog:
                     return tables[-1] if all(turns.status(g).finished for g in games) else table
         return tables[-1]
 
-    def summaries(self, table: str | None = None) -> list[Summary]:
+    def summaries(
+        self, table: str | None = None, progress: Progress | None = None
+    ) -> list[Summary]:
         damaged: set[str] = set()  # Tables' folders.
 
-        def summary(log: Path) -> Summary | None:
-            try:
-                return summarize(log)
-            except (LogDamaged, OSError):
-                damaged.add(log.parent.name)
-                raise
-
         def read(name: str) -> Summary | None:
-            return _or_warn(summary, self._tables / name)
+            try:
+                return summarize(f"{self._tables}/{name}")
+            except (LogDamaged, OSError) as damage:
+                damaged.add(name.partition("/")[0])
+                _leave_out(damage)
+                return None
 
         if table is not None:
             found = list(filter(None, map(read, self._log_names(table))))
         else:
-            file, every = self.directory / "cache" / "cards", self._log_names(None)
-            rows = cache.read_through(file, str(self._tables), every, read, Summary._fields)
+            file, root = self.directory / "cache" / "cards", str(self._tables)
+            every = self._log_names(None)
+            rows = cache.read_through(file, root, every, read, Summary._fields, progress)
             found = list(map(Summary._make, rows))
         if damaged:
             return [s._replace(has_unread_rival=self._folder(s.table) in damaged) for s in found]
@@ -303,10 +315,6 @@ def _list(folder: str | Path) -> list[str]:
         return []
 
 
-def _or_warn(read: Callable[[Path], T], log: Path) -> T | None:
+def _leave_out(damage: Exception) -> None:
     """One bad card must not hide the others, nor go unmentioned."""
-    try:
-        return read(log)
-    except (LogDamaged, OSError) as damage:
-        warnings.warn(f"a card is left out: {damage}", DamagedCardWarning, stacklevel=2)
-        return None
+    warnings.warn(f"a card is left out: {damage}", DamagedCardWarning, stacklevel=2)

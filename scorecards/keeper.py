@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from scorecards import names, rankings, trash, turns
 from scorecards.bots.levels import name_bots
+from scorecards.cache import Progress
 from scorecards.card import Card
 from scorecards.catalog import Catalog, Stored, place, read_card
 from scorecards.errors import CardExists, ScorecardError, UnknownCard, shown
@@ -210,20 +211,25 @@ class Scorekeeper:
         """The table's cards, best first, each game ranked apart."""
         return _standings(self._catalog.summaries(read_name(table, "table")))
 
-    def all_standings(self) -> dict[str, list[Standing]]:
+    def all_standings(self, *, progress: Progress | None = None) -> dict[str, list[Standing]]:
         """The standings of every table, oldest table first."""
-        cards = self._summaries_by_table()
+        cards = self._summaries_by_table(progress)
         tables = ((table, cards.get(names.key(table))) for table in self.tables())
         return {table: _standings(seated) for table, seated in tables if seated}
 
-    def stats(self, game: str | None = None) -> list[Stat]:
+    def stats(self, game: str | None = None, *, progress: Progress | None = None) -> list[Stat]:
         """Each player's results in each game, from the tables that are finished."""
         wanted = None if game is None else find_game(game).name
-        rows = turns.stats(self._summaries_by_table().values())
+        rows = turns.stats(self._summaries_by_table(progress).values())
         return [row for row in rows if wanted in (None, row.game)]
 
-    def high_scores(self, game: str, *, limit: int = 10) -> list[HighScore]:
-        """This directory's best finished cards, among those with the default rules."""
+    def high_scores(
+        self, game: str, *, limit: int = 10, progress: Progress | None = None
+    ) -> list[HighScore]:
+        """This directory's best finished cards, among those with the default rules.
+
+        While it reads the logs that the cache lacks, `progress` is told the share that is done.
+        """
         found = find_game(game)
         if not isinstance(found, BoxGame):
             raise ScorecardError(
@@ -231,7 +237,7 @@ class Scorekeeper:
             )
         if type(limit) is not int or limit < 0:
             raise ScorecardError(f"limit must be a whole number, 0 or more, not {shown(limit)}")
-        return rankings.high_scores(self._catalog.summaries(), found.name, limit)
+        return rankings.high_scores(self._catalog.summaries(None, progress), found.name, limit)
 
     @property
     def _catalog(self) -> Catalog:
@@ -282,9 +288,9 @@ class Scorekeeper:
             catalog.create_table(name, openings)
         return Table(self, name)
 
-    def _summaries_by_table(self) -> dict[str, list[Summary]]:
+    def _summaries_by_table(self, progress: Progress | None) -> dict[str, list[Summary]]:
         cards: dict[str, list[Summary]] = {}
-        for card in self._catalog.summaries():
+        for card in self._catalog.summaries(None, progress):
             cards.setdefault(names.key(card.table), []).append(card)
         return cards
 

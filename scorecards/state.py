@@ -6,7 +6,7 @@ from typing import Any
 from scorecards.dice import Dice, agreed, spell
 from scorecards.errors import AlreadyTaken, InvalidScore, ScorecardError
 from scorecards.games import GAMES
-from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame, Scores, TallyGame
+from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame, TallyGame
 from scorecards.greed_state import Tally, Turns
 from scorecards.sheet import Event, Sheet, Turn
 
@@ -32,6 +32,14 @@ class Boxes:
     def finished(self) -> bool:
         return len(self.taken) == len(self.game.boxes)
 
+    @property
+    def upper_bonus(self) -> int:
+        return self.game.upper_bonus if self.has_upper_bonus and self.upper >= UPPER_TARGET else 0
+
+    @property
+    def total(self) -> int:
+        return self.points + self.upper_bonus + self.yahtzee_bonus
+
     def apply(self, event: Event) -> None:
         match event["type"]:
             case "rolled":
@@ -39,10 +47,12 @@ class Boxes:
                 self.held, self.rolls_left = tuple(event["held"]), self.rolls_left - 1
             case "scored":
                 self.standing.append(event)
+                self._count(event)
                 self.before_score = self.held, self.rolls_left if self.dice else 0
                 self.dice, self.held, self.rolls_left = None, (), ROLLS
             case "undone":
                 self.standing = self._without(event["category"])
+                self._add_up()
                 if self.rolled:
                     self.dice, (self.held, self.rolls_left) = (
                         tuple(event["dice"]),
@@ -50,7 +60,6 @@ class Boxes:
                     )
             case unknown:
                 raise KeyError(unknown)
-        self._add_up()
 
     def score(self, box: str, points: int | None, dice: Dice | None) -> Event:
         if box in self.taken:
@@ -158,11 +167,20 @@ class Boxes:
         return f"; another Yahtzee goes in another box, as dice{earns}" * (box == "yahtzee")
 
     def _add_up(self) -> None:
-        self.taken: Scores = {event["category"]: event["points"] for event in self.standing}
-        reached = sum([self.taken.get(box, 0) for box in UPPER]) >= UPPER_TARGET
-        self.upper_bonus = self.game.upper_bonus if reached and self.has_upper_bonus else 0
-        self.yahtzee_bonus = sum([event.get("bonus", 0) for event in self.standing])
-        self.total = sum(self.taken.values()) + self.upper_bonus + self.yahtzee_bonus
+        self.taken: dict[str, int] = {}
+        self.points = self.upper = self.yahtzee_bonus = 0
+        for event in self.standing:
+            self._count(event)
+
+    def _count(self, score: Event) -> None:
+        box, points = score["category"], score["points"]
+        gain = points - self.taken.get(box, 0)  # A repair that lost an undo leaves a box twice.
+        self.taken[box] = points
+        self.points += gain
+        if box in UPPER:
+            self.upper += gain
+        if "bonus" in score:
+            self.yahtzee_bonus += score["bonus"]
 
     def _open(self) -> tuple[str, ...]:
         return tuple(box for box in self.game.boxes if box not in self.taken)

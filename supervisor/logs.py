@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,11 @@ __all__ = [
     "is_torn",
     "move",
     "path_of",
+    "read_events",
     "read_id",
 ]
+
+_BLOCK, _AT_ONCE = 1 << 13, 1 << 16
 
 
 def path_of(*names: str) -> str:
@@ -78,6 +81,17 @@ class Reader:
     def line(self) -> int:
         """In a loop, the current record's line number, counted from 1."""
         return self._cursor.lines
+
+
+def read_events(log: str | Path) -> Iterable[tuple[float, Any]]:
+    """The time and the event of each `emit`, oldest first. As `Reader` has them, but faster."""
+    from supervisor._core import bulk  # Slow to import.
+
+    with open(log, "rb", _BLOCK) as file:
+        Cursor(log).read_header(file)
+        body = file.read(_AT_ONCE)
+    found = bulk.timed_events(body) if len(body) < _AT_ONCE else None
+    return found or ((record.time, event) for record in Reader(log) for event in record.events)
 
 
 def read_id(log: str | Path) -> str | None:

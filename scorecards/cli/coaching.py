@@ -1,33 +1,17 @@
 """The commands that ask the coach."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 
 import click
 
 from scorecards import Card, ScorecardError, coach
 from scorecards.cli import shared
-from scorecards.cli.output import console, each_readable, grid, print_json, say
+from scorecards.cli.output import console, each_readable, grid, print_json, progress_bar, say
 from scorecards.cli.shared import directory_option, json_option, open_table, table_option
 from scorecards.dice import read_dice, spell
 from scorecards.wording import describe_move
 
-
-@contextmanager
-def _progress_bar() -> Iterator[coach.Progress]:
-    """On stderr, if that is a terminal. It appears only once a table is being built."""
-    label, steps = "Solving the game, just this once", 100
-    bar = click.progressbar(length=steps, label=label, file=sys.stderr, width=0)
-    with ExitStack() as stack:
-
-        def show(share: float) -> None:
-            if sys.stderr.isatty() and (gained := int(share * steps) - bar.pos):
-                if not bar.pos:
-                    stack.enter_context(bar)
-                bar.update(gained)
-
-        yield show
+_SOLVING = "Solving the game, just this once"
 
 
 @click.command()
@@ -67,7 +51,7 @@ def advise(
     card, dice = shared.player_and(
         open_table(table), [player, *words], lambda _, text: read_dice(text) if text else None
     )
-    with _progress_bar() as progress:
+    with progress_bar(_SOLVING) as progress:
         moves = coach.advice(card, dice, rolls_left, progress)
     card.mark_hinted()
     costs = [(move, abs(moves[0].expected - move.expected)) for move in moves]
@@ -119,7 +103,7 @@ def _has_rolled(card: Card) -> bool:
 
 
 def _break_down(card: Card) -> coach.Breakdown:
-    with _progress_bar() as progress:
+    with progress_bar(_SOLVING) as progress:
         return coach.breakdown(card, progress)
 
 

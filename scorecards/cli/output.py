@@ -2,8 +2,10 @@
 
 import json
 import sys
+import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -15,12 +17,15 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from scorecards import Card, DamagedCardWarning, Sheet, Table, turns
+from scorecards.cache import Progress
 from scorecards.rankings import Summary
 from scorecards.rows import rows
 from scorecards.wording import harmless, leader, not_in, title, whose_turn
 from supervisor.errors import StartError
 
 T = TypeVar("T")
+
+_MOMENT = 0.3
 
 
 @cache
@@ -36,6 +41,22 @@ def say(text: str) -> None:
 
 def complain(message: str) -> None:
     click.echo(f"scorecards: {harmless(message)}", err=True)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    """On stderr, if that is a terminal. It appears only once the work has taken a moment."""
+    steps, show_at = 100, time.monotonic() + _MOMENT
+    bar = click.progressbar(length=steps, label=label, file=sys.stderr, width=0)
+    with ExitStack() as stack:
+
+        def show(share: float) -> None:
+            if (gained := int(share * steps) - bar.pos) and time.monotonic() >= show_at:
+                if not bar.pos:
+                    stack.enter_context(bar)
+                bar.update(gained)
+
+        yield show if sys.stderr.isatty() else lambda _: None
 
 
 def each_readable(cards: Sequence[Card], read: Callable[[Card], T]) -> list[tuple[Card, T]]:

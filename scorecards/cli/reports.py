@@ -18,6 +18,7 @@ from scorecards.cli.output import (
     local,
     print_json,
     print_table,
+    progress_bar,
     say,
 )
 from scorecards.cli.shared import (
@@ -32,6 +33,8 @@ from scorecards.games import GAMES, find_game
 from scorecards.rankings import Summary
 from scorecards.spreadsheet import as_csv
 from scorecards.wording import label
+
+_READING = "Reading the cards"
 
 
 @click.command()
@@ -112,7 +115,8 @@ def history(player: Sequence[str], table: str | None, as_json: bool) -> None:
 @directory_option
 def tables(as_json: bool) -> None:
     """List the tables, oldest first."""
-    found = {} if shared.is_empty() else open_keeper().all_standings()
+    with progress_bar(_READING) as progress:
+        found = {} if shared.is_empty() else open_keeper().all_standings(progress=progress)
     if as_json:
         print_json([{"table": name, "standings": rows} for name, rows in found.items()])
     elif not found:
@@ -146,7 +150,11 @@ def highscores(game: str | None, limit: int, as_json: bool) -> None:
     """List the best finished games under the default rules."""
     games = [find_game(game).name] if game else [name for name in GAMES if GAMES[name].boxes]
     keeper = None if shared.is_empty() else open_keeper()
-    found = {name: keeper.high_scores(name, limit=limit) if keeper else [] for name in games}
+    with progress_bar(_READING) as progress:
+        found = {
+            name: keeper.high_scores(name, limit=limit, progress=progress) if keeper else []
+            for name in games
+        }
     if as_json:
         return print_json([{"game": name} | r._asdict() for name in found for r in found[name]])
     for name, best in found.items():
@@ -173,7 +181,8 @@ def highscores(game: str | None, limit: int, as_json: bool) -> None:
 def stats(game: str | None, as_json: bool) -> None:
     """List each player's wins, mean and best, from the finished games."""
     game = None if game is None else find_game(game).name
-    found = [] if shared.is_empty() else open_keeper().stats(game)
+    with progress_bar(_READING) as progress:
+        found = [] if shared.is_empty() else open_keeper().stats(game, progress=progress)
     if as_json:
         return print_json(found)
     if not found:

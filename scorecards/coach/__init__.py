@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from scorecards.cache import Progress
 from scorecards.coach.moves import Breakdown, Decision, Move
-from scorecards.coach.tables import Progress, is_built, strategy_for
+from scorecards.coach.tables import is_built, strategy_for
 from scorecards.coach.variant import Variant
 from scorecards.dice import DiceInput, read_dice
 from scorecards.errors import InvalidScore, ScorecardError, shown

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from scorecards.cache import Progress
 from scorecards.coach import storage
 from scorecards.coach.variant import Variant, table_name
 from scorecards.errors import ScorecardError
@@ -14,7 +14,6 @@ from scorecards.errors import ScorecardError
 if TYPE_CHECKING:
     from scorecards.coach.strategy import Strategy
 
-Progress = Callable[[float], None]
 
 _loaded: dict[Variant, Strategy] = {}
 _loading: dict[Variant, threading.Lock] = {}

@@ -62,6 +62,11 @@ def unseal(line: bytes) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
+def are_sealed(lines: list[bytes]) -> bool:
+    """Whether each is as `seal` made it, less its newline."""
+    return all(line.endswith(_SEAL % crc32(line[:-_SEAL_SIZE])) for line in lines)
+
+
 def encode_header(log_id: str, time: float, member: str | None = None) -> bytes:
     """A member's name is there because its file's name need not spell it."""
     more = "" if member is None else f',"member":{to_json(member)}'

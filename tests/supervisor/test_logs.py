@@ -3,6 +3,7 @@
 import pytest
 
 from supervisor import logs
+from supervisor._core import records
 from supervisor.errors import LogDamaged, LogGone, LogTooNew
 from supervisor.tree import Child
 from tests.servers import Counter
@@ -43,6 +44,32 @@ def test_a_running_servers_log_can_be_read_again_and_again(a, log):
     a.add(2)
     assert [record.reply for record in reader] == [5, 7]
     assert reader.log_id == logs.read_id(log)
+
+
+def outcome(read):
+    try:
+        return repr(list(read()))
+    except LogDamaged as error:
+        return str(error)
+
+
+def test_read_events_agrees_with_a_reader_whatever_has_happened_to_the_log(written):
+    whole = written.read_bytes()
+    header, first, second = whole.splitlines(keepends=True)
+    unusual = [10**30, 0.1 + 0.2, 1e300, "Å\U0001f3b2", "\ud800", {"$set": [1]}, "x" * 70_000]
+    versions = [
+        *(whole[:end] for end in range(len(whole) + 1)),
+        *(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole))),
+        *(whole.replace(b"\n", end) for end in (b"\r\n", b"\n\n")),
+        *(header + a + b for a in (first, second) for b in (b"", first, second)),
+        *(whole + records.encode(3, 1, "c", [records.to_json(e)] * 2, "0") for e in unusual),
+        whole + records.seal('{"seq":3,"time":1.0,"call":"c","events":[1]'),
+    ]
+    for version in versions:
+        written.write_bytes(version)
+        assert outcome(lambda: logs.read_events(written)) == outcome(
+            lambda: ((r.time, event) for r in logs.Reader(written) for event in r.events)
+        )
 
 
 def test_line_numbers_count_blank_lines(written):

@@ -1,5 +1,6 @@
 import json
 import os
+import pty
 import shlex
 import subprocess
 import sys
@@ -24,6 +25,22 @@ class Shell:
         done = self.run(line, **options)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
+
+    def shown_on_stderr(self, line, setup=""):
+        """With a terminal there. `setup` is run first, in the same interpreter."""
+        screen, terminal = pty.openpty()
+        script = f"{setup}\nfrom scorecards.__main__ import main; main()"
+        command = [sys.executable, "-c", script, *shlex.split(line)]
+        with (
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal),
+            open(screen, "rb", buffering=0) as output,
+        ):
+            os.close(terminal)
+            shown = b""
+            with pytest.raises(OSError):  # How a terminal says that its last writer has gone.
+                while True:
+                    shown += output.read(4096)
+        return shown
 
     def json(self, line):
         return json.loads(self(f"{line} --json"))

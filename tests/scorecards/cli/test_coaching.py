@@ -1,8 +1,4 @@
-import os
-import pty
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -56,20 +52,5 @@ def test_a_review_adds_up_and_shows_the_three_costliest_decisions(cli):
 def test_a_terminal_shows_progress_for_the_first_build_only(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     cli("new yahtzee Ann --no-bonus")
-
-    def shown_on_stderr():
-        screen, terminal = pty.openpty()
-        command = [sys.executable, "-m", "scorecards", "advise", "ann", "12345", "--json"]
-        with (
-            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal),
-            open(screen, "rb", buffering=0) as output,
-        ):
-            os.close(terminal)
-            shown = b""
-            with pytest.raises(OSError):  # How a terminal says that its last writer has gone.
-                while True:
-                    shown += output.read(4096)
-        return shown
-
-    assert re.search(b"Solving the game.*100%", shown_on_stderr())
-    assert shown_on_stderr() == b""
+    assert re.search(b"Solving the game.*100%", cli.shown_on_stderr("advise ann 12345 --json"))
+    assert cli.shown_on_stderr("advise ann 12345 --json") == b""

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 
@@ -137,3 +138,14 @@ def test_nobody_wins_while_a_rivals_log_is_damaged(cli, keeper):
     assert "cannot end while a card is left out" in cli.run("show").stdout
     log.write_text(whole)
     assert table.status().winners == ("Bo",)
+
+
+@pytest.mark.parametrize("command", ["highscores", "stats", "tables"])
+def test_a_terminal_shows_progress_while_cards_are_read_and_not_once_they_are_cached(cli, command):
+    cli("new yatzy Ann Bo Cy")
+    at_once = (
+        "from scorecards import cache; cache._SETTLED = 0\n"
+        "from scorecards.cli import output; output._MOMENT = 0"
+    )
+    assert re.search(b"Reading the cards.*33%.*100%", cli.shown_on_stderr(command, at_once))
+    assert cli.shown_on_stderr(command, at_once) == b""

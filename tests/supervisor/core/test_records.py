@@ -89,3 +89,21 @@ def test_arbitrary_bytes_give_a_true_prefix_or_an_error(at, cut, junk):
 def test_a_sealed_line_that_is_no_record_is_damage(fields):
     with pytest.raises(LogDamaged, match="line 2"):
         read(LINES[0] + records.seal(json.dumps(fields)[:-1]))
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text() | st.integers(), inner) | st.text(),
+    max_leaves=10,
+)
+
+
+@given(JSON)
+def test_to_json_writes_what_the_json_module_does(value):
+    assert records.to_json(value) == json.dumps(value, separators=(",", ":"))
+
+
+@pytest.mark.parametrize("value", [float("nan"), [float("inf")], {1}, {(1,): 2}])
+def test_to_json_refuses_what_is_no_json(value):
+    with pytest.raises((TypeError, ValueError)):
+        records.to_json(value)
