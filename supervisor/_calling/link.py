@@ -16,7 +16,7 @@ from supervisor._calling.session import Session
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
 from supervisor._core import codec, context, messages, resend
 from supervisor._core.context import Address
-from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply
+from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply, encode_call
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
@@ -51,30 +51,32 @@ class Link:
 
     def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         new_id, key = self.session.new_id(), context.key.get()
-        fields = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
-        return tuple.__new__(Call, fields)  # Half the time of `Call(...)`.
+        return Call(new_id, method, args, kwargs, key=key, sent_at=monotonic())
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        call = self.new_call(method, args, kwargs)
-        if (host := context.host) is not None:
-            if host.thread == get_ident():
-                return host.call_out(self.address, call, partial(self.send_from, host)).result()
-            call = host.name_thread_call(self.address, call)
+        """Nearly every call finds a mailbox, and is answered at once.
+
+        That case uses plain tuples and no coroutine, which saves a fifth of a read's time.
+        """
+        if context.host is not None:
+            return self._call_from(context.host, self.new_call(method, args, kwargs)).result()
         try:
             mailbox = self._idle.pop()
         except IndexError:
-            return complete(self.send(BLOCKING, call)).result()
-        # Nearly every call is answered at once, and a coroutine would add a tenth to its time.
-        known = self._seq
+            return complete(self.send(BLOCKING, self.new_call(method, args, kwargs))).result()
         try:
-            message = mailbox.try_exchange(call.encode(), TICK)
+            new_id, key, known = self.session.new_id(), context.key.get(), self._seq
+            call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
+            message = mailbox.try_exchange(encode_call(call), TICK)
         except BaseException:
             mailbox.close()
             raise
         if not message:  # It is slow, or parked.
-            return complete(self.send(BLOCKING, call, sent=(mailbox, known))).result()
-        reply = self._finish(call, mailbox, message)
-        return reply.value if reply.failure is None else reply.result()
+            return complete(self.send(BLOCKING, Call(*call), sent=(mailbox, known))).result()
+        _, value, failure, _, _, _ = self._finish(method, mailbox, message)
+        if failure is not None:
+            raise failure.exception()
+        return value
 
     async def send(
         self,
@@ -130,7 +132,7 @@ class Link:
             call = call._replace(since=resends.since)
             if resends.pause:
                 await waiter.sleep(resends.pause)
-        return self._finish(call, mailbox, message)
+        return Reply(*self._finish(call.method, mailbox, message))
 
     def pid(self) -> int:
         """The process that serves the log now, started if need be."""
@@ -147,6 +149,11 @@ class Link:
         self, host: context.Host | None, call: Call, before_sending: Callable[[int], None] | None
     ) -> Reply:
         return complete(self.send(BLOCKING, call, host, before_sending))
+
+    def _call_from(self, host: context.Host, call: Call) -> Reply:
+        if host.thread == get_ident():
+            return host.call_out(self.address, call, partial(self.send_from, host))
+        return complete(self.send(BLOCKING, host.name_thread_call(self.address, call)))
 
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
         create = self.spec is not None and self.log_id is None
@@ -171,13 +178,13 @@ class Link:
         self.session.pool.add(mailbox, self._idle)
         return mailbox
 
-    def _finish(self, call: Call, mailbox: Mailbox, message: bytes) -> Reply:
+    def _finish(self, method: str, mailbox: Mailbox, message: bytes) -> Any:
+        """The fields of the `Reply`."""
         try:
-            reply: Reply = tuple.__new__(Reply, codec.loads(message))  # `decode`, less a call.
+            reply = codec.loads(message)
         except Exception as error:
-            problem = f"the reply of {call.method}() cannot be unpickled: {error}"
-            raise TypeError(problem) from error
-        self._seq = reply.seq
+            raise TypeError(f"the reply of {method}() cannot be unpickled: {error}") from error
+        self._seq = reply[0]
         self._idle.append(mailbox)
         if self.session.client.ended:  # Closed meanwhile, by another thread.
             self.session.pool.shed(0)

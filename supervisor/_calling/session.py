@@ -62,7 +62,7 @@ class Session:
         )
 
     def _reset(self) -> None:
-        self.new_id = map(f"{os.urandom(8).hex()}-{{}}".format, count()).__next__
+        self.new_id = map(f"{os.urandom(8).hex()}-".__add__, map(repr, count())).__next__
         self._supervisors: dict[str, int] = {}  # The PID that each was last seen with.
 
     @property

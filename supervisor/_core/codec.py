@@ -10,7 +10,7 @@ from supervisor._core.spec import SCRIPTS
 from supervisor.errors import Refusal, RemoteError, RemoteTraceback, TooLarge
 
 MAX_MESSAGE = 64 << 20
-
+_NAMES_SOMETHING = ord(pickle.STACK_GLOBAL)  # One byte is far quicker to look for than text.
 
 loads = pickle.loads
 
@@ -34,8 +34,8 @@ def dumps(value: object, by_value: Callable[[object], bytes] = _dump_by_value) -
     """Pickle a message; by value where the other process could not import what it names."""
     try:
         data = pickle.dumps(value, 5)
-        # A pickle spells out each module that it names, so without this text it names no script.
-        if data.find(b"_main__") >= 0:
+        # A pickle that names a script holds both of these. So may one that does not.
+        if _NAMES_SOMETHING in data and b"_main__" in data:
             _ScriptFinder(BytesIO(), 5).dump(value)
         return data
     except Exception:

@@ -32,18 +32,22 @@ class Call(NamedTuple):
     sent_at: float = 0.0  # When it was first sent, by the machine's monotonic clock.
 
     def encode(self) -> bytes:
-        try:
-            message = codec.dumps(self[:])
-        except Exception as error:
-            problem = f"the arguments of {self.method}() cannot be pickled: {error}"
-            raise TypeError(problem) from None
-        if len(message) > codec.MAX_MESSAGE:
-            raise codec.too_large("the call", message)
-        return message
+        return encode_call(self[:])
 
     @classmethod
     def decode(cls, message: bytes) -> "Call":
         return tuple.__new__(cls, codec.loads(message))
+
+
+def encode_call(fields: tuple[Any, ...]) -> bytes:
+    try:
+        message = codec.dumps(fields)
+    except Exception as error:
+        problem = f"the arguments of {Call(*fields).method}() cannot be pickled: {error}"
+        raise TypeError(problem) from None
+    if len(message) > codec.MAX_MESSAGE:
+        raise codec.too_large("the call", message)
+    return message
 
 
 class Reply(NamedTuple):

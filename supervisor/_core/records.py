@@ -138,6 +138,11 @@ def span(first: int, last: int) -> str:
 class Cursor:
     """A place in a log, all of which has been checked up to here."""
 
+    __slots__ = (
+        *("path", "log_id", "format", "member", "renumbered"),
+        *("seq", "lines", "size", "crc", "torn", "unterminated"),
+    )
+
     def __init__(self, path: str | Path) -> None:
         self.path = path
         self.log_id = ""
@@ -150,6 +155,12 @@ class Cursor:
         self.crc = 0  # Of every byte past the header: it ties a snapshot to the log under it.
         self.torn = b""
         self.unterminated = False
+
+    def copy(self) -> "Cursor":
+        other = Cursor(self.path)
+        for name in self.__slots__:
+            setattr(other, name, getattr(self, name))
+        return other
 
     def advance(self, line: bytes) -> None:
         self.lines += 1

@@ -99,12 +99,11 @@ class ServerLoop:
         inbox, unfinished, parked = self.inbox, self.recovery.unfinished, self._parking.calls
         handle = self.handle
         self._after_writes()
-        while not inbox.is_stopping:
-            patience = None
-            if unfinished or parked or self._queue or self._courier:
-                patience = self._do_chores()
-                if inbox.is_stopping:
-                    break
+        while True:  # In Python 3.11, a loop with a condition would never be optimised.
+            has_chores = unfinished or parked or self._queue or self._courier
+            patience = self._do_chores() if has_chores and not inbox.is_stopping else None
+            if inbox.is_stopping:
+                break
             self._heartbeat.rest()
             inbox.read(patience, handle)
             if self._held:

@@ -55,7 +55,8 @@ class Snapshots:
             saved = records.unseal(line) or {}
             if not (why := self._why_void(saved, verified)):
                 cursor = Cursor(self._log.path)
-                vars(cursor).update(zip(_PLACE, saved["place"], strict=True))
+                for name, value in zip(_PLACE, saved["place"], strict=True):
+                    setattr(cursor, name, value)
                 self._plan(cursor.size, len(line))
                 return Snapshot(self._values.decode(saved["state"]), saved["ledger"], cursor)
         except Exception as error:

@@ -41,7 +41,7 @@ class Log:
 
         The log of a family's `member` is not created here, but by `make`.
         """
-        self.path, self._member = path, member
+        self.path, self._name, self._member = path, os.fsencode(path), member
         self._name_is_synced = False
         self._tail: bytearray | None = None  # How the file ends, once it has been replayed,
         self._size = 0  # and where.
@@ -55,7 +55,7 @@ class Log:
         else:
             self.fd, self.cursor = os.open(os.devnull, os.O_RDONLY), Cursor(path)
             self.cursor.seq = 0
-            self._header = vars(self.cursor).copy()
+            self._header = self.cursor.copy()
 
     def make(self) -> None:
         """Create a member's log, before its first record."""
@@ -77,7 +77,7 @@ class Log:
         self.inode = os.fstat(self.fd).st_ino
         self.cursor = Cursor(path)
         self.cursor.read_header(self._lines(0))
-        self._header = vars(self.cursor).copy()
+        self._header = self.cursor.copy()
         self.format = self.cursor.format
         if loss := losses.under_snapshot(path, self.fd, self.cursor.log_id):
             losses.report(path, loss)
@@ -89,9 +89,7 @@ class Log:
 
     def beginning(self) -> Cursor:
         """A cursor just past the header."""
-        cursor = Cursor(self.path)
-        vars(cursor).update(self._header)
-        return cursor
+        return self._header.copy()
 
     def read(self, cursor: Cursor) -> Iterator[Record]:
         return cursor.read(self._lines(cursor.size))
@@ -153,7 +151,7 @@ class Log:
         if self.format == records.FORMAT:
             return
         self._check_content()
-        *before, header = os.pread(self.fd, self._header["size"], 0).splitlines(keepends=True)
+        *before, header = os.pread(self.fd, self._header.size, 0).splitlines(keepends=True)
         # In place: it is a few bytes of one sector, and the file must keep its lock.
         try:
             with open(self.path, "r+b", buffering=0) as file:
@@ -210,7 +208,7 @@ class Log:
 
     def newer_than(self, seq: int) -> Iterator[bytes]:
         """Newest first, every line that may have been written since the log reached this number."""
-        count = self.cursor.seq - seq + self._header["renumbered"]
+        count = self.cursor.seq - seq + self._header.renumbered
         return islice(self.newest_first(), max(0, count))
 
     def record_at(self, offset: int) -> Record:
@@ -251,9 +249,9 @@ class Log:
         return True
 
     def _check_name(self) -> None:
-        size = self.cursor.size + len(self.cursor.torn)
+        size = self._size
         try:
-            status = os.stat(self.path)
+            status = os.stat(self._name)
         except (FileNotFoundError, NotADirectoryError):
             status = None
         if status is None or status.st_ino != self.inode:
@@ -311,7 +309,7 @@ class Log:
             cursor.unterminated = False
             if cursor.seq == 0:
                 cursor.crc = 0
-                self._header = vars(cursor).copy()
+                self._header = cursor.copy()
 
 
 def _create(path: str, member: str | None) -> None:
