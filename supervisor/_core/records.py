@@ -138,11 +138,6 @@ def span(first: int, last: int) -> str:
 class Cursor:
     """A place in a log, all of which has been checked up to here."""
 
-    __slots__ = (
-        *("path", "log_id", "format", "member", "renumbered"),
-        *("seq", "lines", "size", "crc", "torn", "unterminated"),
-    )
-
     def __init__(self, path: str | Path) -> None:
         self.path = path
         self.log_id = ""
@@ -157,9 +152,12 @@ class Cursor:
         self.unterminated = False
 
     def copy(self) -> "Cursor":
+        """Not through `vars`, after which every use of an attribute would be slower."""
         other = Cursor(self.path)
-        for name in self.__slots__:
-            setattr(other, name, getattr(self, name))
+        other.log_id, other.format, other.member = self.log_id, self.format, self.member
+        other.renumbered, other.seq, other.lines = self.renumbered, self.seq, self.lines
+        other.size, other.crc = self.size, self.crc
+        other.torn, other.unterminated = self.torn, self.unterminated
         return other
 
     def advance(self, line: bytes) -> None:

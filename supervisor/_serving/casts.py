@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from supervisor._core import context
@@ -34,7 +33,7 @@ class Casts:
         self._recorder, self._entry_for = recorder, entry_for
         self.prefix = ""  # Of the running call's ids. A rerun has the same, and so the same ids.
         self._count = 0
-        self._check_route = lru_cache(256)(self._look_up_route)  # The tree's spec never changes.
+        self._last_route: tuple[str, str] | None = None  # It was found good.
 
     def begin(self, prefix: str) -> None:
         self.prefix, self._count = prefix, 0
@@ -112,7 +111,9 @@ class Casts:
                     return str(name)
         raise TypeError(f"cast a method of a proxy or of the server itself, not {method!r:.100}")
 
-    def _look_up_route(self, path: str, method: str) -> None:
+    def _check_route(self, path: str, method: str) -> None:
+        if (path, method) == self._last_route:
+            return
         assert context.launch is not None
         tree = context.launch.spec
         own = tree.find(self._address.path)
@@ -123,3 +124,4 @@ class Casts:
         if method not in target.methods:
             nearest = suggestion(method, target.methods)
             raise AttributeError(f"{path!r} has no method {method!r} that may be cast{nearest}")
+        self._last_route = path, method

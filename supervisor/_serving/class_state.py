@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import is_
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from supervisor.server import Server
 
-_ATOMS = frozenset({type(None), bool, int, float, str, bytes})
+_ATOMS = frozenset({type(None), bool, int, float, str, bytes, FunctionType})
 _MUTABLE = (list, dict, set, deque, bytearray)
 _CONTAINERS = (*_MUTABLE, tuple, frozenset)
 

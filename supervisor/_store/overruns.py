@@ -16,8 +16,9 @@ _KEPT = 64
 
 
 def read(directory: Path, path: str) -> list[str]:
-    with suppress(OSError), open(_file(directory, path), "rb", buffering=0) as file:
-        return file.read().decode(errors="replace").split()
+    if os.access(name := _file(directory, path), os.F_OK):  # Seldom, and each resend asks.
+        with suppress(OSError), open(name, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace").split()
     return []
 
 
@@ -31,4 +32,4 @@ def add(directory: Path, path: str, call_id: str) -> None:
 
 def _file(directory: Path, path: str) -> str:
     # Two servers may share a file, since no two calls share an id.
-    return f"{paths.run_folder(directory)}/overruns-{crc32(path.encode()):08x}"
+    return f"{directory}/{paths.OVERRUNS}-{crc32(path.encode()):08x}"
