@@ -120,10 +120,10 @@ class _Reading:
         )
 
 
-def summarize(log: str | Path) -> Summary | None:
+def summarize(log: str | Path, *, is_one_of_many: bool = False) -> Summary | None:
     reading = None
     with suppress(FileNotFoundError):
-        for number, (moment, event) in enumerate(logs.read_events(log)):
+        for number, (moment, event) in enumerate(logs.read_events(log, in_bulk=is_one_of_many)):
             try:
                 if reading is None:
                     reading = _Reading(_check_opening(log, event), moment)
@@ -212,7 +212,7 @@ class Catalog:
 
         def read(name: str) -> Summary | None:
             try:
-                return summarize(f"{self._tables}/{name}")
+                return summarize(f"{self._tables}/{name}", is_one_of_many=table is None)
             except (LogDamaged, OSError) as damage:
                 damaged.add(name.partition("/")[0])
                 _leave_out(damage)

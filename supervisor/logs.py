@@ -83,15 +83,20 @@ class Reader:
         return self._cursor.lines
 
 
-def read_events(log: str | Path) -> Iterable[tuple[float, Any]]:
-    """The time and the event of each `emit`, oldest first. As `Reader` has them, but faster."""
-    from supervisor._core import bulk  # Slow to import.
+def read_events(log: str | Path, *, in_bulk: bool = False) -> Iterable[tuple[float, Any]]:
+    """The time and the event of each `emit`, oldest first, as `Reader` finds them.
 
-    with open(log, "rb", _BLOCK) as file:
-        Cursor(log).read_header(file)
-        body = file.read(_AT_ONCE)
-    found = bulk.timed_events(body) if len(body) < _AT_ONCE else None
-    return found or ((record.time, event) for record in Reader(log) for event in record.events)
+    `in_bulk` is three times as fast, once it has spent some 7 ms on an import.
+    """
+    if in_bulk:
+        from supervisor._core import bulk
+
+        with open(log, "rb", _BLOCK) as file:
+            Cursor(log).read_header(file)
+            body = file.read(_AT_ONCE)
+        if len(body) < _AT_ONCE and (found := bulk.timed_events(body)):
+            return found
+    return ((record.time, event) for record in Reader(log) for event in record.events)
 
 
 def read_id(log: str | Path) -> str | None:

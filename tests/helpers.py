@@ -33,6 +33,11 @@ def child(tree, path):
     return next((info for info in tree.which_children() if info.path == path), None)
 
 
+def spares(tree):
+    busy = {info.pid for info in tree.which_children()}
+    return [process for process in psutil.Process(tree.pid()).children() if process.pid not in busy]
+
+
 def restarted(tree, path, old_pid):
     """The child's new PID, once it runs again. Listing children starts none of them."""
 

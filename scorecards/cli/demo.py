@@ -6,7 +6,6 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import click
@@ -66,6 +65,8 @@ class Show:
         self.kills = self.differences = 0
 
     def kill(self, kind: str, player: Player, move: Callable[[], object] | None = None) -> None:
+        from concurrent.futures import ThreadPoolExecutor, wait  # It would slow every command.
+
         card = player.card
 
         def find_pid() -> int:

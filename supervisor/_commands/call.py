@@ -16,7 +16,7 @@ from supervisor._commands import replies
 from supervisor._commands.options import directory_argument
 from supervisor._commands.output import say, to_json
 from supervisor._core import codec
-from supervisor._core.messages import Call, Reply
+from supervisor._core.messages import Reply
 from supervisor._os.mailbox import Mailbox
 from supervisor.calls import once
 
@@ -24,7 +24,7 @@ from supervisor.calls import once
 class _LenientLink(Link):
     """The call has run by now, so a reply that cannot be rebuilt must not look like a failure."""
 
-    def _finish(self, call: Call, mailbox: Mailbox, message: bytes) -> Reply:
+    def _finish(self, method: str, mailbox: Mailbox, message: bytes) -> Reply:
         mailbox.close()
         try:
             return Reply(*replies.load(message))

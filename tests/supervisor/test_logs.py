@@ -67,7 +67,7 @@ def test_read_events_agrees_with_a_reader_whatever_has_happened_to_the_log(writt
     ]
     for version in versions:
         written.write_bytes(version)
-        assert outcome(lambda: logs.read_events(written)) == outcome(
+        assert outcome(lambda: logs.read_events(written, in_bulk=True)) == outcome(
             lambda: ((r.time, event) for r in logs.Reader(written) for event in r.events)
         )
 

@@ -81,7 +81,7 @@ class BruteForce:
         outcome = box, event["points"], event.get("bonus")
         if outcome not in self.after:
             card = copy.copy(self.card)
-            card.standing = list(card.standing)
+            card.standing, card.taken = list(card.standing), dict(card.taken)
             card.apply(event)
             self.after[outcome] = BruteForce(card).expected()
         return self.after[outcome]

@@ -16,7 +16,7 @@ from supervisor._calling import launch
 from supervisor.errors import LogGone, NotRunning, StartError
 from supervisor.tree import Child, Supervisor, running_pid
 from tests.conftest import ROOT
-from tests.helpers import child, in_threads, is_alive, let_pass, restarted, wait_until
+from tests.helpers import child, in_threads, is_alive, let_pass, restarted, spares, wait_until
 from tests.servers import Counter, Diarist, Rogue, note, notes, wait_for_ever
 
 OPEN = """
@@ -338,16 +338,17 @@ def test_a_signal_in_a_childs_first_moment_hurts_only_that_child(spec, tmp_path,
 import os, signal
 def strike():
     if os.path.exists({str(flag)!r}):
-        os.unlink({str(flag)!r})
+        os.rename({str(flag)!r}, f"{flag}.{{os.getpid()}}")
         os.kill(os.getpid(), signal.{sent})
 os.register_at_fork(after_in_child=strike)
 """)
     monkeypatch.syspath_prepend(tmp_path)
     with spec.start(tmp_path / "state", preload=[f"early_{sent}"]) as tree:
         root, sibling = tree.pid(), tree.pid("b")
+        wait_until(lambda: spares(tree))
         flag.touch()
-        os.kill(old := tree.pid("a"), signal.SIGKILL)
-        new = wait_until(lambda: (pid := child(tree, "a").pid) != old and pid)
+        os.kill(tree.pid("a"), signal.SIGKILL)  # The fork that replaces the spare is struck.
+        new = int(wait_until(lambda: next(tmp_path.glob("flag.*"), None)).suffix[1:])
         if sent == "SIGTERM":
             assert (tree.proxy("a").add(), tree.pid(), tree.pid("b")) == (1, root, sibling)
         else:

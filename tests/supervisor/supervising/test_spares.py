@@ -1,16 +1,10 @@
 """A process that is forked ahead."""
 
-import psutil
 import pytest
 
 from supervisor.tree import Child
-from tests.helpers import child, is_alive, wait_until
+from tests.helpers import child, is_alive, spares, wait_until
 from tests.servers import Counter
-
-
-def spares(tree):
-    busy = {info.pid for info in tree.which_children()}
-    return [process for process in psutil.Process(tree.pid()).children() if process.pid not in busy]
 
 
 @pytest.fixture
