@@ -73,10 +73,10 @@ class Forker:
             sys.stdin = stdin
             theirs.close()
             its_end.close()
-        pages.copy_now(warm)
-        return Process(
-            fork, ours, (death_pipe.detach(), _take_over_pipes(fork)), heartbeat, self.heartbeats
-        )
+        life_signs = death_pipe.detach(), _take_over_pipes(fork)
+        process = Process(fork, ours, life_signs, heartbeat, self.heartbeats)
+        pages.copy_now(warm)  # Last, as the child needs its process group at once.
+        return process
 
     def _run(
         self,

@@ -353,6 +353,7 @@ os.register_at_fork(after_in_child=strike)
             assert (tree.proxy("a").add(), tree.pid(), tree.pid("b")) == (1, root, sibling)
         else:
             wait_until(lambda: psutil.Process(new).status() == psutil.STATUS_STOPPED)
+            wait_until(lambda: os.getpgid(new) == new)
             os.kill(root, signal.SIGKILL)
             wait_until(lambda: not is_alive(new) and not is_alive(sibling))
 
