@@ -14,10 +14,11 @@ from benchmarks.timing import Timing, one_core
 
 T = TypeVar("T")
 
-TARGETS = [
+TARGETS: list[tuple[str, str, float | None]] = [
     ("read, scorecards", "read, by hand", 0.8),
     ("write, scorecards", "write, by hand", 1.3),
     ("kill, after 10 events", "kill, by hand", 1.0),
+    ("kill, after 10 events", "kill, by hand, no imports", None),
     ("kill, among 1,000 live cards", "kill, alone", 1.5),
     ("kill, after 30,000 events", "kill, after 10 events", 2),
     ("new interpreter, scorecards", "new interpreter, by hand", 4),
@@ -25,7 +26,9 @@ TARGETS = [
     ("`scorecards register`, 100,000 stored", "`scorecards register`, 1,000 stored", 2),
     ("increment, supervisor", "increment, eventsourcing", 0.6),
     ("increment, supervisor", "increment, DBOS", 1 / 50),
+    ("increment, supervisor", "increment, DBOS, empty steps", None),
     ("transfer, supervisor", "transfer, DBOS", 1 / 15),
+    ("transfer, supervisor", "transfer, DBOS, empty steps", None),
     ("a key among 100,000", "no key", 2),
     ("10,000 casts", "10,000 writes", 2.5),
     ("await, acall", "await, to_thread", 0.8),
@@ -56,7 +59,9 @@ def plot(timings: dict[str, Timing]) -> None:
             n.partition(", ")[2]: t.median * scale for n, t in timings.items() if n.startswith(kind)
         }
         bars.pop("alone", None)
-        colours = ["#999999" if n in ("by hand", "managers", "Pykka") else "#0072b2" for n in bars]
+        colours = [
+            "#999999" if n.startswith(("by", "managers", "Pykka")) else "#0072b2" for n in bars
+        ]
         axes = figure.add_subplot(1, 3, place)
         axes.bar_label(
             axes.barh(list(bars), list(bars.values()), color=colours), fmt="%.3g", padding=3
@@ -85,8 +90,8 @@ def main(parts: list[str]) -> None:
     for ours, theirs, target in TARGETS:
         if ours in timings:
             ratio = timings[ours].median / timings[theirs].median
-            missed = " (missed)" * (ratio > target)
-            print(f"| {ours} | {theirs} | {target:.3g}× | {ratio:.3g}×{missed} |")
+            wanted, missed = (f"{target:.3g}×", ratio > target) if target else ("", False)
+            print(f"| {ours} | {theirs} | {wanted} | {ratio:.3g}×{' (missed)' * missed} |")
     if memory:
         print(f"| memory (PSS) a card, among 1,000 | | 3.5 MiB | {memory / 2**20:.2f} MiB |")
     print("\n| Work | Median | p99 |\n|---|--:|--:|")

@@ -10,12 +10,12 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks.by_hand import ByHand
-from scorecards import Scorekeeper  # noqa: F401  As a program that keeps score would.
 
 
 class Baseline(subprocess.Popen[str]):
-    def __init__(self, folder: Path) -> None:
-        command = [sys.executable, "-m", __name__, f"{folder}/by_hand"]
+    def __init__(self, folder: Path, imports: str = "from scorecards import Scorekeeper") -> None:
+        script = f"import sys; from {__name__} import main\n{imports}\nmain(sys.argv[1])"
+        command = [sys.executable, "-c", script, f"{folder}/by_hand"]
         super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def trial(self, work: str, each: int = 1) -> Callable[[], float]:
@@ -50,7 +50,3 @@ def main(path: str) -> None:
             work()
             seconds.append(perf_counter() - began)
         print(*seconds, flush=True)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])

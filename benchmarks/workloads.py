@@ -82,6 +82,7 @@ def _kill(card: Card) -> Trial:
 def kills(folder: Path) -> dict[str, Timing]:
     with (
         Baseline(folder) as by_hand,
+        Baseline(folder, imports="") as bare,
         Scorekeeper(folder / "short") as one,
         Scorekeeper(folder / "long") as other,
     ):
@@ -91,6 +92,7 @@ def kills(folder: Path) -> dict[str, Timing]:
                 card.register(points=50)
         trials = {
             "kill, by hand": _then_rest(by_hand.trial("kill")),
+            "kill, by hand, no imports": _then_rest(bare.trial("kill")),
             "kill, after 10 events": _kill(short),
             "kill, after 30,000 events": _kill(long),
         }

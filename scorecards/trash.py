@@ -41,7 +41,12 @@ def removals(catalog: Catalog) -> list[Removal]:
                 cards += filter(None, [read_card(folder / name)])
         if cards:
             found.append(Removal(folder, sorted(cards, key=lambda card: card.made_at)))
-    return sorted(found, key=lambda r: (_number(r.folder.parent), r.folder), reverse=True)
+    return sorted(found, key=lambda removal: _place(removal.folder.parent), reverse=True)
+
+
+def _place(stamp: Path) -> tuple[int, int]:
+    """The first release gave a removal no number."""
+    return _number(stamp), stamp.stat().st_mtime_ns
 
 
 def _number(stamp: Path) -> int:

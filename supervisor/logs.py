@@ -86,7 +86,7 @@ class Reader:
 def read_events(log: str | Path, *, in_bulk: bool = False) -> Iterable[tuple[float, Any]]:
     """The time and the event of each `emit`, oldest first, as `Reader` finds them.
 
-    `in_bulk` is three times as fast, once it has spent some 7 ms on an import.
+    `in_bulk` is twice as fast, once it has spent some 7 ms on an import.
     """
     if in_bulk:
         from supervisor._core import bulk

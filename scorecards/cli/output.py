@@ -46,11 +46,13 @@ def complain(message: str) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """On stderr, if that is a terminal. It appears only once the work has taken a moment."""
-    steps, show_at = 100, time.monotonic() + _MOMENT
+    steps, show_at = 100, None
     bar = click.progressbar(length=steps, label=label, file=sys.stderr, width=0)
     with ExitStack() as stack:
 
         def show(share: float) -> None:
+            nonlocal show_at
+            show_at = show_at or time.monotonic() + _MOMENT
             if (gained := int(share * steps) - bar.pos) and time.monotonic() >= show_at:
                 if not bar.pos:
                     stack.enter_context(bar)

@@ -1,4 +1,4 @@
-"""Decodes a whole log in one step, at a third of the cost of a record at a time.
+"""Decodes a whole log in one step, at half the cost of a record at a time.
 
 No process of a tree imports this module: msgspec would make each fork dearer.
 """

@@ -148,6 +148,15 @@ def test_removals_are_restored_newest_first_whatever_their_folders_times(scoreke
     assert [scorekeeper.restore()[0].player for _ in players[1:]] == players[:0:-1]
 
 
+def test_the_first_releases_removals_are_restored_by_their_times_after_later_ones(scorekeeper):
+    scorekeeper.new_table("greed", ["ann", "bo", "cy", "di"], name="hall")
+    for time, (player, name) in enumerate({"bo": "f00000", "cy": "123456"}.items()):
+        folder = scorekeeper.remove("hall", player).parents[1]
+        os.utime(folder.rename(folder.with_name(f"2099-01-01-120000-{name}")), (time, time))
+    scorekeeper.remove("hall", "di")
+    assert [scorekeeper.restore()[0].player for _ in range(3)] == ["di", "cy", "bo"]
+
+
 def test_a_table_of_the_first_release_is_a_table(open_scorekeeper, tmp_path):
     shutil.copytree(Path(__file__).parent / "data" / "format-1", tmp_path / "old")
     keeper = open_scorekeeper(tmp_path / "old")
