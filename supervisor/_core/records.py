@@ -12,8 +12,7 @@ from supervisor.errors import LogDamaged, LogTooNew
 
 FORMAT = 2  # The newest. A log stays in format 1 until a record needs more.
 FIELDS = ("seq", "time", "call", "events", "reply")  # Those that every record has.
-_SEAL = b',"crc":"%08x"}'
-_SEAL_SIZE = len(_SEAL % 0)
+_SEAL_SIZE = len(',"crc":"00000000"}')
 _BOM = b"\xef\xbb\xbf"
 
 # What `json.dumps` makes anew in each call, at half the cost of a small value. This one writes
@@ -44,16 +43,20 @@ def from_json(text: str) -> Any:
     return _scan(text)[0]
 
 
+def _seal_of(body: bytes) -> bytes:
+    return f',"crc":"{crc32(body).to_bytes(4).hex()}"}}'.encode()  # Faster than any format.
+
+
 def seal(unclosed: str) -> bytes:
     """Make a line of a JSON object that lacks its closing brace."""
     body = unclosed.encode()
-    return body + _SEAL % crc32(body) + b"\n"
+    return body + _seal_of(body) + b"\n"
 
 
 def unseal(line: bytes) -> dict[str, Any] | None:
     """The object on a line, or None if its checksum is wrong."""
     line = line.removeprefix(_BOM).strip()
-    if line[-_SEAL_SIZE:] != _SEAL % crc32(line[:-_SEAL_SIZE]):
+    if line[-_SEAL_SIZE:] != _seal_of(line[:-_SEAL_SIZE]):
         return None
     try:
         fields = from_json(line.decode())
@@ -64,7 +67,7 @@ def unseal(line: bytes) -> dict[str, Any] | None:
 
 def are_sealed(lines: list[bytes]) -> bool:
     """Whether each is as `seal` made it, less its newline."""
-    return all(line.endswith(_SEAL % crc32(line[:-_SEAL_SIZE])) for line in lines)
+    return all(line.endswith(_seal_of(line[:-_SEAL_SIZE])) for line in lines)
 
 
 def encode_header(log_id: str, time: float, member: str | None = None) -> bytes:
@@ -77,15 +80,16 @@ def upgrade_header(line: bytes) -> bytes:
     """A header's line in the newest format, at the same length, to be written over the old."""
     sealed = line.removeprefix(_BOM).strip()
     body = sealed[:-_SEAL_SIZE].replace(b'"format":1,', b'"format":%d,' % FORMAT, 1)
-    return line.replace(sealed, body + _SEAL % crc32(body))
+    return line.replace(sealed, body + _seal_of(body))
 
 
 def encode(
     seq: int, time: float, call: str, events: list[str], reply: str, more: str = ""
 ) -> bytes:
     """A record's line. All is JSON already; `more` is further fields, each after a comma."""
+    micros = repr(round(time * 1e6)).zfill(7)  # Formatting a float takes much longer.
     return seal(
-        f'{{"seq":{seq},"time":{time:.6f},"call":"{call}",'
+        f'{{"seq":{seq},"time":{micros[:-6]}.{micros[-6:]},"call":"{call}",'
         f'"events":[{",".join(events)}],"reply":{reply}{more}'
     )
 
