@@ -16,7 +16,7 @@ class Mode:
     READ = 1  # Run it, unless it would take effect.
     LOOK_UP = 2  # Only give its outcome, if it has taken effect.
     DELIVER = 3  # It is a cast. Whatever comes of it is recorded, under its id as the key.
-    BATCH = 4  # Its arguments are encoded casts. The reply says how many were delivered.
+    BATCH = 4  # Its arguments are encoded casts. They run in order, until one fails.
 
 
 class Call(NamedTuple):

@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from heapq import heapify, heappop, heappush
-from itertools import count, islice
+from itertools import accumulate, count, islice
 
 from supervisor._core import codec, context, ledger, policy
 from supervisor._core.entry import Entry
 from supervisor._core.ledger import Fields
 from supervisor._core.messages import Call, Mode, Reply
+from supervisor._core.records import to_json
+from supervisor._core.spec import join
 from supervisor._core.values import Values
 from supervisor._os.deadline import Deadline
 from supervisor._serving.recorder import Recorder
@@ -20,8 +22,14 @@ from supervisor._store import operator_log
 from supervisor.errors import DiskError, SupervisorError, UnknownChild
 
 _AT_ONCE = 64  # Targets.
-_BATCH, _LARGEST_IN_BATCH = 32, 1 << 14  # Casts, and bytes of each.
+_MOST_IN_BATCH, _LARGEST_BATCH = 32, 1 << 14  # Casts, and characters of their arguments.
 _RETRY = 4 * policy.TICK
+
+
+class _Queue(deque[str]):
+    """The ids of one target's casts that are due."""
+
+    batch_size = 2  # It follows what the target gets through, so that little is encoded in vain.
 
 
 class Courier:
@@ -41,7 +49,7 @@ class Courier:
         self.maybe_sent = set(self._outbox)  # By this process or an earlier one.
         self._timers: list[tuple[float, int, str]] = []  # A heap.
         self._order = count()
-        self._queues: dict[str, deque[str]] = {}  # The ids that are due, for each target.
+        self._queues: dict[str, _Queue] = {}
         self._ready: deque[str] = deque()  # Targets whose turn may come,
         self._down: list[str] = []  # and those that could not be reached.
         self._retry, self._quiet = Deadline(0), Deadline(0)
@@ -99,13 +107,14 @@ class Courier:
 
     def _enqueue(self, cast: Fields) -> None:
         if cast["to"] not in self._queues:
-            self._queues[cast["to"]] = deque()
+            self._queues[cast["to"]] = _Queue()
             self._ready.append(cast["to"])
         self._queues[cast["to"]].append(cast["id"])
 
     async def _deliver_next(self, target: str) -> None:
         queue = self._queues[target]
-        done = await self._deliver_batch(target) if len(queue) > 1 and target != self._path else 0
+        may_batch = len(queue) > 1 and target != self._path and _always_comes_back(target)
+        done = await self._deliver_batch(target, queue) if may_batch else 0
         if not done and (cast := self._outbox.get(queue[0])) and not await self._deliver(cast):
             if not self._down:
                 self._retry = Deadline(_RETRY)
@@ -117,26 +126,36 @@ class Courier:
         else:
             del self._queues[target]
 
-    async def _deliver_batch(self, target: str) -> int:
-        """Casts that have queued up share a sync. Returns how many are known to have arrived."""
-        requests: dict[str, bytes] = {}
-        with suppress(KeyError, ValueError, TypeError, SupervisorError):  # That one goes alone.
-            for cast_id in islice(self._queues[target], _BATCH):
-                if cast_id in self.maybe_sent:
-                    break
-                if len(request := self._call(self._outbox[cast_id]).encode()) > _LARGEST_IN_BATCH:
-                    break
-                requests[cast_id] = request
-        if len(requests) < 2:
+    async def _deliver_batch(self, target: str, queue: _Queue) -> int:
+        """Casts that have queued up share a sync. Returns how many are delivered or given up."""
+        if len(requests := self._next_batch(queue)) < 2:
             return 0
-        self.maybe_sent.update(requests)
+        self.maybe_sent.update(ids := list(requests))
         batch = Call(os.urandom(8).hex(), "", tuple(requests.values()), {}, mode=Mode.BATCH)
-        with suppress(SupervisorError):
-            if (reply := await self.send(target, batch)) and reply.value is not None:
-                self.maybe_sent.difference_update(requests)
-                self._note_delivered(*islice(requests, reply.value))
-                return int(reply.value)
-        return 0
+        try:
+            reply = await self.send(target, batch)
+        except SupervisorError:
+            return 0
+        if reply is None or reply.value is None:
+            return 0
+        done: int = reply.value
+        self.maybe_sent.difference_update(ids)
+        self._note_delivered(*ids[:done])
+        queue.batch_size = min(_MOST_IN_BATCH, max(2, 2 * done))
+        if reply.failure and not reply.lacks_room and (failed := self._outbox.get(ids[done])):
+            done += self._give_up(failed, reply.failure.summary)
+        return done
+
+    def _next_batch(self, queue: _Queue) -> dict[str, bytes]:
+        """By id. It ends before a cast that must go alone."""
+        requests, size = {}, 0
+        with suppress(KeyError, ValueError, TypeError, SupervisorError):
+            for cast_id in islice(queue, queue.batch_size):
+                size += len(to_json((cast := self._outbox[cast_id])["arguments"]))
+                if size > _LARGEST_BATCH or cast_id in self.maybe_sent:
+                    break
+                requests[cast_id] = self._call(cast).encode()
+        return requests
 
     async def _deliver(self, cast: Fields) -> bool:
         """False if it must be tried again."""
@@ -185,3 +204,10 @@ class Courier:
         self._commit()
         operator_log.note(f"{path}: a dead letter, {cast['method']}() to {cast['to']!r}: {cause}")
         return True
+
+
+def _always_comes_back(path: str) -> bool:
+    """If it does not, nobody can say after its death which casts of a batch took effect."""
+    assert context.launch is not None
+    specs = map(context.launch.spec.find, accumulate(path.split("/"), join))
+    return all(spec and spec.restart != "temporary" for spec in specs)

@@ -166,7 +166,7 @@ class ServerLoop:
         try:
             is_new = pending or (call.since is None and call.key is None)
             if call.mode == Mode.BATCH:
-                message = Reply(self.log.cursor.seq, self._run_batch(call)).encode()
+                message = self._run_batch(call).encode()
             elif not is_new and (recalled := self.recovery.recall(call)):
                 message = recalled
             elif self.inbox.is_crowded:
@@ -278,46 +278,48 @@ class ServerLoop:
             self.recorder,
             self.host.values,
             Tasks(self.inbox),
-            self._run_own_cast,
+            self._run_cast,
             self.commit,
         )
         self._courier.maybe_sent.difference_update(cast["id"] for cast in new)
         self.recorder.on_casts = self._courier.add
 
-    def _run_own_cast(self, call: Call) -> Reply | None:
-        reply = self._run_cast(call, call.encode())
-        self._after_writes()
-        return reply
-
-    def _run_cast(self, call: Call, request: bytes) -> Reply | None:
-        """One that has no mailbox to itself. It goes after the calls that have been read."""
+    def _run_cast(self, call: Call) -> Reply | None:
+        """One that this server made to itself. It goes after the calls that have been read."""
         if self.recovery.unfinished or self._queue:
             return None
-        message = self._run(None, call, request)
+        message = self._run(None, call, call.encode())
+        self._after_writes()
         return Reply.decode(message) if message else None
 
-    def _run_batch(self, batch: Call) -> int | None:
-        """How many of its casts were delivered. The sender learns of any trouble with the next
-        by sending it alone, and so it does after a death, since one of them may be the cause.
-        """
-        if batch.since is not None:
-            return None
+    def _run_batch(self, batch: Call) -> Reply:
+        """Its value says how many casts were delivered, and its failure is that of the next."""
+        if batch.since is not None:  # One of them may have killed this server, so each comes alone.
+            return Reply(self.log.cursor.seq)
         delivered, until = 0, monotonic() + _LONGEST_BATCH
         for request in batch.args:
+            if self.recovery.unfinished or self._queue or (delivered and monotonic() > until):
+                break
             if self._held:  # No caller waits for a cast, which may be slow.
                 self.commit()
             self._heartbeat.beat()
             try:
                 call = Call.decode(request)
             except Exception:
+                break  # It comes alone, and is then told why.
+            try:
+                reply = Reply.decode(self.recovery.recall(call) or self.host.run(call, request))
+            except Failed as failed:
+                failed.reply = Reply.decode(failed.reply)._replace(value=delivered).encode()
+                raise
+            except Interrupted as interrupted:
+                self._put_off(None, call, request, interrupted)
                 break
-            if (reply := self._run_cast(call, request)) is None or reply.failure:
-                break
+            if reply.failure:
+                return reply._replace(value=delivered)
             delivered += 1
             self._run_parked()
-            if monotonic() > until:
-                break
-        return delivered
+        return Reply(self.log.cursor.seq, delivered)
 
     def _catch_up(self) -> None:
         """Run interrupted calls, then those that waited for them."""

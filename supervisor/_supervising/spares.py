@@ -1,5 +1,6 @@
 """Processes that are forked ahead, and wait for an assignment."""
 
+import mmap
 import signal
 import sys
 from contextlib import suppress
@@ -14,6 +15,9 @@ _CHILDREN_PER_SPARE = 16
 _FIRST_CALL = 0.02  # How long a restarted child has for that, before a fork competes with it.
 _QUIET = 0.25  # After any other start. More may follow, or the tree may end, as a command's does.
 
+# How many forks have failed. It is made in the root, so all of a tree's supervisors share it.
+_shortages = memoryview(mmap.mmap(-1, 8)).cast("q")
+
 
 class Spares:
     def __init__(self, forker: Forker) -> None:
@@ -21,6 +25,7 @@ class Spares:
         self._idle: list[Process] = []
         self._last: Process | None = None  # The newest to be taken, until it is replaced.
         self._was_restart, self._refill_at = False, Deadline()
+        self._shortages = _shortages[0]
 
     @property
     def wants_refill_soon(self) -> bool:
@@ -30,13 +35,11 @@ class Spares:
         """A process for a child. Raises `OSError` if there is none and none can be made."""
         self.reap()
         if not self._idle:
-            _clear_type_cache()
-            self._idle.append(self._forker.fork())
-            # A page that the supervisor changes between two forks is copied for the earlier
-            # child. Children that are forked in one go share their copies.
-            with suppress(OSError):
-                while not is_restart and len(self._idle) < _batch(siblings):
-                    self._idle.append(self._forker.fork())
+            try:
+                self._fork_together(1 if is_restart else _batch(siblings))
+            except OSError:
+                _shortages[0] += 1
+                raise
         process = self._last = self._idle.pop(0)
         process.heartbeat.expect_work()
         process.signal(signal.SIGCONT)
@@ -44,15 +47,23 @@ class Spares:
         self._refill_at = Deadline(_FIRST_CALL if is_restart else _QUIET)
         return process
 
-    def refill(self) -> None:
-        """Fork one for the next start, once the last is over."""
+    def refill(self, siblings: int) -> None:
+        """Fork for the next start, once the last is over. Call it at least in every tick."""
+        if self._shortages != _shortages[0]:  # No spare may keep a child from starting.
+            self._shortages = _shortages[0]
+            self.close()
         if (last := self._last) is None:
             return
-        if (self._was_restart and last.heartbeat.has_answered) or self._refill_at.passed():
-            self._last = None
-            with suppress(OSError):
-                if not self._idle:
-                    self._idle.append(self._forker.fork(warm=pages.copied_by(last.pid)))
+        if not ((self._was_restart and last.heartbeat.has_answered) or self._refill_at.passed()):
+            return
+        self._last = None
+        with suppress(OSError):
+            if self._idle:
+                pass
+            elif self._was_restart or _batch(siblings) == 1:
+                self._idle.append(self._forker.fork(warm=pages.copied_by(last.pid)))
+            else:  # Among many, memory counts for more than a quick start.
+                self._fork_together(_batch(siblings))
 
     def reap(self) -> None:
         for process in [process for process in self._idle if process.has_ended()]:
@@ -65,6 +76,18 @@ class Spares:
             process.signal(signal.SIGKILL)
         while self._idle:
             self._idle.pop().reap()
+
+    def _fork_together(self, count: int) -> None:
+        """At least one, or `OSError`.
+
+        A page that the supervisor changes between two forks is copied for the earlier child.
+        Children that are forked in one go share their copies.
+        """
+        _clear_type_cache()
+        self._idle.append(self._forker.fork())
+        with suppress(OSError):
+            while len(self._idle) < count:
+                self._idle.append(self._forker.fork())
 
 
 def _batch(siblings: int) -> int:

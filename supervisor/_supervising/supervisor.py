@@ -188,7 +188,7 @@ class Supervisor:
                 self._wake_at = due
         else:
             self._short_since = None
-            self._spares.refill()
+            self._spares.refill(len(self.live))
             if self._spares.wants_refill_soon:
                 self._wake_at = self._now() + _GLANCE
         if self.booting and not self.ending and not any(c.state.in_turn for c in unsettled):

@@ -154,7 +154,7 @@ def test_a_dead_letter_is_on_disk_before_the_next_cast_leaves(tree, a, faults, d
     a.run(note_at_each_delivery, diary, '"letter"')
     a.send("b", "refuse", 2)
     faults.settle(tree)
-    assert notes(diary) == ["False", "False", "True"]  # A batch of both, and then each alone.
+    assert notes(diary) == ["False", "True"]
 
 
 def count_records_at_each_sync(node, diary):
@@ -179,6 +179,59 @@ def test_a_batch_keeps_its_order_among_large_and_refused_casts(tree, a, b, fault
     faults.settle(tree)
     assert b.items() == [item for item in items if item not in ("refuse", "bug")]
     assert [letter.args for letter in tree.dead_letters()] == [("refuse",), ("refuse",), ("bug",)]
+
+
+@pytest.mark.parametrize("item", ["bug", "die"])
+def test_no_cast_that_a_temporary_child_took_becomes_a_dead_letter(supervised, faults, item):
+    tree = supervised(Supervisor([Child("a", Node), Child("b", Node, restart="temporary")]))
+    tree.proxy("a").send("b", *range(9), item, 9)
+    faults.settle(tree)
+    assert [letter.args for letter in tree.dead_letters()] == [(item,), (9,)]
+
+
+class Odd(Refusal):
+    pass
+
+
+class Picky(Node):
+    def pick(self, item):
+        if item == "odd":
+            raise Odd(threading.Lock)  # It cannot be stored.
+        if item == "exit":
+            raise SystemExit(0)
+        self.put(item)
+
+
+def test_a_cast_that_fails_in_a_batch_is_a_dead_letter_at_once_with_its_own_cause(supervised):
+    tree = supervised(Supervisor([Child("a", Node), Child("b", Picky, restart="transient")]))
+    tree.proxy("a").send("b", 1, "odd", 2, "exit", 3, method="pick")
+    wait_until(lambda: len(tree.dead_letters()) == 2)
+    assert [letter.cause.partition(":")[0] for letter in tree.dead_letters()] == [
+        "Odd",
+        "SystemExit",
+    ]
+
+
+def note_each_batch(node, diary):
+    send = Courier.send
+
+    def note_and_send(courier, target, call):
+        note(diary, len(call.args))
+        return send(courier, target, call)
+
+    Courier.send = note_and_send
+
+
+def test_few_casts_are_encoded_for_a_target_that_takes_one_at_a_time(supervised, faults, diary):
+    class Slow(Node):
+        def put(self, item):
+            time.sleep(0.006)
+
+    tree = supervised(Supervisor([Child("a", Node), Child("b", Slow)]))
+    tree.proxy("a").run(note_each_batch, diary)
+    tree.proxy("a").send("b", *range(20))
+    faults.settle(tree)
+    assert max(map(int, notes(diary))) == 2
 
 
 class Watched(Node):

@@ -25,8 +25,8 @@ from concurrent.futures import ThreadPoolExecutor
 from resource import *
 import psutil
 from supervisor.errors import *
-from supervisor.tree import Child, Supervisor
-from tests.helpers import child, in_threads, let_pass, wait_until
+from supervisor.tree import Child, Family, Supervisor
+from tests.helpers import child, in_threads, let_pass, spares, wait_until
 from tests.servers import Counter, Rogue, note, notes
 os.chdir(os.environ["HERE"])
 spec = Supervisor([Child("a", Rogue), Child("b", Rogue)])
@@ -35,6 +35,12 @@ def limit(pid, what, soft):
     "Returns a function that lifts it."
     before = prlimit(pid, what, (soft, prlimit(pid, what)[1]))
     return lambda: prlimit(pid, what, before)
+
+def deny_processes(tree):
+    [spare] = wait_until(lambda: spares(tree))
+    spare.kill()
+    wait_until(lambda: not spares(tree))
+    return limit(tree.pid(), RLIMIT_NPROC, 1)
 
 def error_of(function, *args):
     try:
@@ -71,7 +77,7 @@ def test_without_processes_calls_fail_clearly_and_the_tree_recovers(as_user):
         with spec.start("state", timeout=1) as tree:
             a, root = tree.proxy("a"), psutil.Process(tree.pid())
             a.add()
-            before, lift = root.num_fds(), limit(root.pid, RLIMIT_NPROC, 1)
+            before, lift = root.num_fds(), deny_processes(tree)
             os.kill(tree.pid("a"), 9)
             new = [tree.on_demand(Child(f"c{n}", Counter)) for n in range(39)]
             for error in in_threads(40, lambda n: error_of([a, *new][n].add)):
@@ -83,6 +89,23 @@ def test_without_processes_calls_fail_clearly_and_the_tree_recovers(as_user):
             lift()
             wait_until(lambda: child(tree, "a").status == "running")
             assert (a.add(), new[0].add(), tree.pid()) == (2, 1, root.pid)
+    """)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs a user who has no other processes")
+def test_no_supervisors_spare_keeps_anothers_child_from_starting(as_user):
+    as_user("""
+        class Member(Counter):
+            def __init__(self, name):
+                super().__init__()
+        with Supervisor([Family(name, Member) for name in "ab"]).start("state") as tree:
+            tree.proxy("a/x").add()
+            root = psutil.Process(tree.pid())
+            wait_until(lambda: len(root.children(recursive=True)) == 5)  # Two are spares.
+            own = [p for p in psutil.process_iter(["uids"]) if p.info["uids"][0] == os.getuid()]
+            limit(tree.pid("b"), RLIMIT_NPROC, sum(p.num_threads() for p in own))
+            assert tree.proxy("b/x").add() == 1
+            assert "b/x has to wait" in open("state/supervisor.log").read()
     """)
 
 
@@ -99,7 +122,7 @@ def test_a_first_start_without_processes_fails_clearly(as_user):
 def test_a_fork_that_fails_spends_no_restart_and_its_caller_waits(as_user):
     as_user("""
         with Supervisor([Child("a", Counter)], max_restarts=1).start("state", timeout=30) as tree:
-            a, lift = tree.proxy("a"), limit(tree.pid(), RLIMIT_NPROC, 1)
+            a, lift = tree.proxy("a"), deny_processes(tree)
             os.kill(tree.pid("a"), 9)
             call = ThreadPoolExecutor().submit(a.add)
             wait_until(lambda: "has to wait" in open("state/supervisor.log").read())
