@@ -52,7 +52,7 @@ class Forker:
         self.heartbeats = Heartbeats()
 
     def fork(self, warm: Pages = ()) -> Process:
-        """Both sides copy the `warm` pages at once, and so need not when they are in a hurry."""
+        """Both sides fault the `warm` pages in at once, and not when they are in a hurry."""
         ours, theirs = channel.pair()
         death_pipe, its_end = socket.socketpair()
         heartbeat = self.heartbeats.take()
@@ -75,7 +75,7 @@ class Forker:
             its_end.close()
         life_signs = death_pipe.detach(), _take_over_pipes(fork)
         process = Process(fork, ours, life_signs, heartbeat, self.heartbeats)
-        pages.copy_now(warm)  # Last, as the child needs its process group at once.
+        pages.prefault(warm)  # Last, as the child needs its process group at once.
         return process
 
     def _run(
@@ -100,7 +100,7 @@ class Forker:
                 keep.add(parent.sentinel)
             system.close_all_but(keep, end)
             self._prepare()
-            pages.copy_now(warm)
+            pages.prefault(warm)
             assignment: Assignment = codec.loads(channel.await_first_message())
             multiprocessing.current_process().name = assignment.path
             self._main(assignment, channel, heartbeat)

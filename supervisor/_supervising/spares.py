@@ -61,7 +61,7 @@ class Spares:
             if self._idle:
                 pass
             elif self._was_restart or _batch(siblings) == 1:
-                self._idle.append(self._forker.fork(warm=pages.copied_by(last.pid)))
+                self._idle.append(self._forker.fork(warm=pages.needed_by(last.pid)))
             else:  # Among many, memory counts for more than a quick start.
                 self._fork_together(_batch(siblings))
 
