@@ -56,7 +56,7 @@ class Link:
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Nearly every call finds a mailbox, and is answered at once.
 
-        That case uses plain tuples and no coroutine, which saves a fifth of a read's time.
+        That case uses plain tuples and no coroutine, which saves a tenth or more of a read's time.
         """
         if context.host is not None:
             return self._call_from(context.host, self.new_call(method, args, kwargs)).result()

@@ -15,10 +15,17 @@ FIELDS = ("seq", "time", "call", "events", "reply")  # Those that every record h
 _SEAL_SIZE = len(',"crc":"00000000"}')
 _BOM = b"\xef\xbb\xbf"
 
-# What `json.dumps` makes anew in each call, at half the cost of a small value. This one writes
-# no spaces, and refuses NaN.
+# `json.dumps` makes such an encoder in each call, which is half the cost of a small value.
 _encode = encoder.c_make_encoder(  # type: ignore[attr-defined]
-    None, json.JSONEncoder().default, encoder.encode_basestring_ascii, None, ":", ",", *[False] * 3
+    markers=None,
+    default=json.JSONEncoder().default,
+    encoder=encoder.encode_basestring_ascii,
+    indent=None,
+    key_separator=":",
+    item_separator=",",
+    sort_keys=False,
+    skipkeys=False,
+    allow_nan=False,
 )
 _scan = json.JSONDecoder().raw_decode
 
@@ -44,7 +51,7 @@ def from_json(text: str) -> Any:
 
 
 def _seal_of(body: bytes) -> bytes:
-    return f',"crc":"{crc32(body).to_bytes(4).hex()}"}}'.encode()  # Faster than any format.
+    return f',"crc":"{crc32(body).to_bytes(4).hex()}"}}'.encode()  # `%08x` is slower.
 
 
 def seal(unclosed: str) -> bytes:
@@ -87,9 +94,8 @@ def encode(
     seq: int, time: float, call: str, events: list[str], reply: str, more: str = ""
 ) -> bytes:
     """A record's line. All is JSON already; `more` is further fields, each after a comma."""
-    micros = repr(round(time * 1e6)).zfill(7)  # Formatting a float takes much longer.
     return seal(
-        f'{{"seq":{seq},"time":{micros[:-6]}.{micros[-6:]},"call":"{call}",'
+        f'{{"seq":{seq},"time":{time:.6f},"call":"{call}",'
         f'"events":[{",".join(events)}],"reply":{reply}{more}'
     )
 

@@ -106,7 +106,7 @@ class ServerLoop:
                 break
             self._heartbeat.rest()
             inbox.read(patience, handle)
-            if self._held:
+            if self._held or self.log.cursor.size >= self.snapshots.due:
                 self._after_writes()
         self._heartbeat.begin("")
         if self._courier:

@@ -15,7 +15,7 @@ _CHILDREN_PER_SPARE = 16
 _FIRST_CALL = 0.02  # How long a restarted child has for that, before a fork competes with it.
 _QUIET = 0.25  # After any other start. More may follow, or the tree may end, as a command's does.
 
-# How many forks have failed. It is made in the root, so all of a tree's supervisors share it.
+# How often a child has found no process. Made in the root, it is shared by every supervisor.
 _shortages = memoryview(mmap.mmap(-1, 8)).cast("q")
 
 

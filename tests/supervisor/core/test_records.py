@@ -107,3 +107,9 @@ def test_to_json_writes_what_the_json_module_does(value):
 def test_to_json_refuses_what_is_no_json(value):
     with pytest.raises((TypeError, ValueError)):
         records.to_json(value)
+
+
+def test_a_copy_of_a_cursor_has_every_field():
+    cursor = records.Cursor("x.jsonl")
+    vars(cursor).update({name: object() for name in vars(cursor)})
+    assert vars(cursor.copy()) == vars(cursor)

@@ -234,6 +234,17 @@ def test_few_casts_are_encoded_for_a_target_that_takes_one_at_a_time(supervised,
     assert max(map(int, notes(diary))) == 2
 
 
+@pytest.mark.parametrize("by", ["casts that end in a refusal", "calls that make an inner call"])
+def test_a_snapshot_is_taken_even_if_no_reply_waits_for_a_sync(tree, a, b, faults, by):
+    for _ in range(20):
+        if by.startswith("casts"):
+            a.send("b", "x" * 1000, "refuse")
+            faults.settle(tree)
+        else:
+            b.run(lambda node: (node.tree.proxy("a").put(1), node.put("x" * 1000)))
+    wait_until((tree.directory / "b.snapshot").exists)
+
+
 class Watched(Node):
     def await_count(self, count, diary):
         note(diary, len(self.got))
