@@ -69,7 +69,7 @@ def casts(folder: Path) -> dict[str, Timing]:
             clock.remind(0.02)
             return float(clock.balance(next(reminders)) - before) / 1e6
 
-        found = interleave({"10,000 writes": timed(write), "10,000 casts": timed(send)}, 3)
+        found = interleave({"10,000 writes": timed(write), "10,000 casts": timed(send)}, 7)
         return found | interleave({"a timer's lateness": lateness}, 200)
 
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -182,8 +183,12 @@ def archive(folder: Path) -> dict[str, Timing]:
     found = interleave(trials, 20)
     with Scorekeeper(directory) as keeper:
         best = timed(lambda: keeper.high_scores("yatzy"))
-        first = best()
-        found["high scores, 100,000 stored, no cache"] = Timing(first, first)
+
+        def first() -> float:
+            shutil.rmtree(directory / "cache")
+            return best()
+
+        found |= interleave({"high scores, 100,000 stored, no cache": first}, 3)
         return found | interleave({"high scores, 100,000 stored": best}, 5)
 
 
