@@ -355,7 +355,7 @@ class ServerLoop:
             task = f"{SNAPSHOT}{crc32(self.path.encode()):x}-{os.getppid()}"
             if task in overruns.read(self.settings.directory, self.path):
                 operator_log.note(f"no snapshot of {self.path}: snapshot() ran out of time")
-                self.snapshots.due = float("inf")
+                self.snapshots.postpone(float("inf"))
             else:
                 self.recorder.acknowledge()  # Or only the snapshot would know of these.
                 self.commit()

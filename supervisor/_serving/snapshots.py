@@ -68,7 +68,7 @@ class Snapshots:
         """`ledger` is plain JSON data, which `load` returns beside the state."""
         log, cursor = self._log, self._log.cursor
         if not self.enabled or cursor.torn or cursor.unterminated:
-            return
+            return self.postpone(cursor.size + 1)  # The next write mends the log's end.
         try:
             text = self._values.encode_exact(server.snapshot(), unshared=True)
             fields = {
@@ -85,20 +85,22 @@ class Snapshots:
                 file.write(line)
                 file.truncate()
             self._plan(cursor.size, len(line))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             operator_log.note(f"no snapshot of {log.path}: {describe(error)}")
-            self.due = 2 * cursor.size
+            self.postpone(2 * cursor.size)
+
+    def postpone(self, log_size: float) -> None:
+        """Never the reverse: each undo loads the snapshot, and must not renew a failed attempt."""
+        self.due = max(self.due, log_size)
 
     def discard(self, why: str) -> None:
         operator_log.note(f"ignored the snapshot of {self._log.path}: {why}")
-        if self.enabled:
-            self.due = _INTERVAL
         with suppress(OSError):
             paths.beside(self._log.path, "snapshot").unlink()
 
     def _plan(self, log_size: int, snapshot_size: int) -> None:
         # A large state is saved less often, so that snapshots never outweigh the log's own writes.
-        self.due = log_size + max(_INTERVAL, snapshot_size)
+        self.postpone(log_size + max(_INTERVAL, snapshot_size))
 
     def _why_void(self, saved: dict[str, Any], verified: bool) -> str:
         if "modules" not in saved:

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from supervisor._store import operator_log
-from supervisor.errors import StartError
+from supervisor.errors import Refusal, StartError
 from supervisor.tree import Child, Supervisor
 from tests.conftest import ROOT
 from tests.servers import Saver
@@ -86,7 +86,9 @@ def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
         ({"snapshot": lambda self: defaultdict(int, count=self.count)}, "a defaultdict would"),
         ({"snapshot": lambda self: dict.fromkeys("ab", [])}, "appears twice"),  # noqa: RUF024
         ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
+        ({"snapshot": lambda self: sys.exit(3)}, "no snapshot"),
         ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
+        ({"restore": lambda self, state: sys.exit(3)}, "ignored the snapshot"),
     ],
 )
 def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
@@ -96,6 +98,28 @@ def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
     faults.kill(a)
     assert a.value() == 1
     assert said in operator_log.tail(tree.directory)
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        {"snapshot": lambda self: {"count": self.count // (2 - self.count)}},  # The second fails.
+        {"restore": lambda self, state: 1 / 0},
+    ],
+)
+def test_an_undone_call_does_not_renew_a_failed_snapshot(supervised, flaw):
+    def refuse(self):
+        self.add()
+        raise Refusal("no")
+
+    tree = supervised(Supervisor([Child("a", type("Flawed", (Saver,), flaw | {"refuse": refuse}))]))
+    a = tree.proxy("a")
+    a.store("x" * 20_000), a.store("x" * 20_000)
+    for _ in range(5):
+        with pytest.raises(Refusal):
+            a.refuse()
+    assert a.value() == 2
+    assert operator_log.tail(tree.directory).count("ZeroDivisionError") == 1
 
 
 @pytest.mark.parametrize("hook", ["apply", "on_start"])
