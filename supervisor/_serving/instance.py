@@ -41,7 +41,7 @@ class Instance:
         if snapshot := self.snapshots.load(verified):
             try:
                 return self._build_from(snapshot)
-            except (Exception, SystemExit) as error:
+            except Exception as error:
                 self.snapshots.discard(codec.describe(error))
         self._build_from(None)
 

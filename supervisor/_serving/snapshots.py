@@ -85,7 +85,7 @@ class Snapshots:
                 file.write(line)
                 file.truncate()
             self._plan(cursor.size, len(line))
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             operator_log.note(f"no snapshot of {log.path}: {describe(error)}")
             self.postpone(2 * cursor.size)
 

@@ -1,6 +1,7 @@
 import os
 import py_compile
 import re
+import signal
 import subprocess
 import sys
 import zipfile
@@ -86,9 +87,7 @@ def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
         ({"snapshot": lambda self: defaultdict(int, count=self.count)}, "a defaultdict would"),
         ({"snapshot": lambda self: dict.fromkeys("ab", [])}, "appears twice"),  # noqa: RUF024
         ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
-        ({"snapshot": lambda self: sys.exit(3)}, "no snapshot"),
         ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
-        ({"restore": lambda self, state: sys.exit(3)}, "ignored the snapshot"),
     ],
 )
 def test_a_flawed_hook_costs_only_time(supervised, faults, flaw, said):
@@ -120,6 +119,22 @@ def test_an_undone_call_does_not_renew_a_failed_snapshot(supervised, flaw):
             a.refuse()
     assert a.value() == 2
     assert operator_log.tail(tree.directory).count("ZeroDivisionError") == 1
+
+
+def test_a_servers_own_sigterm_handler_ends_it_during_a_snapshot(supervised, tmp_path):
+    class Signalled(Saver):
+        def snapshot(self):
+            if not (sent := tmp_path / "sent").exists():
+                sent.touch()
+                signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+                signal.raise_signal(signal.SIGTERM)
+            return super().snapshot()
+
+    tree = supervised(Supervisor([Child("a", Signalled)]))
+    a, pid = tree.proxy("a"), tree.pid("a")
+    a.store("x" * 20_000)
+    assert a.value() == 1
+    assert tree.pid("a") != pid
 
 
 @pytest.mark.parametrize("hook", ["apply", "on_start"])
