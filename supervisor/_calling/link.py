@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from errno import EMFILE
 from functools import partial
 from pathlib import Path
 from threading import get_ident
@@ -20,7 +19,6 @@ from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Re
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
-from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import overruns, paths
@@ -143,7 +141,7 @@ class Link:
 
     def log_file(self) -> Path:
         spec = self.spec or self.session.ask(*self._about(messages.BringBack)).spec
-        return self.session.settings.directory / (spec.log or paths.log_name(self.path.split("/")))
+        return self.session.settings.directory / paths.log_of(self.path, spec.log)
 
     def send_from(
         self, host: context.Host | None, call: Call, before_sending: Callable[[int], None] | None
@@ -222,12 +220,8 @@ class _Watch:
                 self._host.note_wait(self._link.path)
                 starting = await self._cycles.check(activity, self._nudge)
                 self._host.note_wait(self._link.path, starting)
-        except (*LOST, UnknownChild, NoRoom):
+        except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
-        except OSError as error:
-            if error.errno != EMFILE:
-                raise
-            return  # No descriptor is free for a nudge, but the call may be doing well.
         if mailbox is not None and mailbox.peer != activity.pid:
             self._link.next_nudge = Deadline(0)
             raise EOFError  # It died, but some other process holds its pipe open.

@@ -18,7 +18,7 @@ def describe(tree: Tree, path: str) -> Spec:
 
 
 def log_of(directory: Path, path: str, spec: Spec | None = None) -> Path:
-    return directory / ((spec and spec.log) or paths.log_name(path.split("/")))
+    return directory / paths.log_of(path, spec.log if spec else "")
 
 
 @contextmanager

@@ -65,6 +65,10 @@ def format_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(error)).rstrip()[-16_000:]
 
 
+def describe_in_full(error: BaseException) -> str:
+    return f"{describe(error)}\n{format_traceback(error)}"
+
+
 class Failure(NamedTuple):
     """An exception on its way to a caller."""
 

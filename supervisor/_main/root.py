@@ -140,7 +140,7 @@ def main(fd: int) -> None:
         root = _take_over(codec.loads(channel.await_first_message()), channel)
     except Exception as error:
         if not isinstance(error, StartError):
-            story = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+            story = codec.describe_in_full(error)
             error = StartError(f"the supervisor cannot start: {story}")
         with suppress(*LOST):
             channel.send(codec.dumps(error))

@@ -73,7 +73,7 @@ def _try(launch: Launch, path: str, spec: Spec, channel: Channel) -> None:
     if spec.kind == "server":
         host = context.host = _Host(context.Address(str(directory), path), channel)
         server = target(*args)
-        if (log := directory / (spec.log or paths.log_name(path.split("/")))).exists():
+        if (log := directory / paths.log_of(path, spec.log)).exists():
             replay(server, log, host.beat)
 
 
@@ -109,7 +109,7 @@ class _Host:
 
 def _fail(channel: Channel, who: str, error: BaseException) -> NoReturn:
     kind = StartOnDamagedLog if type(error) is LogDamaged else StartError
-    story = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+    story = codec.describe_in_full(error)
     try:
         _report(channel, kind(f"{who} cannot start: {story}"))
     finally:

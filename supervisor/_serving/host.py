@@ -211,7 +211,7 @@ class Host:
             if self._thread_calls[0] is not outer:
                 self._thread_calls = outer, defaultdict(count)
             number = next(self._thread_calls[1][what])
-        is_rerun = outer.since is not None or (run and run.pending and run.pending.is_resumed)
+        is_rerun = outer.since is not None or (run and run.is_orphan)
         return call._replace(id=paths.digest(f"{what} {number}"), since=0 if is_rerun else None)
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:

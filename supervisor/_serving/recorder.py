@@ -12,7 +12,7 @@ from supervisor._core.spec import Settings
 from supervisor._core.values import Values
 from supervisor._store import index
 from supervisor._store.lease import is_in_place, why_lost
-from supervisor._store.log import Log, LogUnsafe
+from supervisor._store.log import Log, LogUnsafe, disk_error
 from supervisor._store.pause import Gate
 from supervisor.errors import DiskError
 
@@ -92,9 +92,8 @@ class Recorder:
         try:
             self._index.put(entry)
         except OSError as cause:
-            error = DiskError(f"cannot write the index entry of {self._name!r}: {cause.strerror}")
-            error.maybe_applied = False
-            raise error from None
+            what = f"cannot write the index entry of {self._name!r}"
+            raise disk_error(what, cause, maybe_applied=False) from None
         self._indexed = entry
 
     def _check_directory(self) -> None:

@@ -67,7 +67,7 @@ class Snapshots:
     def save(self, server: Server, ledger: Any) -> None:
         """`ledger` is plain JSON data, which `load` returns beside the state."""
         log, cursor = self._log, self._log.cursor
-        if not self.enabled or cursor.torn or cursor.unterminated:
+        if cursor.torn or cursor.unterminated:
             return self.postpone(cursor.size + 1)  # The next write mends the log's end.
         try:
             text = self._values.encode_exact(server.snapshot(), unshared=True)

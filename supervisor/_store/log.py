@@ -63,7 +63,7 @@ class Log:
         try:
             self._attach(create=True)
         except OSError as error:
-            raise _disk_error(f"cannot create {self.path}", error, maybe_applied=False) from None
+            raise disk_error(f"cannot create {self.path}", error, maybe_applied=False) from None
         os.close(stand_in)
         self.is_made = True
         if list(self.replay(self.beginning())):
@@ -71,7 +71,7 @@ class Log:
 
     def _attach(self, create: bool) -> None:
         path = self.path
-        while not self._open(create, self._witnesses):
+        while not self._open(create):
             if not create or os.path.islink(path):
                 raise LogGone(f"the log {path} is gone")
         self.inode = os.fstat(self.fd).st_ino
@@ -124,7 +124,7 @@ class Log:
             os.ftruncate(self.fd, cursor.size + len(cursor.torn))
             self._check_name()
             self._note_tail()
-            raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
+            raise disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         cursor.seq += 1
         cursor.advance(line)
         assert self._tail is not None
@@ -161,7 +161,7 @@ class Log:
                 system.sync(file.fileno())
         except OSError as error:
             self._check_name()
-            raise _disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
+            raise disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         finally:
             if self._tail is not None:  # That of a short log takes in the header.
                 self._note_tail()
@@ -175,7 +175,7 @@ class Log:
             # The kernel may have dropped the pages, and yet a second sync would succeed.
             with suppress(OSError):
                 os.ftruncate(self.fd, self.synced_size)
-            raise _disk_error(f"cannot sync {self.path}", error, maybe_applied=True) from None
+            raise disk_error(f"cannot sync {self.path}", error, maybe_applied=True) from None
         self._check_name()
         self.synced_seq, self.synced_size = self.cursor.seq, self.cursor.size
 
@@ -224,9 +224,9 @@ class Log:
             raise LogDamaged(f"{self.path}: a checksum is wrong")
         return records.to_record(fields)
 
-    def _open(self, create: bool, witnesses: Witnesses | None) -> bool:
+    def _open(self, create: bool) -> bool:
         """False if the log is not there, or its folder was moved just now."""
-        path, folder = self.path, os.path.dirname(self.path)
+        path, folder, witnesses = self.path, os.path.dirname(self.path), self._witnesses
         try:
             if create:
                 system.make_folder(folder)
@@ -334,7 +334,7 @@ def _write_all(fd: int, data: bytes) -> None:
         data = data[os.write(fd, data) :]
 
 
-def _disk_error(what: str, cause: OSError, maybe_applied: bool) -> DiskError:
+def disk_error(what: str, cause: OSError, maybe_applied: bool) -> DiskError:
     error = DiskError(f"{what}: {cause.strerror}")
     error.maybe_applied = maybe_applied
     return error

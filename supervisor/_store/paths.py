@@ -26,6 +26,11 @@ def file_name(name: str) -> str:
     return name if name and plain == name else f"{plain}+{digest(name)}"
 
 
+def log_of(path: str, placed: str) -> str:
+    """A child's log within the directory: where its spec has placed it, or else by its path."""
+    return placed or log_name(path.split("/"))
+
+
 def log_name(names: Iterable[str]) -> str:
     """The log for the last name, in one folder for each name before it."""
     return "/".join(map(file_name, names)) + LOG_SUFFIX

@@ -144,7 +144,7 @@ def _report_crash(channel: Channel, error: BaseException) -> None:
     if isinstance(error, SupervisorError | LogUnsafe):
         reason = str(error)
     else:
-        reason = f"{codec.describe(error)}\n{codec.format_traceback(error)}"
+        reason = codec.describe_in_full(error)
     # Only a class of the package's own: the supervisor must import nothing of the user's.
     own = type(error) if isinstance(error, SupervisorError) else None
     own = own if own and own.__module__ == SupervisorError.__module__ else None

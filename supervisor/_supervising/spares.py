@@ -25,7 +25,7 @@ class Spares:
         self._idle: list[Process] = []
         self._last: Process | None = None  # The newest to be taken, until it is replaced.
         self._was_restart, self._refill_at = False, Deadline()
-        self._shortages = _shortages[0]
+        self._shortages_seen = _shortages[0]
 
     @property
     def wants_refill_soon(self) -> bool:
@@ -49,18 +49,18 @@ class Spares:
 
     def refill(self, siblings: int) -> None:
         """Fork for the next start, once the last is over. Call it at least in every tick."""
-        if self._shortages != _shortages[0]:  # No spare may keep a child from starting.
-            self._shortages = _shortages[0]
+        if self._shortages_seen != _shortages[0]:  # No spare may keep a child from starting.
+            self._shortages_seen = _shortages[0]
             self.close()
         if (last := self._last) is None:
             return
         if not ((self._was_restart and last.heartbeat.has_answered) or self._refill_at.passed()):
             return
         self._last = None
+        if self._idle:
+            return
         with suppress(OSError):
-            if self._idle:
-                pass
-            elif self._was_restart or _batch(siblings) == 1:
+            if self._was_restart or _batch(siblings) == 1:
                 self._idle.append(self._forker.fork(warm=pages.needed_by(last.pid)))
             else:  # Among many, memory counts for more than a quick start.
                 self._fork_together(_batch(siblings))

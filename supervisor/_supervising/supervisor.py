@@ -89,7 +89,7 @@ class Supervisor:
         path, grouped = join(self.path, spec.name), self.spec.strategy != "one_for_one"
         # Worked out once, and with no `Path`: each page that a supervisor touches between two
         # forks costs a child 4 KiB.
-        log = f"{self.settings.directory}/{spec.log or paths.log_name(path.split('/'))}"
+        log = f"{self.settings.directory}/{paths.log_of(path, spec.log)}"
         state = State(spec.restart, listed, grouped, first_start=first_start, may_create=create)
         child = Child(path, spec.interned(), log, next(self._order), state)
         self.children[child.spec.name] = child
