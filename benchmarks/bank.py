@@ -104,7 +104,7 @@ def books(directory: Path) -> tuple[Payments, Payments, int]:
     arrived: Payments = defaultdict(list)
     total = OPENING * len(NAMES)
     for log in logs.find(directory):
-        for event in (event for record in logs.Reader(directory / log) for event in record.events):
+        for _, event in logs.read_events(directory / log):
             side = paid if event["cents"] < 0 else arrived
             side[event["from"], event["to"]].append(event["key"])
             total += event["cents"]

@@ -42,19 +42,22 @@ def par(sheet: Sheet) -> int:
 
 
 def _upper_rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
-    sums: list[int | None] = [sum(s.scores.get(box, 0) for box in UPPER) for _, s in seats]
-    progress, bonus = [], []
-    for (card, sheet), upper in zip(seats, sums, strict=True):
-        is_open = not sheet.upper_bonus and bool(set(UPPER) & set(sheet.open))
-        progress.append(f"{upper}/{UPPER_TARGET}" if card.upper_bonus else str(upper))
-        above = f"{par(sheet):+}" if par(sheet) else "±0"
-        bonus.append("off" if not card.upper_bonus else f"par {above}" if is_open else "")
-    earned: list[int | None] = [sheet.upper_bonus for _, sheet in seats]
-    cells = [cell or str(points) for cell, points in zip(bonus, earned, strict=True)]
-    return [
-        Row("Upper sum", sums, progress, None, True),
-        Row("Upper bonus", earned, cells, None, True),
-    ]
+    sums, bonus = Row("Upper sum", [], [], is_sum=True), Row("Upper bonus", [], [], is_sum=True)
+    for card, sheet in seats:
+        upper = sum(sheet.scores.get(box, 0) for box in UPPER)
+        sums.values.append(upper)
+        sums.cells.append(f"{upper}/{UPPER_TARGET}" if card.upper_bonus else str(upper))
+        bonus.values.append(sheet.upper_bonus)
+        bonus.cells.append(_bonus_cell(card, sheet))
+    return [sums, bonus]
+
+
+def _bonus_cell(card: Card, sheet: Sheet) -> str:
+    if not card.upper_bonus:
+        return "off"
+    if sheet.upper_bonus or set(UPPER).isdisjoint(sheet.open):
+        return str(sheet.upper_bonus)
+    return f"par {par(sheet):+}" if par(sheet) else "par ±0"
 
 
 def _row(title: str, values: list[int | None], box: str | None = None, is_sum: bool = False) -> Row:

@@ -190,14 +190,14 @@ class Table:
         levels = {seat.player: seat.bot for seat in seats}
         seated = {player: levels[player] for player in players}
         rolled = rolled or any(seated.values())
-        newest = Table(self._keeper, catalog.tables()[-1])
-        if names.key(newest.name) != names.key(self.name) and newest._rules() == self._rules():
-            there = [(seat.player, seat.bot, seat.rolled) for seat in newest.seats()]
+        newest, rules = Table(self._keeper, catalog.tables()[-1]), self._rules()
+        if names.key(newest.name) != names.key(self.name) and newest._rules() == rules:
+            theirs = newest.seats()
+            there = [(seat.player, seat.bot, seat.rolled) for seat in theirs]
             wanted = [(player, level, rolled) for player, level in seated.items()]
-            if there == wanted and not newest.status().finished:
+            if there == wanted and not turns.status(theirs).finished:
                 return newest
-        rules = self._rules() | ({"rolled": True} if rolled else {})
-        return self._keeper._make_table(seated, None, rules)
+        return self._keeper._make_table(seated, None, rules | ({"rolled": True} if rolled else {}))
 
     async def changes(self) -> AsyncIterator[None]:
         """Yields at once, and then after each change at the table, from whichever program."""

@@ -47,7 +47,7 @@ def read_move(text: str, game: Game) -> Move:
         raise InvalidScore(f"{numbers!r} could be several scores; give one number, in digits alone")
     if re.fullmatch(r"\d{1,3}[, ]\d\d0", numbers):  # 1,050
         numbers = re.sub(r"\D", "", numbers)
-    if _is_points(numbers):
+    if is_points(numbers):
         return Move(box, read_points(numbers), None)
     return Move(box, None, read_dice(numbers) if numbers else None)
 
@@ -77,7 +77,7 @@ def _is_backwards(parts: Sequence[str], game: Game) -> bool:
     return parts[0][0].isdecimal() and not whole and len(rest) == 1
 
 
-def _is_points(numbers: str) -> bool:
+def is_points(numbers: str) -> bool:
     """Whether this is points, not dice. No die shows 0, and all of Greed's points end in one."""
     digits = numbers.removeprefix("-").replace(".", "", 1)
     return digits.isdecimal() and (len(digits) <= 3 or digits.endswith("0"))

@@ -20,8 +20,12 @@ def title(card: Card) -> str:
     return label(card.game) + (f" to {card.target}" if card.target else "")
 
 
+def in_box(category: str | None) -> str:
+    return f" in {label(category).lower()}" if category else ""
+
+
 def describe(score: Score) -> str:
-    box = f" in {label(score.category).lower()}" if score.category else ""
+    box = in_box(score.category)
     return f"{score.points}{box}" + (f" and its bonus of {score.bonus}" if score.bonus else "")
 
 

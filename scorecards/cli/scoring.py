@@ -12,7 +12,7 @@ from scorecards.cli.shared import directory_option, json_option, open_table, tab
 from scorecards.games import GAMES, find_game
 from scorecards.rankings import Summary
 from scorecards.typed import Move
-from scorecards.wording import describe, getting_in, label
+from scorecards.wording import describe, getting_in, in_box, label
 
 # So that a mistyped "-3" reaches the check that can explain it.
 _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
@@ -93,7 +93,7 @@ def _begins_last_round(before: Sequence[Summary], after: Sequence[Summary]) -> b
 
 
 def _scored(card: Card, move: Move, points: int, before: Sheet, after: Sheet) -> str:
-    news = f"{card.player} scores {points}{f' in {label(move.box).lower()}' if move.box else ''}"
+    news = f"{card.player} scores {points}{in_box(move.box)}"
     if gained := after.yahtzee_bonus - before.yahtzee_bonus:
         news += f", and a Yahtzee bonus of {gained}"
     if gained := after.upper_bonus - before.upper_bonus:

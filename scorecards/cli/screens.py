@@ -165,7 +165,7 @@ def _misfit(
     levels = sorted(seat.bot for seat in seats if seat.bot and not seat.has_left)
     if game not in (None, card.game):
         return f"plays {card.game}, not {game}"
-    if table.status().finished:
+    if turns.status(seats).finished:
         return "is finished; see scorecards rematch"
     if not (card.target or GAMES[card.game].boxes):
         return "is a tally with no target, for real dice; see scorecards pad"

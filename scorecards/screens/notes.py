@@ -1,11 +1,10 @@
 """What the screens say about a table."""
 
-from scorecards import turns
+from scorecards import turns, wording
 from scorecards.games import GAMES
 from scorecards.games.game import TallyGame
 from scorecards.rankings import HighScore
 from scorecards.screens.view import View
-from scorecards.wording import label
 
 _LISTED = 4
 
@@ -16,9 +15,8 @@ def sentence(text: str) -> str:
 
 def title(view: View) -> str:
     card = view.cards[0]
-    target = f" to {card.target}" if card.target else ""
     stage = "game over" if view.status.finished else f"round {view.status.round}"
-    return f"{label(card.game)}{target}, {stage}, at table {card.table}"
+    return f"{wording.title(card)}, {stage}, at table {card.table}"
 
 
 def goal(view: View, seat: int | None, best: HighScore | None) -> str:

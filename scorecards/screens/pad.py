@@ -12,7 +12,8 @@ from scorecards.screens import advice
 from scorecards.screens.dice import Tray
 from scorecards.screens.notes import sentence
 from scorecards.screens.table import TableScreen
-from scorecards.wording import label
+from scorecards.typed import is_points
+from scorecards.wording import in_box
 from supervisor.errors import SupervisorError
 
 _LONGEST = 7
@@ -132,8 +133,7 @@ class Pad(TableScreen):
 
     @property
     def _is_points(self) -> bool:
-        """As in `register`. No die shows 0, and Greed's points all end in it."""
-        return len(self.typed) <= 3 or self.typed.endswith("0")
+        return is_points(self.typed)
 
     def _open_seats(self) -> list[int]:
         seats = self.view.seats
@@ -177,7 +177,7 @@ class Pad(TableScreen):
         """What enter would write, or what it lacks."""
         if self._is_overtaken:
             return "A score from elsewhere has replaced what you were typing. Press enter to go on."
-        where = f" in {label(self.cursor).lower()}" if self.cursor else ""
+        where = in_box(self.cursor)
         if self.cursor in self.choices:
             return f"Enter writes {self.choices[self.cursor]}{where}."
         if GAMES[self.game].boxes and not self.cursor:

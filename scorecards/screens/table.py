@@ -19,7 +19,7 @@ from scorecards.screens.dice import Tray
 from scorecards.screens.frame import Frame
 from scorecards.screens.sheet import NARROWEST, TITLES, ScoreSheet
 from scorecards.screens.view import look
-from scorecards.wording import describe, harmless, label, whose_turn
+from scorecards.wording import describe, harmless, in_box, whose_turn
 from supervisor.errors import SupervisorError
 
 _SIDE, _ROOMY_SIDE = 36, 48  # Columns beside the sheet, with narrow dice and with square ones.
@@ -174,10 +174,9 @@ class TableScreen(Frame):
         """The news of a score that the view does not have yet."""
         card, before = self.view.cards[seat], self.view.sheets[seat].total
         bonus = card.total() - before - points
-        where = f" in {label(box).lower()}" if box else ""
         why = ", and is not in yet" if card.target and not before + points else ""
         extra = f", and a bonus of {bonus}" if bonus else why
-        return f"{card.player} scored {points}{where}{extra}."
+        return f"{card.player} scored {points}{in_box(box)}{extra}."
 
     def attempt(self, move: Callable[[], str]) -> None:
         """Make a move, and draw what the cards then say. A refusal is shown, not raised."""
