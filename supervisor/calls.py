@@ -1,12 +1,12 @@
 """Other ways to make a call: under a key, and from asyncio."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, TypeVar
 
 from supervisor._calling.link import Link
 from supervisor._calling.waiting import own_host
-from supervisor._core import context
+from supervisor._core import keys
 from supervisor._core.records import from_json, to_json
 
 __all__ = ["acall", "once"]
@@ -27,16 +27,7 @@ def once(key: str) -> AbstractContextManager[None]:
         raise TypeError(f"a key must be text, not {key!r:.100}")
     if not 0 < len(key) <= MAX_KEY:
         raise ValueError(f"a key has 1 to {MAX_KEY} characters, not {len(key):,}")
-    return _under(from_json(to_json(key)))  # As a log will give it back.
-
-
-@contextmanager
-def _under(key: str) -> Iterator[None]:
-    token = context.key.set(key)
-    try:
-        yield
-    finally:
-        context.key.reset(token)
+    return keys.under(from_json(to_json(key)))  # As a log will give it back.
 
 
 async def acall(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -52,6 +43,4 @@ async def acall(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) ->
     if own_host():  # A server's inner calls are made one after the other.
         return method(*args, **kwargs)
     call = link.new_call(method.target.method, args, kwargs)  # type: ignore[attr-defined]
-    if context.host is not None:
-        call = context.host.name_thread_call(link.address, call)
-    return (await link.send(AsyncioWaiter(), call)).result()  # type: ignore[no-any-return]
+    return await link.call_in_loop(AsyncioWaiter(), call)  # type: ignore[no-any-return]

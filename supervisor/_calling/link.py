@@ -13,7 +13,7 @@ from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
-from supervisor._core import codec, context, messages, resend
+from supervisor._core import codec, context, keys, messages, resend
 from supervisor._core.context import Address
 from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply, encode_call
 from supervisor._core.policy import TICK
@@ -48,7 +48,7 @@ class Link:
         return Link, (self.session, self.path, self.spec, self.log_id)
 
     def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        new_id, key = self.session.new_id(), context.key.get()
+        new_id, key = self.session.new_id(), keys.current()
         return Call(new_id, method, args, kwargs, key=key, sent_at=monotonic())
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -63,7 +63,7 @@ class Link:
         except IndexError:
             return complete(self.send(BLOCKING, self.new_call(method, args, kwargs))).result()
         try:
-            new_id, key, known = self.session.new_id(), context.key.get(), self._seq
+            new_id, key, known = self.session.new_id(), keys.current(), self._seq
             call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
             message = mailbox.try_exchange(encode_call(call), TICK)
         except BaseException:
@@ -75,6 +75,11 @@ class Link:
         if failure is not None:
             raise failure.exception()
         return value
+
+    async def call_in_loop(self, waiter: Waiter, call: Call) -> Any:
+        if context.host is not None:
+            call = context.host.name_thread_call(self.address, call)
+        return (await self.send(waiter, call)).result()
 
     async def send(
         self,

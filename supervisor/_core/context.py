@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
@@ -101,8 +100,6 @@ launch: Launch | None = None  # Set in every process of a tree,
 open_tree: Callable[[], Tree] | None = None  # with the way to reach it,
 link_to: Callable[[str], Link] | None = None  # and the server at a path in it.
 host: Host | None = None  # Set in a server's process.
-
-key: ContextVar[str | None] = ContextVar("key", default=None)  # Set within `once`.
 
 # The clock of timers, and how often one that waits looks at it. A test may set it forward.
 now: Callable[[], float] = time.time
