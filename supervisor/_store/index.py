@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from supervisor._core.ledger import AT_ONCE
 from supervisor._os import system
 from supervisor._store import paths
 
@@ -18,12 +19,17 @@ _SUFFIX = ".due"
 
 class Entry(NamedTuple):
     name: str
-    due: float | None = None  # When the member must next be awake.
+    due: float | None = None  # When the member must next be awake, apart from what it waits for.
     has_letters: bool = False
+    waits_for: tuple[str, ...] = ()  # The paths of the targets that its due casts could not reach.
 
     def merged(self, other: "Entry") -> "Entry":
-        due = min((due for due in (self.due, other.due) if due is not None), default=None)
-        return Entry(self.name, due, self.has_letters or other.has_letters)
+        """An entry that covers both. With new work, the casts that waited are simply due again."""
+        has_letters = self.has_letters or other.has_letters
+        if other.due is None and not other.waits_for:
+            return self._replace(has_letters=has_letters)
+        dues = [AT_ONCE if entry.waits_for else entry.due for entry in (self, other)]
+        return Entry(self.name, min(due for due in dues if due is not None), has_letters)
 
 
 class Index:
@@ -73,7 +79,8 @@ class Index:
     def _read(self, file: str) -> Entry | None:
         try:
             with open(f"{self._folder}/{file}", "rb", 0) as opened:
-                return Entry(*json.loads(opened.read()))
+                entry = Entry(*json.loads(opened.read()))
+            return entry._replace(waits_for=tuple(entry.waits_for))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
