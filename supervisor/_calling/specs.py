@@ -63,7 +63,7 @@ class Child:
 
     def to_spec(self, on_demand: bool = False) -> Spec:
         plain_args = spell(self.args, plain=True)
-        # Each on-demand proxy brings its own arguments, which need agree only in their plain data.
+        # Each on-demand proxy brings its own arguments, which need agree only in their values.
         args = plain_args if on_demand else spell(self.args)
         return Spec(
             "".join(self.name),  # Exactly a str: the root could not import a subclass.

@@ -1,8 +1,10 @@
 """Text that stands for a value, and is the same in every process. A pickle is not."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
+from functools import cached_property
 from types import CodeType, FunctionType
 from zlib import crc32
 
@@ -12,7 +14,10 @@ _MAX_CONTAINERS, _MAX_OBJECTS = 50, 8  # Inside each other. What lies deeper is 
 
 
 def spell(value: object, *, plain: bool = False) -> str:
-    """With `plain`, all that is not plain data is spelt "..."."""
+    """With `plain`, all that does not compare by value is spelt "...".
+
+    Logs hold digests of what this gives without `plain`, so that must never change.
+    """
     # Or objects that all refer to each other would take for ever. Holding one keeps its id unique.
     spelt: dict[tuple[int, int], tuple[object, str]] = {}
 
@@ -35,11 +40,14 @@ def spell(value: object, *, plain: bool = False) -> str:
             return f"{type(value).__qualname__}({', '.join(fields)})"
         if isinstance(value, Enum) or type(value).__module__ in _VALUE_MODULES:
             return repr(value)
-        if plain or objects > _MAX_OBJECTS:
+        if objects > _MAX_OBJECTS or (plain and not _compares_by_value(value)):
             return "..."
+        if plain and isinstance(value, os.PathLike):  # Equal paths may pickle in different pieces.
+            return f"{type(value).__qualname__}({os.fspath(value)!r})"
         if (key := (id(value), objects)) not in spelt:
-            spelt[key] = value, _crc(walk(_parts(value), (), objects + 1))
-        return spelt[key][1]
+            parts = _without_caches(value, _parts(value)) if plain else _parts(value)
+            spelt[key] = value, _crc(walk(parts, (), objects + 1))
+        return f"<{type(value).__qualname__} {spelt[key][1]}>" if plain else spelt[key][1]
 
     return walk(value, (), 0)
 
@@ -50,6 +58,25 @@ def checksum(value: object) -> str:
 
 def _crc(text: str) -> str:
     return f"{crc32(text.encode(errors='surrogatepass')):08x}"
+
+
+def _compares_by_value(value: object) -> bool:
+    """Classes, functions and time zones count, as a name always gives the same one."""
+    is_named = isinstance(value, type | FunctionType) or type(value).__module__ == "zoneinfo"
+    return is_named or type(value).__eq__ is not object.__eq__
+
+
+def _without_caches(value: object, parts: object) -> object:
+    """Reading a `cached_property` adds to an object's state, and leaves its value as it was."""
+    match parts:
+        case [make, args, dict(state), *rest]:
+            kept = {
+                name: item
+                for name, item in state.items()
+                if not isinstance(getattr(type(value), str(name), None), cached_property)
+            }
+            return [make, args, kept or None, *rest]
+    return parts
 
 
 def _parts(value: object) -> object:

@@ -24,7 +24,7 @@ class Spec(NamedTuple):
     kind: Kind
     identity: str  # A checksum of what it runs, which tells it from others that had its name.
     target_name: str = "Supervisor"
-    plain_args: str = ""  # The arguments as text, as far as they are plain data.
+    plain_args: str = ""  # The arguments as text, as far as they compare by value.
     code: bytes = b""  # The target and its arguments, unpickled in the child alone.
     sys_path: tuple[str, ...] = ()
     restart: Restart = "permanent"
@@ -48,7 +48,7 @@ class Spec(NamedTuple):
         return f"{self.target_name}({self.plain_args})"
 
     def is_like(self, other: "Spec") -> bool:
-        """Whether the two agree in all that any two programs can: names, plain data and log."""
+        """Whether the two agree in all that any two programs can: names, values and log."""
         return (
             (self.kind, self.signature, self.log) == (other.kind, other.signature, other.log)
         ) and self.outline() == other.outline()

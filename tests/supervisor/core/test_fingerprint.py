@@ -1,7 +1,11 @@
 import re
+from collections import deque
 from decimal import Decimal
+from functools import cached_property
+from ipaddress import ip_address
 from pathlib import Path
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -14,6 +18,7 @@ from types import SimpleNamespace
 from supervisor._core.fingerprint import spell
 tags = frozenset("abcdefgh")
 print(spell([make_dataclass("Order", ["tags"])(tags), SimpleNamespace(tags=tags), deque([tags])]))
+print(spell([SimpleNamespace(tags=tags), deque([tags])], plain=True))
 """
 
 
@@ -64,3 +69,51 @@ def test_objects_that_all_refer_to_each_other_can_be_spelt():
         return nodes[0]
 
     assert spell(graph(range(30))) == spell(graph(range(30))) != spell(graph([*range(29), 99]))
+
+
+class Money:
+    def __init__(self, cents):
+        self.cents, self.owner = cents, Node(id(self))
+
+    def __eq__(self, other):
+        return self.cents == other.cents
+
+    @cached_property
+    def text(self):
+        return f"{self.cents} c"
+
+
+class Word(str):
+    pass
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Path,
+        Money,
+        Word,
+        deque,
+        re.compile,
+        lambda word: {"in": [Path(word)]},
+        lambda word: range(int(word)),
+        lambda word: bytearray(word.encode()),
+        lambda word: ip_address(f"127.0.0.{word}"),
+        lambda word: SimpleNamespace(home=Path(word)),
+        lambda word: ZoneInfo(f"Etc/GMT+{word}"),
+        {"1": int, "2": Node}.get,
+    ],
+)
+def test_the_plain_spelling_tells_apart_all_that_compares_by_value(make):
+    one, same, other = (spell(make(word), plain=True) for word in "112")
+    assert one == same != other
+
+
+def test_the_plain_spelling_is_the_same_for_equal_values():
+    used = Money(1)
+    assert used.text
+    assert spell([used, Path("a", "b")], plain=True) == spell([Money(1), Path("a/b")], plain=True)
+
+
+def test_the_spelling_that_logs_depend_on_stays_as_it_is():
+    assert spell([Node(1), range(3), Word("a"), int]) == "[e8e2413c, 8145a93d, e6a0e001, 5ffd5333]"

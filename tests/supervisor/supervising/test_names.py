@@ -1,8 +1,10 @@
 """A request that describes one child never reaches another."""
 
+from pathlib import Path
+
 import pytest
 
-from supervisor.errors import ChildExists, StartOnDamagedLog
+from supervisor.errors import ChildExists, StartError, StartOnDamagedLog
 from supervisor.tree import Child, Supervisor
 from tests.servers import Counter, Rogue, wait_for_ever
 
@@ -36,9 +38,22 @@ def test_a_proxy_on_demand_does_not_reach_another_child_of_its_name(supervised, 
     assert tree.on_demand(ANN).add() == 2
 
 
-def test_arguments_that_are_not_plain_data_may_differ(tree):
-    for count, extra in enumerate([object(), range(3)], 1):
+def test_arguments_that_do_not_compare_by_value_may_differ(tree):
+    for count, extra in enumerate([object(), Counter()], 1):
         assert tree.on_demand(Child("x", Account, ("ann", extra))).add() == count
+
+
+def test_another_path_in_the_arguments_makes_another_child(tree):
+    assert tree.on_demand(Child("x", Account, (Path("a"),))).add() == 1
+    with pytest.raises(ChildExists, match=r"Path\('a'\).*Path\('b'\)"):
+        tree.on_demand(Child("x", Account, (Path("b"),))).add()
+    assert tree.on_demand(Child("x", Account, (Path("a"),))).add() == 2
+
+
+def test_another_path_in_the_arguments_makes_another_tree(supervised):
+    tree = supervised(Supervisor([Child("x", Account, (Path("a"),))]))
+    with pytest.raises(StartError, match="another tree"):
+        supervised(Supervisor([Child("x", Account, (Path("b"),))]), tree.directory)
 
 
 def test_an_added_child_keeps_its_name_until_it_is_brought_back(tree, faults):
