@@ -19,8 +19,9 @@ class Child:
     """A `Server` class or a plain function, to be run in a process of its own with `args`.
 
     `restart` says after which exits it comes back. `shutdown` is how long it gets to stop before
-    it is killed. `timeout` replaces the tree's, for a server whose calls are slow. `log` places a
-    server's log: the names of its folders and then its own. The default is the child's path.
+    it is killed: by default 5 s, after a running call has had its time limit to finish. `timeout`
+    replaces the tree's, for a server whose calls are slow. `log` places a server's log: the names
+    of its folders and then its own. The default is the child's path.
     """
 
     def __init__(
@@ -30,7 +31,7 @@ class Child:
         args: Iterable[Any] = (),
         *,
         restart: Restart = "permanent",
-        shutdown: float = 5.0,
+        shutdown: float | None = None,
         timeout: float | None = None,
         log: tuple[str, ...] | None = None,
     ) -> None:
@@ -44,7 +45,8 @@ class Child:
             raise TypeError(f"{name!r}: args must be a tuple, such as ({args!r},)")
         _check_not_deferred(name, target)
         check_choice("restart", restart, Restart)
-        check_seconds("shutdown", shutdown, zero=True)
+        if shutdown is not None:
+            check_seconds("shutdown", shutdown, zero=True)
         if timeout is not None:
             check_seconds("timeout", timeout)
         if log is not None and not (
@@ -106,7 +108,8 @@ class Child:
 class Family:
     """Any number of servers, `cls(member, *args)` at `name/member`.
 
-    One starts with its first call, and sleeps when it is idle and too many are awake.
+    One starts with its first call, and sleeps when it is idle and too many are awake. `shutdown`
+    and `timeout` hold for each member, as they do for a `Child`.
     """
 
     def __init__(
@@ -115,12 +118,14 @@ class Family:
         cls: type[Server],
         args: Iterable[Any] = (),
         *,
+        shutdown: float | None = None,
         timeout: float | None = None,
     ) -> None:
-        self._pattern = Child(name, cls, args, timeout=timeout)
+        self._pattern = Child(name, cls, args, shutdown=shutdown, timeout=timeout)
         if not self._pattern.is_server:
             raise TypeError(f"{name!r}: a family's members must be of a Server class, not {cls!r}")
-        self.name, self.cls, self.args, self.timeout = name, cls, self._pattern.args, timeout
+        self.name, self.cls, self.args = name, cls, self._pattern.args
+        self.shutdown, self.timeout = shutdown, timeout
 
     def __repr__(self) -> str:
         return f"Family({self.name!r}, {self.cls.__qualname__})"
@@ -128,7 +133,7 @@ class Family:
     def to_spec(self) -> Spec:
         spec = self._pattern.to_spec()
         named = f"a family of {spec.target_name}"
-        return spec._replace(kind="family", target_name=named, shutdown=math.inf)
+        return spec._replace(kind="family", target_name=named)
 
 
 def check_name(name: object) -> None:

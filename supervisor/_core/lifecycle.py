@@ -67,6 +67,7 @@ class Facts(NamedTuple):
     exit: Exit = Exit("")
     answered: bool = False  # The process answered a call.
     over_budget: bool = False  # One more restart would be too many.
+    in_snapshot: bool = False  # It was saving or restoring one, which it can do without.
 
 
 class Action(Enum):
@@ -189,7 +190,7 @@ def _exited(state: State, facts: Facts) -> Step:
         streak=state.streak + 1 if at_once else 0,
         died_at=facts.now if state.died_at is None else state.died_at,
     )
-    blameless = exit.killed or exit.error is GaveUp
+    blameless = exit.killed or exit.error is GaveUp or facts.in_snapshot
     kills_itself = state.first_start and state.streak > policy.FIRST_START_KILLS
     if was_ready or (blameless and not kills_itself):
         what, (state, effects, outcome) = "ended", _after_death(state, facts)

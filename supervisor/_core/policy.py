@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from supervisor._core.spec import Strategy
+from supervisor._core.spec import Spec, Strategy
 
 TICK = 0.05  # How often anything that waits looks up from it.
 TIMEOUT, CALL_TIMEOUT = 5.0, 60.0  # The defaults.
+SHUTDOWN = 5.0  # How long a child gets to stop by default, besides the time for a running call.
 AT_ONCE = 1.0  # A child that dies this young, having answered no call, backs off.
 KEEP_TRYING = 0.5  # How long starts may fail in a row before the child is marked failed.
 RETRY_FAILED = 1.0  # The least time between two tries of a failed child.
@@ -24,6 +25,13 @@ def backoff(streak: int) -> float:
 def start_limit(timeout: float) -> float:
     """How long a start may show no progress. Imports can take much longer than calls."""
     return max(10.0, 6 * timeout)
+
+
+def stop_limit(spec: Spec) -> float:
+    """How long a child may take to stop. A supervisor takes as long as its children do."""
+    if spec.supervises:
+        return float("inf")
+    return SHUTDOWN if spec.shutdown is None else spec.shutdown
 
 
 def patience(timeout: float) -> float:

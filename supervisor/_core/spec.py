@@ -28,7 +28,7 @@ class Spec(NamedTuple):
     code: bytes = b""  # The target and its arguments, unpickled in the child alone.
     sys_path: tuple[str, ...] = ()
     restart: Restart = "permanent"
-    shutdown: float = float("inf")
+    shutdown: float | None = None  # If the user gave one. A family's is that of its members.
     timeout: float | None = None
     log: str = ""  # Its file within the directory, unless that follows from its path.
     on_demand: bool = False
@@ -59,7 +59,7 @@ class Spec(NamedTuple):
 
     def member(self, name: str) -> "Spec":
         """That of one of this family's members."""
-        return self._replace(name=name, kind="server", shutdown=5.0, on_demand=True, is_member=True)
+        return self._replace(name=name, kind="server", on_demand=True, is_member=True)
 
     def find(self, path: str) -> "Spec | None":
         """The listed descendant or the family's member that has this path."""

@@ -4,7 +4,7 @@ import os
 import sys
 from functools import cache
 
-from supervisor._core import codec, context
+from supervisor._core import codec, context, policy
 from supervisor._core.messages import Assignment, Ready
 from supervisor._core.spec import Launch, Spec
 from supervisor._main import ending
@@ -64,7 +64,7 @@ class Children:
                 _report_ready(channel)
                 target(*args)
 
-            return ending.run_function(run, spec.shutdown)
+            return ending.run_function(run, policy.stop_limit(spec))
         loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
         lost = NotRunning if assignment.create else LogGone
         check_in_place(self._launch.settings, lost)  # Or it would open another directory's log.

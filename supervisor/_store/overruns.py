@@ -1,7 +1,8 @@
 """The ids of a server's latest calls that ran out of time.
 
 Its supervisor notes one before it kills the process, so that neither the caller nor the next
-process runs that call again, whoever else dies meanwhile.
+process runs that call again, whoever else dies meanwhile. A snapshot's task is noted likewise, and
+also if the server keeps dying in it.
 """
 
 import os

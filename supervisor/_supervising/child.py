@@ -5,18 +5,24 @@ from collections.abc import Callable
 from supervisor._core.lifecycle import State
 from supervisor._core.spec import ChildInfo, Spec
 from supervisor._os import system
+from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
 from supervisor._store.statuses import LISTED
 from supervisor._supervising.process import Process
 
 
 class Child:
-    __slots__ = ("log", "order", "path", "pid", "process", "spec", "state", "token", "waiters")
+    __slots__ = (
+        "died_in", "log", "order", "path", "pid", "process", "since_stop", "spec", "state", "token",
+        "waiters",
+    )  # fmt: skip
 
     def __init__(self, path: str, spec: Spec, log: str, order: int, state: State) -> None:
         self.path, self.spec, self.log, self.order, self.state = path, spec, log, order, state
         self.process: Process | None = None
         self.pid: int | None = None  # Of its newest process, alive or not.
+        self.since_stop: Deadline | None = None  # Runs from when it was last asked to stop.
+        self.died_in = ""  # The snapshot's task, if its last process died in one.
         self.token = ""  # Of the request that added it.
         # Requests that wait for it. Each is tried after any change, until it returns True.
         self.waiters: dict[Mailbox, Callable[[], bool]] = {}

@@ -253,7 +253,7 @@ class Supervisor:
     def _ask_to_stop(self, child: Child) -> None:
         process, kind = child.process, child.spec.kind
         assert process is not None
-        process.stop_by = Deadline(child.spec.shutdown)
+        child.since_stop, process.stop_by = Deadline(), Deadline(policy.stop_limit(child.spec))
         if not child.spec.supervises and not process.ready:
             process.kill("it was still starting")
         elif kind == "function":
@@ -270,6 +270,7 @@ class Supervisor:
                 self._silent.discard(child)
                 del self.live[process.pid]
                 self._fork_at = 0.0
+                watchdog.note_death(child, process, self.settings)
                 answered, child.process = process.heartbeat.has_answered, None
                 self._tell_exit(child, process.reap(), answered)
 
@@ -278,7 +279,8 @@ class Supervisor:
         while times and times[0] <= now - self.spec.max_seconds:
             times.popleft()
         over_budget = budget is not None and len(times) >= budget
-        self.tell(child, Event.EXITED, Facts(now, exit, answered, over_budget))
+        facts = Facts(now, exit, answered, over_budget, in_snapshot=bool(child.died_in))
+        self.tell(child, Event.EXITED, facts)
 
     def tick(self) -> None:
         if self._may_have_dead:  # A dead child's channel stays open if its own fork has a copy.

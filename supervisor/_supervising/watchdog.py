@@ -1,9 +1,10 @@
-"""What a supervisor looks for in each tick: children that are frozen, or out of time."""
+"""What a supervisor reads in heartbeats: who is frozen or out of time, and what one died in."""
 
 from collections.abc import Callable
 
 from supervisor._core import policy
 from supervisor._core.spec import Settings
+from supervisor._os.deadline import Deadline
 from supervisor._os.heartbeat import SNAPSHOT
 from supervisor._store import overruns
 from supervisor._supervising.child import Child
@@ -19,8 +20,38 @@ def check(
         process.post_stop(again=True)
         if process.waiting_for and is_down(process.waiting_for):
             process.kill(f"it could not stop while it waited for {process.waiting_for!r}")
+        if child.spec.kind == "server" and child.spec.shutdown is None:
+            _let_call_finish(child, process, settings)
         if process.stop_by.passed():
-            process.kill(f"it did not stop within {child.spec.shutdown:g} s")
+            process.kill(f"it did not stop within {process.stop_by.seconds:g} s")
+
+
+def note_death(child: Child, process: Process, settings: Settings) -> None:
+    """Switch off snapshots that end their process. A single death may be a kill from outside."""
+    task = _task_of(process)
+    in_snapshot = task.startswith(SNAPSHOT) and process.stop_by is None
+    if in_snapshot and task == child.died_in:
+        overruns.add(settings.directory, child.path, task)
+    child.died_in = task if in_snapshot else ""
+
+
+def _let_call_finish(child: Child, process: Process, settings: Settings) -> None:
+    """While a call gets on, the time to stop begins anew, so that `on_stop` has all of it."""
+    assert child.since_stop is not None
+    elapsed, stall, task = child.since_stop.elapsed(), process.stall(), _task_of(process)
+    if not task or task.startswith(SNAPSHOT):
+        return
+    is_frozen = stall is not None and stall.stopped > 0
+    limit = max(policy.SHUTDOWN, child.spec.timeout or settings.call_timeout)
+    if elapsed >= limit:
+        process.kill(f"its call did not end within {limit:g} s of the stop")
+    # The server that it waits for may have stopped already, under a supervisor out of our sight.
+    elif not is_frozen and not process.waiting_for:
+        process.stop_by = Deadline(policy.SHUTDOWN)
+
+
+def _task_of(process: Process) -> str:
+    return "" if process.is_idle else process.heartbeat.task
 
 
 def _check_progress(child: Child, process: Process, settings: Settings) -> None:

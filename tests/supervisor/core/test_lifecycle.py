@@ -177,3 +177,8 @@ def test_which_children_move_next(states, in_order, stop, start):
     children = [SimpleNamespace(state=state, place=place) for place, state in enumerate(states)]
     moves = next_moves(children, in_order)
     assert [[child.place for child in move] for move in moves] == [stop, start]
+
+
+def test_a_first_start_that_dies_in_its_snapshot_is_tried_again():
+    state, effects = exits(State(status="starting", first_start=True), CRASH, in_snapshot=True)
+    assert (state.status, effects) == ("waiting", RESTART)
