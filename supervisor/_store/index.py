@@ -14,7 +14,7 @@ from supervisor._core.ledger import AT_ONCE
 from supervisor._os import system
 from supervisor._store import paths
 
-_SUFFIX = ".due"
+_SUFFIX, _MARK = ".due", ".complete"
 
 
 class Entry(NamedTuple):
@@ -37,6 +37,7 @@ class Index:
         """`folder` holds the family's logs, and is relative to the directory."""
         self.logs = f"{directory}/{folder}"
         self._folder = f"{_root(directory)}/{folder}"
+        self._mark = f"{self._folder}/{_MARK}"
 
     @classmethod
     def of_family(cls, directory: Path, path: str) -> "Index":
@@ -46,12 +47,17 @@ class Index:
         return f"{self.logs}/{paths.log_name([name])}"
 
     def is_complete(self) -> bool:
-        return os.path.exists(f"{self._folder}/.complete")
+        with suppress(OSError):
+            return os.path.getsize(self._mark) == 0
+        return False
 
-    def mark_complete(self) -> None:
-        system.make_folder(self._folder)
-        system.sync_folder(self._folder)
-        os.close(system.private(f"{self._folder}/.complete", os.O_WRONLY | os.O_CREAT))
+    def begin_building(self) -> None:
+        """The mark is made now and emptied at the end, so a deletion in between takes it along."""
+        self._write(self._mark, b"not yet")
+
+    def finish_building(self) -> None:
+        """Raises `FileNotFoundError` if the index was deleted or found wanting meanwhile."""
+        os.truncate(self._mark, 0)
 
     def get(self, name: str) -> Entry:
         return self._read(paths.file_name(name) + _SUFFIX) or Entry(name)
@@ -67,11 +73,14 @@ class Index:
         if entry == Entry(entry.name):
             with suppress(FileNotFoundError):
                 os.unlink(file)
-            return
+        else:
+            self._write(file, json.dumps(entry).encode())
+
+    def _write(self, file: str, content: bytes) -> None:
         system.make_folder(self._folder)
         new = f"{file}.{os.getpid()}"  # A member and its supervisor may write at once.
         with open(new, "wb", 0, opener=system.private) as draft:
-            draft.write(json.dumps(entry).encode())
+            draft.write(content)
             system.sync(draft.fileno())
         os.replace(new, file)
         system.sync_folder(self._folder)
@@ -84,16 +93,17 @@ class Index:
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
-            with suppress(OSError):
-                os.unlink(f"{self._folder}/.complete")
+            for doubted in self._mark, f"{self._folder}/{file}":  # Or it would spoil each rebuild.
+                with suppress(OSError):
+                    os.unlink(doubted)
             return None
 
 
 def invalidate(directory: Path) -> None:
     """Have each index built again, as after a log was changed by other hands than its server's."""
     for folder, _, files in os.walk(_root(directory)):
-        if ".complete" in files:
-            Path(folder, ".complete").unlink(missing_ok=True)
+        if _MARK in files:
+            Path(folder, _MARK).unlink(missing_ok=True)
 
 
 def _root(directory: Path) -> str:

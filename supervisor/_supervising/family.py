@@ -1,8 +1,7 @@
 """A family's supervisor: its children start with a call, or when the index says they are due."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
-from heapq import heappop, heappush
 from typing import Any
 
 from supervisor._core import context, policy
@@ -15,6 +14,7 @@ from supervisor._store.index import Entry, Index
 from supervisor._store.lease import is_in_place
 from supervisor._supervising.child import Child
 from supervisor._supervising.supervisor import Supervisor
+from supervisor._supervising.waking import Waking
 from supervisor.errors import LogGone
 
 _WAKING_AT_ONCE = 16
@@ -27,75 +27,85 @@ class FamilySupervisor(Supervisor):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._index = Index.of_family(self.settings.directory, self.path)
-        self._alarms: list[tuple[float, str]] = []  # A heap. The index has the last word on each.
-        self._set: set[tuple[float, str]] = set()
-        self._rebuild: Iterator[Entry | None] | None = None
+        self._waking = Waking(self._index.get)
+        self._rebuild: Iterator[None] | None = None
         self._next_look = Deadline(0)
-        self._read_index()
+        for entry in self._index.entries():
+            self._waking.sleeps(entry)
         self._keep_index_complete()
 
     def spec_of(self, name: str) -> Spec:
         return self.spec.member(name)
 
+    def kept_awake(self) -> Container[str]:
+        return self._waking.probes
+
     def tell(self, child: Child, event: Event, facts: Facts | None = None) -> None:
         super().tell(child, event, facts)
-        if child.process is None and child.state.is_settled and event is not Event.WANTED:
-            entry, exit = self._index.get(child.spec.name), child.state.last_exit
-            # A missing log needs `repair`, after which the index is read again.
-            if entry.due is not None and not (exit and exit.error is LogGone):
-                now = context.now()  # One that could not do what was due gets a pause.
-                self._set_alarm(
-                    entry.due if entry.due > now else now + policy.RETRY_FAILED, entry.name
-                )
+        if event is Event.FORKED:
+            self._waking.wakes(child.spec.name)
+        elif event is not Event.WANTED:  # Or each caller would prolong a failed member's pause.
+            self._plan_waking(child)
 
     def tick(self) -> None:
         super().tick()
         if self.ending:
             return
         self._keep_index_complete()
-        now, alarms = context.now(), self._alarms
         room = max(1, _WAKING_AT_ONCE - len(self.unsettled))
-        while alarms and alarms[0][0] <= now and room > 0:
-            self._set.discard(alarm := heappop(alarms))
-            entry = self._index.get(alarm[1])
-            if entry.due is not None and entry.due <= now:
-                self._wake(entry.name)
-                room -= 1
+        for name in self._waking.tick(context.now(), room):
+            if (child := self.children.get(name)) is None:
+                child = self.add(self.spec_of(name), listed=False, create=True)
+            elif child.state.status == "failed":
+                self.tell(child, Event.WANTED)
+            self._plan_waking(child)
 
-    def _wake(self, name: str) -> None:
-        if (child := self.children.get(name)) is None:
-            self.add(self.spec_of(name), listed=False, create=True)
-        elif child.state.status == "failed":
-            self.tell(child, Event.WANTED)
-            if child.state.status == "failed":
-                self._set_alarm(context.now() + policy.RETRY_FAILED, name)
-
-    def _set_alarm(self, due: float, name: str) -> None:
-        if (due, name) not in self._set:
-            self._set.add((due, name))
-            heappush(self._alarms, (due, name))
-
-    def _read_index(self) -> None:
-        for entry in self._index.entries():
-            if entry.due is not None:
-                self._set_alarm(entry.due, entry.name)
+    def _plan_waking(self, child: Child) -> None:
+        """If the member is down, and not about to start."""
+        name, state = child.spec.name, child.state
+        if child.process or not state.is_settled:
+            return
+        # A missing log needs `repair`, after which the index is built again.
+        if state.status == "stopped" or (state.last_exit and state.last_exit.error is LogGone):
+            return self._waking.forget(name)
+        entry, now = self._index.get(name), context.now()
+        if entry.waits_for and state.status == "failed":  # It would be of no use as a probe.
+            entry = Entry(name, AT_ONCE)
+        if entry.due is not None and entry.due <= now:  # It could not do that, so it gets a pause.
+            entry = entry._replace(due=now + policy.RETRY_FAILED)
+        self._waking.sleeps(entry)
 
     def _keep_index_complete(self) -> None:
         if self._rebuild is None and self._next_look.passed():
             self._next_look = Deadline(1.0)
             if not self._index.is_complete() and is_in_place(self.settings):
-                self._rebuild = survey.index_entries(self._index.logs)
+                self._rebuild = self._build_index()
         if (rebuild := self._rebuild) is None:
             return
         self._rebuild, slice_ends = None, Deadline(_REBUILD_SLICE)
-        with suppress(OSError):  # On a full disk, the next look starts again.
-            for entry in rebuild:
-                if entry:
-                    self._index.put(entry.merged(self._index.get(entry.name)))
+        with suppress(OSError):  # The disk is full or the index is gone. The next look starts anew.
+            for _ in rebuild:
                 if slice_ends.passed():
                     self._rebuild = rebuild
                     return
-            for child in self.live.values():  # It takes its old entry to be there still.
-                self._index.put(Entry(child.spec.name, AT_ONCE, has_letters=True))
-            self._index.mark_complete()
-            self._read_index()
+
+    def _build_index(self) -> Iterator[None]:
+        """It yields often, so that its caller may pause."""
+        self._index.begin_building()
+        for child in self.live.values():
+            self._cover_live(child.spec.name)
+        for found in survey.index_entries(self._index.logs):
+            if found and (member := self.children.get(found.name)) and member.process:
+                self._cover_live(found.name)
+            elif found:
+                self._index.put(entry := found.merged(self._index.get(found.name)))
+                self._waking.sleeps(entry)
+            yield
+        self._index.finish_building()
+
+    def _cover_live(self, name: str) -> None:
+        """A running member may write at any moment, and does not know that its entry was lost.
+
+        So it gets one that covers whatever it does, until it writes an exact one itself.
+        """
+        self._index.put(Entry(name, AT_ONCE, has_letters=True))

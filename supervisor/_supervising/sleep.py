@@ -1,6 +1,6 @@
 """Which idle children give up their processes, when there are too many."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
 from supervisor._core import policy
 from supervisor._os import system
@@ -14,7 +14,9 @@ def capacity() -> int:
     return system.descriptor_limit() // _DESCRIPTORS_PER_CHILD
 
 
-def to_put_to_sleep(live: Collection[Child], keep: int, *, at_once: bool = False) -> list[Child]:
+def to_put_to_sleep(
+    live: Collection[Child], keep: int, spared: Container[str] = (), *, at_once: bool = False
+) -> list[Child]:
     """Past `keep` processes, the on-demand children that have rested longest.
 
     `at_once` spares only a child whose first call may still be on its way.
@@ -28,6 +30,6 @@ def to_put_to_sleep(live: Collection[Child], keep: int, *, at_once: bool = False
         if child.spec.on_demand and (process := child.process) and process.is_idle
         if (seconds := process.unchanged_for()) >= policy.IDLE
         or (at_once and process.heartbeat.has_answered)
-        if not child.waiters
+        if not child.waiters and child.spec.name not in spared
     )
     return [child for _, _, child in rested[: max(0, len(staying) - keep)]]

@@ -2,7 +2,7 @@
 
 import signal
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 from itertools import count
 from operator import attrgetter
@@ -117,6 +117,10 @@ class Supervisor:
     def spec_of(self, name: str) -> Spec | None:
         """That of a child which a request may start without bringing one."""
         return None
+
+    def kept_awake(self) -> Container[str]:
+        """The names of idle children that keep their processes, even past `max_live`."""
+        return ()
 
     def max_live(self) -> int:
         limit = self.settings.max_live or self.default_max_live or len(self.live)
@@ -294,7 +298,7 @@ class Supervisor:
             child.drop_abandoned()
             child.notify()  # Its channel may have been full.
         self.awaited -= {child for child in self.awaited if not child.waiters}
-        for child in sleep.to_put_to_sleep(self.live.values(), self.max_live()):
+        for child in sleep.to_put_to_sleep(self.live.values(), self.max_live(), self.kept_awake()):
             self.tell(child, Event.SLEEP)
 
     def _is_down(self, path: str) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 
 from supervisor._core.ledger import AT_ONCE
-from supervisor._store.index import Entry, Index
+from supervisor._store.index import Entry, Index, invalidate
 
 WAITING = Entry("ann", 50.0, waits_for=("a", "f/bo"))
 
@@ -32,3 +32,24 @@ def test_new_work_makes_the_casts_that_waited_due_again():
 
 def test_without_new_work_a_member_goes_on_waiting():
     assert WAITING.merged(Entry("ann", has_letters=True)) == WAITING._replace(has_letters=True)
+
+
+def build(index, meanwhile=lambda: None):
+    index.begin_building()
+    assert not index.is_complete()
+    meanwhile()
+    index.finish_building()
+
+
+def test_a_repair_during_a_build_calls_for_another(index, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        build(index, lambda: invalidate(tmp_path))
+    assert not index.is_complete()
+
+
+def test_a_damaged_entry_calls_for_one_build(index, tmp_path):
+    build(index), index.put(WAITING)
+    next(tmp_path.rglob("ann.due")).write_text("[")
+    assert (index.entries(), index.is_complete()) == ([], False)
+    build(index, index.entries)
+    assert index.is_complete()
