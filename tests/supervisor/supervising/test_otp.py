@@ -420,7 +420,9 @@ def test_an_order_that_met_a_frozen_root_does_not_pass_for_done(spec, supervised
 
 
 def test_on_demand_proxies_whose_arguments_differ_only_in_objects_are_of_one_child(tree, faults):
-    first, second = (tree.on_demand(Child("x", Named, args=(Path(word),))) for word in "12")
+    first, second = (
+        tree.on_demand(Child("x", Named, args=(own,))) for own in (Counter(), object())
+    )
     first.add()
     tree.terminate_child("x")
     faults.kill(tree)
@@ -428,7 +430,7 @@ def test_on_demand_proxies_whose_arguments_differ_only_in_objects_are_of_one_chi
         second.add()
 
 
-@pytest.mark.parametrize("make", [Decimal, lambda n: date(2026, 1, n), Memo, signal.Signals])
+@pytest.mark.parametrize("make", [Decimal, lambda n: date(2026, 1, n), Memo, signal.Signals, range])
 def test_on_demand_proxies_whose_arguments_differ_in_a_value_are_not_of_one_child(tree, make):
     first, second = (tree.on_demand(Child("x", Named, args=(make(n),))) for n in (1, 2))
     first.add()
