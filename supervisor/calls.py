@@ -1,6 +1,6 @@
 """Other ways to make a call: under a key, and from asyncio."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, TypeVar
 
@@ -22,6 +22,8 @@ def once(key: str) -> AbstractContextManager[None]:
 
     A server keeps the key for each method, as long as its log lasts. The same call under that key
     gets the first reply, from any program. Other arguments raise `KeyReused`.
+
+    A task that is made in the block keeps the key. One that is made after its end never has it.
     """
     if not isinstance(key, str):
         raise TypeError(f"a key must be text, not {key!r:.100}")
@@ -30,17 +32,25 @@ def once(key: str) -> AbstractContextManager[None]:
     return keys.under(from_json(to_json(key)))  # As a log will give it back.
 
 
-async def acall(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+def acall(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
     """Call a proxy's method without blocking the event loop, and with no thread for the call.
 
+    It takes the key of `once` where it is written, whichever task then awaits it.
     Cancelling stops the waiting. The call may still take effect.
     """
+    if not isinstance(getattr(method, "link", None), Link):
+        raise TypeError(f"acall takes a proxy's method, such as cart.hold, not {method!r:.100}")
+    return _acall(keys.current(), method, args, kwargs)
+
+
+async def _acall(
+    key: str | None, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     from supervisor._calling.aio import AsyncioWaiter  # A program without asyncio never loads it.
 
-    link: Any = getattr(method, "link", None)
-    if not isinstance(link, Link):
-        raise TypeError(f"acall takes a proxy's method, such as cart.hold, not {method!r:.100}")
     if own_host():  # A server's inner calls are made one after the other.
-        return method(*args, **kwargs)
-    call = link.new_call(method.target.method, args, kwargs)  # type: ignore[attr-defined]
-    return await link.call_in_loop(AsyncioWaiter(), call)  # type: ignore[no-any-return]
+        with keys.under(key):
+            return method(*args, **kwargs)
+    link: Link = method.link
+    call = link.new_call(method.target.method, args, kwargs)._replace(key=key)
+    return await link.call_in_loop(AsyncioWaiter(), call)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
@@ -103,6 +104,58 @@ def test_tasks_have_their_own_keys_and_replies(a):
 
     assert [a_number for a_number in asyncio.run(main()) if a_number > 10] == []
     assert sorted(a.items()) == list(range(10))
+
+
+@pytest.mark.parametrize("in_a_thread", [False, True])
+def test_a_key_does_not_reach_later_requests_on_the_same_connection(a, in_a_thread):
+    class Web(asyncio.Protocol):
+        """Like uvicorn: a task for each request, which resumes reading as it takes the body."""
+
+        def connection_made(self, transport):
+            self.transport = transport
+
+        def data_received(self, data):
+            self.transport.pause_reading()
+            self.task = asyncio.create_task(self.answer(data.decode().strip()))
+
+        async def answer(self, key):
+            with once(key) if key else nullcontext():
+                self.transport.resume_reading()
+                count = await (asyncio.to_thread if in_a_thread else acall)(a.put, "x")
+            self.transport.write(b"%d\n" % count)
+
+    async def main():
+        async with await asyncio.get_running_loop().create_server(Web, "127.0.0.1", 0) as server:
+            reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+            counts = []
+            for request in b"k\n", b"\n", b"\n", b"\n", b"k\n":
+                writer.write(request)
+                counts.append(int(await reader.readline()))
+            writer.write_eof()
+            await reader.read()
+            writer.close()
+            await writer.wait_closed()
+        return counts
+
+    assert asyncio.run(main()) == [1, 2, 3, 4, 1]
+
+
+def test_acall_takes_its_key_where_it_is_written(a):
+    async def outlive_the_block():
+        first = await asyncio.wait_for(acall(a.put, "x"), 30)
+        return [first, *await asyncio.gather(acall(a.put, "x"), acall(a.put, "x"))]
+
+    async def main():
+        with once("k"):
+            task = asyncio.create_task(outlive_the_block())
+        return await task
+
+    unkeyed = acall(a.put, "x")
+    with once("k"):
+        keyed = acall(a.put, "x")
+    assert (asyncio.run(keyed), asyncio.run(main())) == (1, [1, 1, 1])
+    with once("k"):
+        assert asyncio.run(unkeyed) == 2
 
 
 def test_an_awaited_call_counts_once_and_raises_as_any_other(a, faults, crash_point):
