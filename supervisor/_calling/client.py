@@ -8,6 +8,7 @@ from copy import copy
 
 from supervisor._calling import connection, launch
 from supervisor._calling.connection import Connection
+from supervisor._calling.guest import NoRoot
 from supervisor._calling.waiting import BLOCKING, complete
 from supervisor._core import context, policy
 from supervisor._core.messages import Boot
@@ -17,6 +18,7 @@ from supervisor._os.channel import NoRoom
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor._store.lease import Lease, check_in_place, inode_of, is_in_place
+from supervisor._store.owner import check_owner
 from supervisor.errors import NotRunning, StartError, SupervisorError
 
 _MAX_LAUNCHES = 50
@@ -42,7 +44,10 @@ class Client:
         return context.launch is not None and context.launch.settings.inode == self.settings.inode
 
     def root(self, fresh: bool = False) -> Connection:
-        """A root that is not known to be gone, joined or launched if need be."""
+        """A root that is not known to be gone, joined or launched if need be.
+
+        A guest raises `NoRoot` if one is worth waiting for. A `fresh` one waits for no ended tree.
+        """
         return forks.holding(self._lock, lambda: self._reach(fresh))
 
     def root_at_hand(self) -> Connection | None:
@@ -105,7 +110,7 @@ class Client:
     def _reconnect(self, fresh: bool) -> None:
         self._drop_root()
         if self.is_guest:
-            return self._visit()
+            return self._visit(fresh)
         # A copy of a program's session may be older than a deploy, and is none the worse for it.
         is_new_lease = self._hold_lease()
         is_newcomer = fresh if self._launch is None else is_new_lease
@@ -125,34 +130,25 @@ class Client:
         else:
             self._adopt(root.welcome.launch)
 
-    def _visit(self) -> None:
-        directory = self.settings.directory
-        if self.settings.inode is not None:
+    def _visit(self, fresh: bool) -> None:
+        directory, has_met_tree = self.settings.directory, self.settings.inode is not None
+        if has_met_tree:
             check_in_place(self.settings)
-        launch.check_owner(directory)
-        wait = Deadline(connection.timeout_in(paths.lock_file(directory)) or self.settings.timeout)
-        start = Deadline(policy.start_limit(wait.seconds))
-        while lease := Lease.find(directory):
-            lease.close()
-            root = connection.join(directory, self.settings.timeout)
-            if root and not root.welcome.ending:
-                self._root = root
-                return self._adopt(root.welcome.launch)
-            if root:
-                root.await_end()
-                wait, start = Deadline(wait.seconds), Deadline(start.seconds)
-            elif (
-                system.lock_holder(paths.preload_file(directory)) is not None and not start.passed()
-            ):
-                wait = Deadline(wait.seconds)
-            elif wait.passed():
-                raise NotRunning(f"the tree in {directory} has no root, and nobody has replaced it")
-            complete(BLOCKING.sleep(0.01))
-        raise NotRunning(f"no tree is running in {directory}")
+        check_owner(directory)
+        if (lease := Lease.find(directory)) is None:
+            error = NoRoot if has_met_tree and not fresh else NotRunning
+            raise error(f"no tree is running in {directory}")
+        lease.close()
+        if (root := connection.join(directory, self.settings.timeout)) is None:
+            raise NoRoot(f"the tree in {directory} has no root, and nobody has replaced it")
+        if root.welcome.ending:
+            return root.await_end()
+        self._root = root
+        self._adopt(root.welcome.launch)
 
     def _stop(self) -> None:
         directory, why = self.settings.directory, NotRunning("the tree was stopped")
-        launch.check_owner(directory)
+        check_owner(directory)
         if self.ended or (self._lease and self._lease.why_ended()):
             return
         if self._lease and self._lease.is_locked:

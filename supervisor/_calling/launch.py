@@ -16,6 +16,7 @@ from supervisor._os import system
 from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
 from supervisor._store import operator_log, paths
+from supervisor._store.owner import check_owner
 from supervisor.errors import StartError
 
 
@@ -43,13 +44,6 @@ def prepare_directory(directory: Path) -> None:
     check_owner(directory)
     if folder.lstat().st_mode & 0o077:
         folder.chmod(0o700)
-
-
-def check_owner(directory: Path) -> None:
-    """Whoever can reach the socket can run code as its owner, and the other way round."""
-    with suppress(FileNotFoundError, NotADirectoryError):
-        if (folder := paths.run_folder(directory)).lstat().st_uid != os.geteuid():
-            raise StartError(f"{folder} belongs to another user")
 
 
 def launch_root(boot: Boot) -> Connection | None:

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary, finalize
 from supervisor._calling import launch, trial
 from supervisor._calling.client import Client
 from supervisor._calling.connection import Connection
+from supervisor._calling.guest import await_root
 from supervisor._calling.pool import Pool
 from supervisor._calling.room import when_there_is_room
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
@@ -90,10 +91,11 @@ class Session:
             self.close()
 
     def wait(self) -> None:
+        fresh = self.client.is_guest  # Or it would wait for a stopped tree to be started again.
         try:
             while True:
-                self.ask(messages.AwaitBoot())  # It replaces a root that is dead or frozen.
-                self.client.root().wait(0.2)
+                self.ask(messages.AwaitBoot(), fresh=fresh)  # It replaces a dead or frozen root.
+                complete(self._root(BLOCKING, fresh)).wait(0.2)
         except NotRunning as error:
             if isinstance(error, GaveUp) or not is_in_place(self.settings):
                 raise
@@ -116,7 +118,7 @@ class Session:
             self.ask(messages.AwaitBoot())
 
     def root_pid(self) -> int:
-        reach = partial(BLOCKING.run_slow, self.client.root)
+        reach = partial(self._root, BLOCKING)
         while system.is_doomed(pid := complete(self._in_turn(BLOCKING, reach)).pid):
             complete(BLOCKING.sleep(0.001))
         return pid
@@ -169,11 +171,17 @@ class Session:
     def _in_turn(self, waiter: Waiter, work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
         return when_there_is_room(waiter, self.pool, self.settings.timeout, work)
 
+    async def _root(self, waiter: Waiter, fresh: bool = False) -> Connection:
+        if root := self.client.root_at_hand():
+            return root
+        reach = partial(waiter.run_slow, partial(self.client.root, fresh))
+        return await await_root(waiter, self.settings.directory, self.settings.timeout, reach)
+
     async def _descend(
         self, waiter: Waiter, path: str, fresh: bool = False, check: Check | None = None
     ) -> tuple[Connection, Mailbox]:
         """Walk a new pipe down to the supervisor at this path."""
-        root = self.client.root_at_hand() or await waiter.run_slow(partial(self.client.root, fresh))
+        root = await self._root(waiter, fresh)
         pipe, here = await root.new_pipe(waiter), ""
         await self._bring_back(waiter, here, root.pid)
         for name in path.split("/") if path else ():

@@ -1,5 +1,6 @@
 """A tree as a service: guests, `wait`, deploys, and the operator's log."""
 
+import asyncio
 import logging
 import os
 import pickle
@@ -10,14 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from supervisor._store import operator_log
+from supervisor.calls import acall
 from supervisor.errors import GaveUp, NotRunning, StartError, UnknownChild
 from supervisor.tree import Child, Family, Supervisor, connect, running_pid
 from tests.casting import Node
-from tests.helpers import is_alive, wait_until
+from tests.helpers import is_alive, let_pass, wait_until
 from tests.servers import Counter, Rogue, note, notes
 
 
-def test_a_guest_needs_no_spec_and_does_not_hold_the_tree_open(tree):
+def test_a_guest_needs_no_spec_and_does_not_hold_the_tree_open(supervised, spec):
+    tree = supervised(spec, timeout=1)
     guest, root = connect(tree.directory), tree.pid()
     a = pickle.loads(pickle.dumps(guest.proxy("a")))
     assert (a.add(), guest.pid()) == (1, root)
@@ -43,6 +46,45 @@ def test_a_guest_waits_one_timeout_for_a_root_and_launches_none(supervised, spec
     with ThreadPoolExecutor(1) as thread:
         guest = thread.submit(connect, tree.directory)
         assert tree.pid() == guest.result().pid()
+
+
+def test_a_guests_calls_wait_while_the_tree_is_stopped_and_started(supervised, spec, diary):
+    tree = supervised(spec, timeout=30)
+    a = connect(tree.directory).proxy("a")
+    with ThreadPoolExecutor(1) as thread:
+        replies = thread.submit(lambda: [a.add() for _ in iter(lambda: bool(notes(diary)), True)])
+        try:
+            for _ in range(2):
+                wait_until(lambda before=a.value(): a.value() > before)  # noqa: B008
+                tree.stop(), let_pass(0.3)
+                tree = supervised(spec, tree.directory, timeout=30)
+        finally:
+            note(diary, "enough")
+    assert replies.result() == list(range(1, a.value() + 1))
+
+
+def test_a_guests_calls_wait_their_timeout_together_and_fail_with_one_cause(supervised, spec):
+    async def main():
+        calls = asyncio.gather(*(acall(a.add) for _ in range(200)), return_exceptions=True)
+        assert not (await asyncio.wait([calls], timeout=0.1))[0]
+        return await asyncio.wait_for(calls, 60)  # One after the other, they would take 200 s.
+
+    tree = supervised(spec, timeout=1)
+    guest = connect(tree.directory)
+    a = guest.proxy("a")
+    tree.stop()
+    assert {type(error) for error in asyncio.run(main())} == {NotRunning}
+    with pytest.raises(NotRunning, match="no tree is running") as raised:
+        guest.pid()
+    assert raised.value.__context__ is None
+
+
+def test_a_guests_wait_returns_when_the_tree_is_stopped(supervised, spec):
+    guest = connect((tree := supervised(spec, timeout=600)).directory)
+    with ThreadPoolExecutor(1) as thread, guest:
+        waiting = thread.submit(guest.wait)
+        tree.stop()
+        assert waiting.result(30) is None
 
 
 def test_a_guest_may_stop_the_tree(tree, a):

@@ -1,0 +1,36 @@
+"""How a program that came by `connect` waits for another to launch a root."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from supervisor._calling.connection import Connection, timeout_in
+from supervisor._calling.waiting import Waiter
+from supervisor._core import policy
+from supervisor._os import system
+from supervisor._os.deadline import Deadline
+from supervisor._store import paths
+from supervisor.errors import NotRunning
+
+
+class NoRoot(Exception):
+    """There is none just now, but one may come."""
+
+
+async def await_root(
+    waiter: Waiter, directory: Path, timeout: float, reach: Callable[[], Awaitable[Connection]]
+) -> Connection:
+    """Between tries a call holds no lock or thread, so any number can wait at the same time."""
+    in_all, absent, pause = Deadline(), Deadline(), 0.005
+    while True:
+        try:
+            return await reach()
+        except NoRoot as error:
+            why = str(error)
+        limit = timeout_in(paths.lock_file(directory)) or timeout
+        may_import = in_all.elapsed() < policy.start_limit(limit)
+        if may_import and system.lock_holder(paths.preload_file(directory)) is not None:
+            absent = Deadline()
+        elif absent.elapsed() >= limit:
+            raise NotRunning(why)
+        await waiter.sleep(pause)
+        pause = min(2 * pause, policy.TICK)
