@@ -4,12 +4,11 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from supervisor._core.spec import Launch
 from supervisor._os import channel, forks, system
 from supervisor._os.channel import Channel
-from supervisor._store import paths
+from supervisor._store import hash_seed, paths
 from supervisor.errors import StartError
 
 # Set for the new process, and taken away by its first line. So a program that finds it set was
@@ -59,6 +58,7 @@ def spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel
 def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel]:
     ours, theirs = channel.pair()
     log, cwd = paths.operator_log_file(launch.settings.directory), launch.working_directory
+    seed = hash_seed.environment(launch.settings.directory)
     try:
         with open(log, "ab+", opener=system.private) as output:
             process = subprocess.Popen(
@@ -68,7 +68,7 @@ def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channe
                 stderr=output,
                 pass_fds=[theirs.fd],
                 cwd=cwd if os.path.isdir(f"{cwd}/.") else "/",  # It may be gone, or closed to us.
-                env=_hash_seed(launch.settings.directory) | launch.environment | {_MARK: "1"},
+                env=seed | launch.environment | {_MARK: "1"},
                 start_new_session=True,
             )
     except OSError as error:
@@ -76,15 +76,3 @@ def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channe
     finally:
         theirs.close()
     return process, forks.close_in_forks(ours)
-
-
-def _hash_seed(directory: Path) -> dict[str, str]:
-    """One for each directory, so that a call that is run again meets a set in the same order."""
-    file = paths.run_folder(directory) / "hash-seed"
-    with suppress(OSError), open(file, "a+", opener=system.private) as opened:
-        if opened.tell() == 0:
-            opened.write(f"{int.from_bytes(os.urandom(3)) + 1}\n")
-        opened.seek(0)
-        if (seed := opened.readline(9).strip()).isdecimal():
-            return {"PYTHONHASHSEED": seed}
-    return {}

@@ -10,6 +10,7 @@ from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import print_table, say, to_json
 from supervisor._os.system import memory_of
 from supervisor._store.lease import Lease
+from supervisor._store.owner import check_owner
 from supervisor.errors import NotRunning
 
 
@@ -41,6 +42,7 @@ def tree(directory: Path, as_json: bool) -> None:
 @directory_argument
 def stop(directory: Path) -> None:
     """End the tree for every program, and wait until it has ended."""
+    check_owner(directory)
     if (lease := Lease.find(directory)) is None:
         raise NotRunning(f"no tree is running in {directory}")
     lease.close()

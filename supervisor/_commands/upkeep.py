@@ -11,6 +11,7 @@ from supervisor._commands.options import check_holds_a_tree, directory_argument,
 from supervisor._commands.output import complain, say, to_json
 from supervisor._commands.servers import stopper
 from supervisor._store.backup import back_up
+from supervisor._store.owner import check_owner
 from supervisor.errors import SupervisorError
 
 
@@ -33,6 +34,7 @@ def repair(directory: Path, yes: bool) -> int:
 
     In a running tree, each log's server is stopped meanwhile.
     """
+    check_owner(directory)
     problems, status = _examine(directory).problems, 0
     if not problems:
         say("No log is damaged.")
@@ -50,13 +52,17 @@ def repair(directory: Path, yes: bool) -> int:
 @click.command()
 @directory_argument
 @click.argument("target", type=click.Path(path_type=Path))
-def backup(directory: Path, target: Path) -> None:
-    """Copy the logs as they all are at one moment, to a new directory."""
+def backup(directory: Path, target: Path) -> int:
+    """Copy the logs as they all are at one moment, to a new directory.
+
+    Exits 1 if a log is damaged, is missing or has lost records. The copy is made all the same.
+    """
     check_holds_a_tree(directory)
     say(f"Logs copied to {target}: {back_up(directory, target.expanduser())}.")
-    for finding in repairs.check(target.expanduser().absolute(), read=lambda _: None):
-        if finding.serious:
-            complain(f"the copy has a loss that the original has: {finding.text}")
+    losses = [found for found in repairs.check(target.expanduser().absolute()) if found.serious]
+    for loss in losses:
+        complain(f"the copy has a loss that the original has: {loss.text}")
+    return 1 if losses else 0
 
 
 def _examine(directory: Path) -> repairs.Report:

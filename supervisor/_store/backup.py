@@ -14,6 +14,7 @@ from supervisor._core import records
 from supervisor._os import system
 from supervisor._store import losses, paths
 from supervisor._store.folders import find
+from supervisor._store.owner import check_owner
 from supervisor._store.pause import paused
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, SupervisorError
@@ -34,12 +35,12 @@ class _Moved(Exception):
 def back_up(directory: Path, target: Path) -> int:
     """Returns how many logs were copied. The target appears whole or not at all."""
     directory, target = directory.resolve(), target.absolute()
+    check_owner(directory)
     if os.path.lexists(target):
         raise SupervisorError(f"{target} exists; a backup makes a new directory")
     inner = {up for name in find(directory, paths.LOG_SUFFIX) for up in Path(name).parents}
     if any(target.resolve().is_relative_to((directory / up).resolve()) for up in {Path(), *inner}):
         raise SupervisorError(f"{target} lies in the directory that is to be backed up")
-    system.make_folder(paths.run_folder(directory))
     system.make_folder(target.parent)
     for _ in range(_ATTEMPTS):
         draft = Path(tempfile.mkdtemp(prefix=f".{target.name[:50]}.partial-", dir=target.parent))
@@ -75,6 +76,8 @@ def _copy(directory: Path, draft: Path) -> int:
         Witnesses(draft).record(draft / log.relative_to(directory))
     for name, content in pending.items():
         _write(draft / name, iter([content]))
+    if seed := _read(directory / paths.HASH_SEED):
+        _write(draft / paths.HASH_SEED, iter([seed]))
     for folder, _, _ in os.walk(draft):
         system.sync_folder(folder)
     return len(lengths)

@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
 COMPANIONS = ("snapshot", "torn", "lost", "pending")  # The kinds of file that move with their log.
+HASH_SEED = ".supervisor/hash-seed"
 OVERRUNS = ".supervisor/overruns"
 PAUSE = ".supervisor/pause"
 WITNESSES = ".supervisor/witnesses"

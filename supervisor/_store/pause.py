@@ -38,6 +38,9 @@ class Gate:
 def paused(directory: Path) -> Iterator[Callable[[], bool]]:
     """Gives a function that tells whether the pause has held so far."""
     path = directory / paths.PAUSE
+    if not path.parent.exists():  # No tree has run here. To make the folder would be to claim it.
+        yield lambda: not path.parent.exists()
+        return
     draft = path.with_name(f"pause-{os.urandom(4).hex()}")
     with open(draft, "wb", opener=system.private) as file:
 

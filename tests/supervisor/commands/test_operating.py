@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -262,12 +263,12 @@ def test_a_folder_above_or_inside_a_tree_is_refused(shell, tree, line):
 
 
 def test_a_copy_with_only_logs_passes_for_a_tree(shell, a):
-    a.add(), shell("backup", "data", "copies/one"), shell("backup", "copies", "all")
-    assert not (shell.folder / "copies/one/.supervisor").exists()
+    a.add(), shell("backup", "data", "copies/one")
+    shutil.rmtree(shell.folder / "copies/one/.supervisor")
     shell("letters", "copies/one"), shell("backup", "copies/one", "two"), shell("check", "two")
 
 
-@pytest.mark.parametrize("loss", ["missing", "noted", "torn", "under a snapshot"])
+@pytest.mark.parametrize("loss", ["missing", "noted", "torn", "under a snapshot", "damaged"])
 def test_a_backup_carries_a_loss_and_says_so(shell, supervised, loss):
     tree = supervised(Supervisor([Child("a", Snapshotting)]), shell.data)
     a = tree.proxy("a")
@@ -276,6 +277,8 @@ def test_a_backup_carries_a_loss_and_says_so(shell, supervised, loss):
     wait_until(log.with_suffix(".snapshot").exists), tree.close()
     if loss == "missing":
         log.unlink()
+    elif loss == "damaged":
+        damage(log)
     elif loss == "torn":
         log.write_bytes(log.read_bytes() + bytes(1000))
     else:
@@ -283,10 +286,19 @@ def test_a_backup_carries_a_loss_and_says_so(shell, supervised, loss):
     if loss == "noted":
         supervised(Supervisor([Child("a", Snapshotting)]), shell.data).close()
     done = shell.run("backup", "data", "copy")
-    assert done.returncode == 0 and "has a loss" in done.stderr and "a.jsonl" in done.stderr
+    assert done.returncode == 1 and "has a loss" in done.stderr and "a.jsonl" in done.stderr
     original, copy = shell.run("check", "data"), shell.run("check", "copy")
     assert original.returncode == copy.returncode == 1
     assert copy.stdout.replace(str(shell.folder / "copy"), str(shell.data)) == original.stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.parametrize("line", ["backup copy", "repair --yes", "stop"])
+def test_root_changes_nothing_in_another_users_tree(shell, tree, line):
+    tree.close()
+    os.chown(shell.data / ".supervisor", 12345, -1)
+    command, *rest = line.split()
+    assert "belongs to another user" in shell.refusal(command, "data", *rest)
 
 
 def test_call_drops_no_entry_and_no_reason(shell):

@@ -1,5 +1,6 @@
 """A backup is the tree at one moment."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,9 +9,11 @@ import pytest
 from supervisor._store import backup, pause
 from supervisor.errors import SupervisorError
 from supervisor.tree import Child, Supervisor
+from tests import banking
 from tests.banking import Account, Bank
 from tests.casting import Node
-from tests.helpers import let_pass, log_lines
+from tests.helpers import let_pass, log_lines, wait_until
+from tests.servers import note, notes
 
 
 def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
@@ -55,6 +58,42 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
             assert copy.proxy("to").items() == list(range(len(casts)))
 
 
+def pay_each(payer, diary):
+    for paid, name in enumerate({f"name {number}" for number in range(6)}):
+        if paid == 3:
+            banking.pause(diary)
+        payer.tree.proxy("payees").put(name)
+
+
+def test_a_copy_finishes_a_call_that_loops_over_a_set(supervised, tmp_path, diary, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    tree = supervised(spec := Supervisor([Child("payees", Node), Child("payer", Node)]))
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(tree.proxy("payer").run, pay_each, diary)
+        try:
+            wait_until(lambda: notes(diary))
+            backup.back_up(tree.directory, tmp_path / "copy")
+        finally:
+            note(diary, "go")
+    copy = supervised(spec, tmp_path / "copy")
+    wait_until(lambda: len(copy.proxy("payees").items()) == 6 or copy.dead_letters())
+    assert copy.proxy("payees").items() == tree.proxy("payees").items()
+
+
+def test_another_users_tree_is_refused(tree, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SupervisorError, match="another user"):
+        patch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        backup.back_up(tree.directory, tmp_path / "copy")
+    assert not (tmp_path / "copy").exists()
+
+
+def test_nothing_is_made_in_a_directory_that_has_only_logs(a, log, tmp_path):
+    a.add(), (bare := tmp_path / "bare").mkdir()
+    (bare / log.name).write_bytes(log.read_bytes())
+    assert backup.back_up(bare, tmp_path / "copy") == 1
+    assert os.listdir(bare) == [log.name]
+
+
 def test_writes_wait_for_a_pause_and_reads_do_not(tree, a):
     with ThreadPoolExecutor(1) as thread:
         with pause.paused(tree.directory) as has_held:
@@ -84,7 +123,7 @@ def test_a_torn_record_is_left_out_and_an_unterminated_one_kept(tree, a, log, tm
     log.write_bytes(whole + b'{"seq":2,' * 100)
     other.write_bytes(unterminated := other.read_bytes().rstrip())
     backup.back_up(tree.directory, tmp_path / "copy")
-    copied = {file.name: file.read_bytes() for file in (tmp_path / "copy").iterdir()}
+    copied = {file.name: file.read_bytes() for file in (tmp_path / "copy").glob("[!.]*")}
     assert copied == {"a.jsonl": whole, "b.jsonl": unterminated}
 
 

@@ -1,0 +1,29 @@
+"""A directory's `PYTHONHASHSEED`, by which a call that is run again meets a set in the same order.
+
+A pending call may depend on it, so it is synced before it is used, and goes into a backup.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor._os import system
+from supervisor._store import paths
+
+
+def environment(directory: Path) -> dict[str, str]:
+    """For a process of the tree. It is empty if no seed can be stored, as on a full disk."""
+    path, seed = directory / paths.HASH_SEED, None
+    with suppress(OSError), open(path, "a+b", buffering=0, opener=system.private) as file:
+        if _first_seed(path) is None:
+            # Appended, so that two programs that do this at once agree on the first. It gets a
+            # line of its own, whatever a power cut has left in the file.
+            file.write(b"\n" * (file.tell() > 0) + b"%d\n" % (int.from_bytes(os.urandom(3)) + 1))
+        seed = _first_seed(path)
+        system.sync(file.fileno())  # Each time, as its writer may have died before this.
+        system.sync_folder(path.parent)
+    return {"PYTHONHASHSEED": seed} if seed else {}
+
+
+def _first_seed(path: Path) -> str | None:
+    return next((line.decode() for line in path.read_bytes().split() if line.isdigit()), None)
