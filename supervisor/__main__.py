@@ -1,12 +1,13 @@
 """The entry point of `python -m supervisor`."""
 
-import signal
+import _signal  # type: ignore[import-not-found]  # Built in, whereas `signal` takes a while to load.
 import sys
 
 
 def main() -> None:
     if sys.argv[1:2] == ["run"]:  # They wait until `run` can act on them, as imports take a while.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGHUP})
+        held = {_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP}
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, held)
     try:
         from supervisor._commands.main import main
 

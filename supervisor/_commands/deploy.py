@@ -30,8 +30,12 @@ class Deployer:
     """`run`'s side. Make it before the user's module can change the process's surroundings."""
 
     def __init__(self, service: Service) -> None:
-        self._command = [*interpreter.command(), "-m", __name__, json.dumps(service)]
-        self._environment, self._cwd = dict(os.environ), interpreter.working_directory()
+        self.folder, (python, *options) = _working_directory_as_named(), interpreter.command()
+        # A release may have an interpreter of its own, and the code may be installed there.
+        if Path(python).is_relative_to(here := interpreter.working_directory()):
+            python = str(self.folder / Path(python).relative_to(here))
+        self._command = [python, *options, "-m", __name__, json.dumps(service)]
+        self._environment = dict(os.environ)
         self._log = paths.operator_log_file(Path(service.directory))
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -47,7 +51,7 @@ class Deployer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,  # Ours may be blocked.
-                cwd=self._cwd,
+                cwd=self.folder,
                 env=self._environment,
                 start_new_session=True,
             )
@@ -73,6 +77,17 @@ class Deployer:
             self.is_closed = True
         if self._process is not None:
             _end(self._process)
+
+
+def _working_directory_as_named() -> Path:
+    """With its links, such as `current`, which may lead to another release by the next deploy.
+
+    The kernel knows only where they led. The name is in `PWD`, unless that is out of date.
+    """
+    with suppress(OSError):
+        if (named := Path(os.environ.get("PWD", ""))).is_absolute() and named.samefile("."):
+            return named
+    return Path(interpreter.working_directory())
 
 
 def _not_started(tree: Tree) -> dict[str, SupervisorError]:

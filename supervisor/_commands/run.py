@@ -111,10 +111,11 @@ class _Runner:
         """One at a time. Any number of SIGHUPs during a deploy ask for one more."""
         while self._deploy_wanted.wait():
             self._deploy_wanted.clear()
+            folder = os.path.realpath(self._deployer.folder)
             try:
                 problem = self._deployer.deploy(tree)
             except Exception as error:
                 problem = explain(error)
             if not self._deployer.is_closed:
-                done = f"deployed {self._service.target}"
+                done = f"deployed {self._service.target} from {folder}"
                 self._relay.say(f"the deploy failed: {problem}" if problem else done)

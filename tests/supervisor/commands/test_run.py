@@ -178,6 +178,50 @@ def test_sighup_deploys_under_load_and_kills(shell):
     assert [child.path for child in tree.which_children()] == ["a", "new3"]
 
 
+def test_a_deploy_follows_the_link_that_it_was_started_in(shell):
+    for number in "12":
+        (release := shell.folder / f"release{number}").mkdir()
+        shell.write('Child("a", A)', f"class A(Rogue):\n def version(self): return {number}")
+        (shell.folder / "shop.py").rename(release / "shop.py")
+        (release / "venv").symlink_to(sys.prefix)
+    (current := shell.folder / "current").symlink_to("release1")
+    python = os.path.join("venv", os.path.relpath(sys.executable, sys.prefix))
+    command = [python, "-m", "supervisor", "run", "shop:spec", shell.data]
+    options = {"cwd": current, "env": shell.options["env"] | {"PWD": str(current)}}
+    with open(shell.errors, "w") as errors:
+        shell.started.append(service := subprocess.Popen(command, stderr=errors, **options))
+    assert (a := shell.connect().proxy("a")).version() == 1
+    current.unlink(), current.symlink_to(release)
+    service.send_signal(signal.SIGHUP)
+    shell.await_error(f"supervisor: deployed shop:spec from {release}")
+    assert a.version() == 2
+    assert os.path.samefile(a.call(lambda: os.path.dirname(sys.prefix)), release)
+    current.unlink(), current.symlink_to("release1")  # Without a deploy, this changes nothing.
+    replace_root(shell)
+    assert a.version() == 2
+
+
+def test_sighup_is_harmless_during_each_of_its_imports(shell):
+    (shell.folder / "site").mkdir()
+    (shell.folder / "site/sitecustomize.py").write_text("""
+import os, sys
+def hang_up(event, args):
+    if event == "exec" and str(getattr(args[0], "co_filename", "")).endswith("/__main__.py"):
+        begun.append(True)
+    if event == "import" and begun:
+        os.kill(os.getpid(), 1)
+if "run" in sys.orig_argv:
+    begun = []
+    sys.modules.pop("signal", None)
+    sys.addaudithook(hang_up)
+""")
+    shell.options["env"]["PYTHONPATH"] += f":{shell.folder / 'site'}"
+    shell.write()
+    service = shell.serve()
+    wait_until(lambda: service.poll() is not None or running_pid(shell.data))
+    assert service.poll() is None and shell.connect().proxy("a").add() == 1
+
+
 def test_a_failed_deploy_is_reported_and_the_old_processes_serve_on(shell):
     shell.write()
     service = shell.serve()
