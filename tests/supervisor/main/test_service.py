@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -66,7 +67,6 @@ def test_a_guests_calls_wait_while_the_tree_is_stopped_and_started(supervised, s
 def test_a_guests_calls_wait_their_timeout_together_and_fail_with_one_cause(supervised, spec):
     async def main():
         calls = asyncio.gather(*(acall(a.add) for _ in range(200)), return_exceptions=True)
-        assert not (await asyncio.wait([calls], timeout=0.1))[0]
         return await asyncio.wait_for(calls, 60)  # One after the other, they would take 200 s.
 
     tree = supervised(spec, timeout=1)
@@ -74,9 +74,10 @@ def test_a_guests_calls_wait_their_timeout_together_and_fail_with_one_cause(supe
     a = guest.proxy("a")
     tree.stop()
     assert {type(error) for error in asyncio.run(main())} == {NotRunning}
+    began = time.monotonic()
     with pytest.raises(NotRunning, match="no tree is running") as raised:
         guest.pid()
-    assert raised.value.__context__ is None
+    assert time.monotonic() - began >= 1 and raised.value.__context__ is None
 
 
 def test_a_guests_wait_returns_when_the_tree_is_stopped(supervised, spec):

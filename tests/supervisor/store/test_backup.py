@@ -58,25 +58,26 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
             assert copy.proxy("to").items() == list(range(len(casts)))
 
 
-def pay_each(payer, diary):
-    for paid, name in enumerate({f"name {number}" for number in range(6)}):
-        if paid == 3:
-            banking.pause(diary)
-        payer.tree.proxy("payees").put(name)
+class Payer(Node):
+    def pay_each(self, diary):
+        for paid, name in enumerate({f"name {number}" for number in range(12)}):
+            if paid == 6:
+                banking.pause(diary)
+            self.tree.proxy("payees").put(name)
 
 
 def test_a_copy_finishes_a_call_that_loops_over_a_set(supervised, tmp_path, diary, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
-    tree = supervised(spec := Supervisor([Child("payees", Node), Child("payer", Node)]))
+    tree = supervised(spec := Supervisor([Child("payees", Node), Child("payer", Payer)]))
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(tree.proxy("payer").run, pay_each, diary)
+        thread.submit(tree.proxy("payer").pay_each, diary)
         try:
             wait_until(lambda: notes(diary))
             backup.back_up(tree.directory, tmp_path / "copy")
         finally:
             note(diary, "go")
     copy = supervised(spec, tmp_path / "copy")
-    wait_until(lambda: len(copy.proxy("payees").items()) == 6 or copy.dead_letters())
+    wait_until(lambda: len(copy.proxy("payees").items()) == 12 or copy.dead_letters())
     assert copy.proxy("payees").items() == tree.proxy("payees").items()
 
 
