@@ -326,11 +326,11 @@ def test_a_guest_waits_for_a_new_root_whose_preload_outlasts_the_timeout(shell):
 
 
 def test_a_deploy_that_makes_the_tree_give_up_is_no_success(shell):
-    shell.write(options="max_restarts=3")
+    shell.write(options="max_restarts=0")
     service = shell.serve()
     shell.connect().pid("a")
     failing = "class Rogue(Rogue):\n def on_start(self): raise OSError('no db')"
-    shell.write(before=failing, options="max_restarts=3")
+    shell.write(before=failing, options="max_restarts=0")
     service.send_signal(signal.SIGHUP)
     assert service.wait(30) == 1
     said = shell.errors.read_text()
