@@ -1,4 +1,4 @@
-"""The globals that string annotations name, which nothing else may refer to."""
+"""The annotations of code that travels by value, and the globals that quoted ones name."""
 
 import ast
 import sys
@@ -12,12 +12,21 @@ def of(owner: type | FunctionType) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
         from annotationlib import Format, get_annotations
 
-        try:
-            return get_annotations(owner)
-        except NameError:
-            return get_annotations(owner, format=Format.STRING)
+        for form in Format.VALUE, Format.STRING:
+            with suppress(Exception):  # They are evaluated only now, and may be any expression.
+                return get_annotations(owner, format=form)
+        return {}
     found = vars(owner).get("__annotations__") if isinstance(owner, type) else owner.__annotations__
     return found if isinstance(found, dict) else {}
+
+
+def replaced(function: FunctionType, hints: dict[str, Any]) -> FunctionType:
+    """The same function with other annotations."""
+    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for name in "name", "qualname", "module", "doc", "defaults", "kwdefaults", "dict":
+        setattr(twin, f"__{name}__", getattr(function, f"__{name}__"))
+    twin.__annotations__ = hints
+    return twin
 
 
 def globals_named(owner: type | FunctionType, namespace: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -200,3 +201,97 @@ class Probe(Server):
 print(Supervisor([Child("p", Probe)]).start("state").proxy("p").inherited())
 """
     assert run(IMPORTS + source) == "True"
+
+
+def test_each_kind_of_class_works_in_each_place(run):
+    table = Path(__file__).with_name("class_table.py").read_text()
+    assert run(table).splitlines() == ["at first", "after a restart"]
+
+
+RUNNER = """
+class Runner(Server):
+    kept = []
+    def rate(self, rule):
+        self.kept.append(rule)  # Or the garbage collector might take the copy of its class.
+        return rule.rate()
+    def echo(self, value): return value
+"""
+
+
+def test_a_copy_is_as_the_class_was_when_it_was_last_sent(run):
+    source = """
+class Base:
+    bonus = 0
+class Rule(Base):
+    def rate(self): return RATE + self.bonus
+
+tree = Supervisor([Child("a", Runner), Child("b", Runner)]).start("state")
+a, b = tree.proxy("a"), tree.proxy("b")
+RATE = 1
+print(a.rate(Rule()))
+RATE = 2
+print(a.rate(Rule()), b.rate(Rule()))
+Rule.bonus = 10
+print(a.rate(Rule()))
+del Rule.bonus
+Base.bonus = 20
+print(a.rate(Rule()))
+RATE = 3
+tree.restart()
+print(a.rate(Rule()))
+"""
+    assert run(IMPORTS + RUNNER + source).split() == ["1", "2", "2", "12", "22", "23"]
+
+
+RULE = """
+class Rule:
+    def rate(self): return 1
+"""
+REPLACE = """
+Old = Rule
+class Rule({base}):
+    def rate(self): return 2
+"""
+KNOWER = """
+class Knower(Runner):
+    def make(self): return Rule()
+tree = Supervisor([Child("k", Knower), Child("r", Runner)]).start("state")
+"""
+PASS_OLD = """
+for server in tree.proxy("k"), tree.proxy("r"):
+    try:
+        print(server.rate(Old()), end=" ")
+    except TypeError as error:
+        print("unclear" if "classes are named Rule" in str(error) else error, end=" ")
+"""
+
+
+@pytest.mark.parametrize("base, restarted", [("Old", "1"), ("", "unclear")])
+def test_a_class_that_has_lost_its_name_is_not_taken_for_its_successor(run, base, restarted):
+    source = RULE + KNOWER + REPLACE.format(base=base) + PASS_OLD + "\ntree.restart()" + PASS_OLD
+    source += "print(type(server.echo(Old())) is Old, server.rate(Rule()))"
+    assert run(IMPORTS + RUNNER + source).split() == ["1", "1", restarted, "1", "True", "2"]
+
+
+def test_a_second_run_cannot_mean_a_class_that_has_lost_its_name(program, run):
+    source = IMPORTS + RUNNER + RULE + REPLACE.format(base="Old") + KNOWER + PASS_OLD + "print()"
+    assert program(source + WAIT).stdout.readline().split() == ["1", "1"]
+    assert run(source).split() == ["unclear", "1"]
+
+
+def test_a_class_from_an_annotation_shares_the_servers_globals(run):
+    source = """
+SEEN = []
+class Rule:
+    def rate(self): return len(SEEN)
+class Broken:
+    lock = threading.Lock()
+class Counter(Runner):
+    def other(self, rule: Rule | Broken): pass
+    def see(self, rule: Rule):
+        SEEN.append(rule)
+        return rule.rate()
+
+print(Supervisor([Child("c", Counter)]).start("state").proxy("c").see(Rule()))
+"""
+    assert run(IMPORTS + RUNNER + source) == "1"
