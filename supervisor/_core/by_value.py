@@ -95,7 +95,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
                         self._add_extra(class_parts.set_on_member, (arrival, key), name, value)
         if parcel.in_spec and cls.__module__ in SCRIPTS:
             script = getattr(sys.modules.get(cls.__module__), "__dict__", {})
-            self._publish(cls, script, _Call(_script, cls.__module__))
+            self._publish(cls, script, _put_in_script, cls.__module__)
         return class_parts.reduce(cls, super().reducer_override(cls), arrival, self._hints(cls))
 
     def _dynamic_function_reduce(self, function: FunctionType) -> _Reduction:
@@ -103,20 +103,21 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         twin = annotations.replaced(function, self._hints(function))
         reduction: _Reduction = super()._dynamic_function_reduce(twin)
         if self._parcel.in_spec:
-            self._publish(function, function.__globals__, self.globals_ref[id(twin.__globals__)])
+            here = function.__globals__
+            self._publish(function, here, setitem, self.globals_ref[id(here)])
         return reduction
 
     def _reduce_field(self, field: Any) -> _Reduction:
         make, args, (_, slots), *_ = field.__reduce_ex__(2)
         return make, args, (None, slots | {"type": self._hint(setattr, field, "type", field.type)})
 
-    def _publish(self, code: _Code, here: dict[str, Any], there: object) -> None:
+    def _publish(self, code: _Code, here: dict[str, Any], put: extras.Put, there: object) -> None:
         """Put names where `typing.get_type_hints`, `pickle` and later messages look for them."""
         for name, value in annotations.globals_named(code, here).items():
-            self._add_extra(setitem, there, name, value)
+            self._add_extra(put, there, name, value)
         name = code.__qualname__
         if "." not in name and script_classes.in_script(code.__module__, name) is code:
-            self._add_extra(setitem, _Call(_script, code.__module__), name, code)
+            self._add_extra(_put_in_script, code.__module__, name, code)
 
     def _hints(self, code: _Code) -> dict[str, Any]:
         hints: dict[str, Any] = {}
@@ -221,6 +222,9 @@ def _cached(function: FunctionType, parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
 
 
-def _script(name: str) -> dict[str, Any]:
-    SCRIPTS.add(name)
-    return vars(sys.modules.setdefault(name, ModuleType(name)))
+def _put_in_script(module: str, name: str, value: object) -> None:
+    SCRIPTS.add(module)
+    script = vars(sys.modules.setdefault(module, ModuleType(module)))
+    # A program that loads a child's code, to read a dead letter, keeps what it has defined.
+    if getattr(script.get(name), "__module__", None) not in SCRIPTS:
+        script[name] = value

@@ -53,7 +53,9 @@ def _make(arrival: Arrival, make: Callable[..., type], args: tuple[Any, ...]) ->
     label = arrival.label
     cls = arrival.filled.get(arrival.number)
     if cls is None and not arrival.in_spec:
-        cls = script_classes.find_own(label) or script_classes.find_copy(label)
+        cls = script_classes.find_own(label)
+    if cls is None:
+        cls = script_classes.find_same(label)
     if cls is None:
         cls = make(*args)
         cls.__qualname__ = label.name

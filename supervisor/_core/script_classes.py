@@ -91,15 +91,16 @@ def find_own(label: Label) -> type | None:
     return cls
 
 
-def find_copy(label: Label) -> type | None:
-    return _by_token.get(label.token)
+def find_same(label: Label) -> type | None:
+    """The very class, or its copy. A child's code gives no token to one that has a name."""
+    return _by_token.get(label.token) if label.token else _named(label)
 
 
 def resolve(label: Label, definition: bytes | str) -> type:
     """Called by unpickling. `definition` is a pickle of the class, or why there is none."""
     if (cls := find_own(label)) is not None:
         return cls
-    # It may or may not be the class that the receiver has. A copy would be equal to neither.
+    # It may be a class that the receiver has, whose instances would not equal those of a copy.
     if label.replaced and (_named(label) or _namesakes(label)):
         raise _unclear(label)
     problem = f"class {label.name} is unknown here, and cannot be sent"
@@ -109,7 +110,7 @@ def resolve(label: Label, definition: bytes | str) -> type:
         copy: type = pickle.loads(definition)
     except Exception as error:
         raise TypeError(f"{problem}: {error}") from error
-    return find_copy(label) or copy  # Another thread may have been first.
+    return find_same(label) or copy  # Another thread may have been first.
 
 
 def _new_token() -> tuple[int, bytes]:

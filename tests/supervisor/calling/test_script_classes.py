@@ -295,3 +295,22 @@ class Counter(Runner):
 print(Supervisor([Child("c", Counter)]).start("state").proxy("c").see(Rule()))
 """
     assert run(IMPORTS + RUNNER + source) == "1"
+
+
+def test_reading_a_dead_letter_leaves_the_scripts_classes_in_place(run):
+    source = """
+import time
+from supervisor.server import cast
+class Poster(Book):
+    def post(self): cast(self.refuse, Entry(Side.DEBIT))
+    def refuse(self, entry): raise Closed
+
+before = Entry, Poster
+tree = Supervisor([Child("p", Poster)]).start("state")
+tree.proxy("p").post()
+deadline = time.monotonic() + 30
+while not (letters := tree.dead_letters()) and time.monotonic() < deadline:
+    time.sleep(0.01)
+print((Entry, Poster) == before, letters[0].args == (Entry(Side.DEBIT),))
+"""
+    assert run(IMPORTS + CLASSES + source) == "True True"
