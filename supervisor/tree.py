@@ -2,7 +2,7 @@
 
 from supervisor._calling.specs import Child, Family
 from supervisor._calling.tree import Supervisor, Tree, connect, running_pid, this_tree
-from supervisor._core.ledger import DeadLetter
+from supervisor._core.letters import DeadLetter
 from supervisor._core.spec import ChildInfo
 from supervisor._os.system import memory_of
 

@@ -6,13 +6,21 @@ from supervisor._core.context import ANY_SERVER
 from supervisor._core.messages import Activity
 from supervisor.errors import Deadlock
 
+_WHILE_STARTING = 10  # Sightings.
+
 
 class CycleFinder:
-    """For one wait of one server."""
+    """For one wait of one server.
+
+    What a supervisor knows may be out of date: a server that is slow or frozen still counts as
+    waiting when its answer has been sent. So a cycle counts only if, once all of its servers were
+    waiting, each of them has looked for its answer and found none.
+    """
 
     def __init__(self, path: str, target: str) -> None:
         self._path, self._target = path, target
-        self._last: list[str] = []
+        self._waits: object = None
+        self._looks: dict[str, int] = {}  # As of the second sighting, when all had begun to wait.
         self._sightings = 0
 
     async def check(
@@ -22,20 +30,28 @@ class CycleFinder:
 
         Raises `Deadlock` if they form a cycle, and this server is the one to break it.
         """
-        ring, starting = [self._path, self._target], _if_starting(self._target, activity)
-        while activity.waiting_for is not None and activity.waiting_for not in ring:
-            ring.append(activity.waiting_for)
-            activity = await ask(activity.waiting_for)
-            starting += _if_starting(ring[-1], activity)
-        cycle = ring if activity.waiting_for == self._path else []
-        self._sightings = self._sightings + 1 if cycle and cycle == self._last else 0
-        self._last = cycle
-        # It must be seen again, as it is pieced together from several moments. If a member is
-        # starting, wait longer still: the one that it calls will most likely let it in.
-        is_up = not starting and self._sightings > 0 and (await ask(self._path)).is_up
-        if self._sightings >= (1 if is_up else 10) and self._path == min(cycle):
-            raise Deadlock(f"servers wait for each other: {' -> '.join([*cycle, self._path])}")
+        chain = {self._target: activity}
+        while (path := activity.waiting.path) and path != self._path and path not in chain:
+            activity = chain[path] = await ask(path)
+        starting = [own for path, seen in chain.items() for own in _if_starting(path, seen)]
+        if activity.waiting.path != self._path:
+            self._waits = None
+        elif self._is_lasting(chain) and self._path < min(chain):
+            # If one is starting, wait longer: the one that it calls will most likely let it in.
+            is_up = not starting and (await ask(self._path)).is_up
+            if is_up or self._sightings > _WHILE_STARTING:
+                ring = " -> ".join([self._path, *chain, self._path])
+                raise Deadlock(f"servers wait for each other: {ring}")
         return starting
+
+    def _is_lasting(self, chain: dict[str, Activity]) -> bool:
+        waits = {path: (seen.pid, seen.waiting.number) for path, seen in chain.items()}
+        looks = {path: seen.waiting.looks for path, seen in chain.items()}
+        self._sightings, self._waits = self._sightings + 1 if waits == self._waits else 1, waits
+        if self._sightings <= 2:
+            self._looks = looks
+        # Two more, as the next to be reported may have been made already.
+        return all(count >= self._looks[path] + 2 for path, count in looks.items())
 
 
 def _if_starting(path: str, activity: Activity) -> list[str]:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from supervisor._core import codec
-from supervisor._core.ledger import DeadLetter, Fields
+from supervisor._core.letters import DeadLetter, from_stored
+from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
 from supervisor._core.values import Values
 from supervisor._store import survey
@@ -19,17 +20,8 @@ def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
 
 
 def _decode(letter: Fields, tree: Spec | None) -> DeadLetter:
-    args, kwargs = _arguments(letter["arguments"], tree and tree.find(letter["holder"]))
-    return DeadLetter(
-        letter["id"],
-        letter["from"],
-        letter["to"],
-        letter["method"],
-        None if args is None else tuple(args),
-        kwargs,
-        letter["cause"],
-        letter["time"],
-        letter["holder"],
+    return from_stored(
+        letter, *_arguments(letter["arguments"], tree and tree.find(letter["holder"]))
     )
 
 

@@ -58,28 +58,24 @@ class Link:
         """
         if context.host is not None:
             return self._call_from(context.host, self.new_call(method, args, kwargs)).result()
-        try:
-            mailbox = self._idle.pop()
-        except IndexError:
+        if (mailbox := self._idle.take()) is None:
             return complete(self.send(BLOCKING, self.new_call(method, args, kwargs))).result()
         try:
             new_id, key, known = self.session.new_id(), keys.current(), self._seq
             call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
-            message = mailbox.try_exchange(encode_call(call), TICK)
+            message = mailbox.try_exchange(encode_call((*call, None, "", False)), TICK)
         except BaseException:
             mailbox.close()
             raise
         if not message:  # It is slow, or parked.
             return complete(self.send(BLOCKING, Call(*call), sent=(mailbox, known))).result()
-        _, value, failure, _, _, _ = self._finish(method, mailbox, message)
-        if failure is not None:
-            raise failure.exception()
-        return value
+        reply = self._finish(method, mailbox, message)
+        return reply[1] if reply[2] is None else Reply(*reply).result()
 
     async def call_in_loop(self, waiter: Waiter, call: Call) -> Any:
-        if context.host is not None:
-            call = context.host.name_thread_call(self.address, call)
-        return (await self.send(waiter, call)).result()
+        if context.host is None:
+            return (await self.send(waiter, call)).result()
+        return (await self._send_from_thread(context.host, waiter, call)).result()
 
     async def send(
         self,
@@ -97,9 +93,7 @@ class Link:
             try:
                 if mailbox is None:
                     request = call.encode()
-                    try:
-                        mailbox = self._idle.pop()
-                    except IndexError:
+                    if (mailbox := self._idle.take()) is None:
                         watch = watch or _Watch(self, waiter, host)
                         mailbox = await self._connect(waiter, watch)
                     known = self._seq
@@ -125,7 +119,7 @@ class Link:
             watch = watch or _Watch(self, waiter, host)
             resends = resends or Resends(call.since)
             overran, before = overruns.read(self.session.settings.directory, self.path), overran
-            if call.id in overran:
+            if call.task in overran:
                 raise resend.overran(call.method, self.path)
             loss = Loss(watch.clock.elapsed(), self._timeout, read_at, excused=overran != before)
             resends = resends.after(loss)
@@ -151,12 +145,26 @@ class Link:
     def send_from(
         self, host: context.Host | None, call: Call, before_sending: Callable[[int], None] | None
     ) -> Reply:
-        return complete(self.send(BLOCKING, call, host, before_sending))
+        try:
+            return complete(self.send(BLOCKING, call, host, before_sending))
+        finally:
+            if host is not None:
+                host.end_wait()
 
     def _call_from(self, host: context.Host, call: Call) -> Reply:
         if host.thread == get_ident():
             return host.call_out(self.address, call, partial(self.send_from, host))
-        return complete(self.send(BLOCKING, host.name_thread_call(self.address, call)))
+        return complete(self._send_from_thread(host, BLOCKING, call))
+
+    async def _send_from_thread(self, host: context.Host, waiter: Waiter, call: Call) -> Reply:
+        call, tell = host.thread_call(self.address, call)
+        try:
+            reply = await self.send(waiter, call)
+        except Exception as error:
+            tell(Reply.of_error(error))
+            raise
+        tell(reply)
+        return reply
 
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
         create = self.spec is not None and self.log_id is None
@@ -224,7 +232,7 @@ class _Watch:
             if self._host:
                 self._host.note_wait(self._link.path)
                 starting = await self._cycles.check(activity, self._nudge)
-                self._host.note_wait(self._link.path, starting)
+                self._host.note_wait(starting=starting)
         except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
         if mailbox is not None and mailbox.peer != activity.pid:

@@ -12,6 +12,12 @@ _MOST = 4096
 class Idle(list[Mailbox]):
     """One proxy's mailboxes that no call is using. They close when the proxy is dropped."""
 
+    def take(self) -> Mailbox | None:
+        try:
+            return self.pop()
+        except IndexError:  # Asking first would let another thread in between.
+            return None
+
 
 class Pool:
     def __init__(self) -> None:

@@ -26,7 +26,7 @@ from supervisor._core import messages, policy
 from supervisor._core.codec import Failure
 from supervisor._core.context import Address, Send
 from supervisor._core.fingerprint import checksum
-from supervisor._core.ledger import DeadLetter
+from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
@@ -245,7 +245,10 @@ class Tree:
         return letters.read(self.directory, self._session.client.spec)
 
     def retry(self, letter: DeadLetter) -> None:
-        """Replace a dead letter by a new cast of the same call."""
+        """Resume an unfinished call and wait for its end, or send a failed cast again.
+
+        If it fails again it is still a dead letter, and this does not raise.
+        """
         Link(self._session, letter.holder).call(RETRY, letter.id)
 
     def discard(self, letter: DeadLetter) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
-from supervisor._core.ledger import DeadLetter
+from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Reply
 from supervisor._core.spec import ChildInfo, Launch
 
@@ -57,14 +57,17 @@ class Host(Protocol):
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         """Make a call to another server, or give an order, as a step of the running call."""
 
-    def name_thread_call(self, target: Address, call: Call) -> Call:
-        """A call from another thread of the server, with the id that it is to have."""
+    def thread_call(self, target: Address, call: Call) -> tuple[Call, Callable[[Reply], None]]:
+        """A call from another thread, as it is to be sent, and a function to give its reply to."""
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
-        """Another process keeps this one waiting: a supervisor, or the server at this path.
+        """Another process keeps this one waiting.
 
-        `starting` are those who are not up yet, of that server and those it waits for in turn.
+        With `target`, this one has just looked for that server's answer in vain. `starting` are
+        those who are not up yet, of that server and those it waits for in turn.
         """
+
+    def end_wait(self) -> None: ...
 
 
 class Tree(Protocol):

@@ -6,7 +6,7 @@ from supervisor._core import codec
 from supervisor._core.spec import Launch, Spec
 from supervisor.errors import SupervisorError
 
-PROTOCOL = 3
+PROTOCOL = 4
 
 # Between a caller and a server. These two travel as plain tuples, which pickle much faster.
 
@@ -30,6 +30,14 @@ class Call(NamedTuple):
     mode: int = Mode.RUN
     key: str | None = None
     sent_at: float = 0.0  # When it was first sent, by the machine's monotonic clock.
+    sender: str | None = None  # The path of the server that made it, if one did.
+    attempt: str = ""  # Names a new attempt at a call that may have become a dead letter.
+    unheard: bool = False  # It is part of a retry or a delivery, so no caller hears a refusal.
+
+    @property
+    def task(self) -> str:
+        """What time limits and resends are about: one attempt at one call."""
+        return self.attempt or self.id
 
     def encode(self) -> bytes:
         return encode_call(self[:])
@@ -54,9 +62,17 @@ class Reply(NamedTuple):
     seq: int  # The log reaches at least this far.
     value: Any = None
     failure: codec.Failure | None = None
-    took_effect: bool = False
+    took_effect: bool | None = False  # None if that is not known.
     needs_to_write: bool = False  # It was sent only to read, and was not carried out.
-    lacks_room: bool = False  # Its failure is the disk's, and not the call's own outcome.
+    # Its failure is a full disk, and not its own outcome. It waits for room in these servers' logs.
+    lacks_room: tuple[str, ...] = ()
+    letter: str = ""  # It is unfinished, and its server keeps it as the dead letter with this id.
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "Reply":
+        """For an error on the way to the server or back."""
+        may_have = error.maybe_applied if isinstance(error, SupervisorError) else True
+        return cls(0, None, codec.Failure.of(error), None if may_have else False)
 
     def encode(self) -> bytes:
         return codec.dumps(self[:])
@@ -65,9 +81,16 @@ class Reply(NamedTuple):
     def decode(cls, message: bytes) -> "Reply":
         return tuple.__new__(cls, codec.loads(message))
 
+    def exception(self) -> Exception:
+        assert self.failure is not None
+        error = self.failure.exception()
+        if self.letter:
+            error.add_note(f"The call is unfinished, and is kept as the dead letter {self.letter}.")
+        return error
+
     def result(self) -> Any:
         if self.failure is not None:
-            raise self.failure.exception()
+            raise self.exception()
         return self.value
 
 
@@ -160,9 +183,17 @@ class Description(NamedTuple):
     listed: bool
 
 
+class Waiting(NamedTuple):
+    """From a server to its supervisor: an inner call drags on, or with no path, has ended."""
+
+    path: str | None
+    number: int = 0  # Tells this wait from the server's others.
+    looks: int = 0  # How often the server has looked for the answer in vain.
+
+
 class Activity(NamedTuple):
     pid: int | None = None
-    waiting_for: str | None = None  # The path of another server.
+    waiting: Waiting = Waiting(None)
     is_up: bool = False  # It has started, and takes calls.
 
 
@@ -201,12 +232,6 @@ class Assignment(NamedTuple):
 
 class Ready(NamedTuple):
     pid: int
-
-
-class Waiting(NamedTuple):
-    """A call to another server drags on, or with None, has ended."""
-
-    path: str | None
 
 
 class Exit(NamedTuple):

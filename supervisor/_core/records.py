@@ -3,30 +3,20 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from json import encoder
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from supervisor.errors import LogDamaged, LogTooNew
 
-FORMAT = 2  # The newest. A log stays in format 1 until a record needs more.
+Fields = dict[str, Any]  # A JSON object.
+
+FORMAT = 3  # The newest. A log stays in format 1 until a record needs more.
 FIELDS = ("seq", "time", "call", "events", "reply")  # Those that every record has.
 _SEAL_SIZE = len(',"crc":"00000000"}')
 _BOM = b"\xef\xbb\xbf"
 
-# `json.dumps` makes such an encoder in each call, which is half the cost of a small value.
-_encode = encoder.c_make_encoder(  # type: ignore[attr-defined]
-    markers=None,
-    default=json.JSONEncoder().default,
-    encoder=encoder.encode_basestring_ascii,
-    indent=None,
-    key_separator=":",
-    item_separator=",",
-    sort_keys=False,
-    skipkeys=False,
-    allow_nan=False,
-)
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _scan = json.JSONDecoder().raw_decode
 
 
@@ -38,11 +28,7 @@ class Record(NamedTuple):
     call: str
     events: list[Any]
     reply: Any
-    fields: dict[str, Any]  # The whole line, with whatever format 2 adds.
-
-
-def to_json(value: Any) -> str:
-    return "".join(_encode(value, 0))
+    fields: dict[str, Any]  # The whole line, with whatever later formats add.
 
 
 def from_json(text: str) -> Any:
@@ -83,10 +69,10 @@ def encode_header(log_id: str, time: float, member: str | None = None) -> bytes:
     return seal(f'{{"seq":0,"time":{time:.6f},"format":1,"id":"{log_id}"{more}')
 
 
-def upgrade_header(line: bytes) -> bytes:
-    """A header's line in the newest format, at the same length, to be written over the old."""
+def upgrade_header(line: bytes, version: int = FORMAT) -> bytes:
+    """A header's line in a later format, at the same length, to be written over the old."""
     sealed = line.removeprefix(_BOM).strip()
-    body = sealed[:-_SEAL_SIZE].replace(b'"format":1,', b'"format":%d,' % FORMAT, 1)
+    body = re.sub(rb'"format":\d,', b'"format":%d,' % version, sealed[:-_SEAL_SIZE], count=1)
     return line.replace(sealed, body + _seal_of(body))
 
 

@@ -3,10 +3,13 @@
 from typing import Any, Literal, NamedTuple
 
 
-class Outcome(NamedTuple):
-    took_effect: bool
-    kind: Literal["value", "error", "unstored"]
+class Answer(NamedTuple):
+    """What came of an inner call."""
+
+    took_effect: bool | None  # None: it ended in an error that leaves this open.
+    kind: Literal["value", "error", "unstored", "unheard"]
     data: Any  # Tagged JSON; or, of what could not be stored, a digest.
+    is_final: bool = True  # If not, it may yet be finished under its id.
 
 
 class Step(NamedTuple):
@@ -16,17 +19,24 @@ class Step(NamedTuple):
     method: str
     arguments: str  # A digest.
     since: int = 0  # How far the target's log reached when it was sent.
-    outcome: Outcome | None = None  # None: it may have been sent, and no answer is known.
+    answer: Answer | None = None  # None: it may have been sent, and nothing more is known.
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Step":
+        *fields, answer = data
+        return cls(*fields)._replace(answer=answer and Answer(*answer))
+
+    @property
+    def took_effect(self) -> bool | None:
+        """None if that is not known."""
+        return self.answer.took_effect if self.answer else None
 
     @property
     def may_have_effect(self) -> bool:
-        return self.outcome is None or self.outcome.took_effect
+        return self.took_effect is not False
 
     def is_like(self, other: "Step") -> bool:
-        return self.is_to(other) and (self.method, self.arguments) == (
-            other.method,
-            other.arguments,
-        )
+        return self[1:5] == other[1:5]
 
     def is_to(self, other: "Step") -> bool:
         return (self.directory, self.path) == (other.directory, other.path)
@@ -38,20 +48,47 @@ class Step(NamedTuple):
 class Steps:
     """In the order made. Those before `place` are behind the run that is under way."""
 
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
+    BY_THREAD = -1  # In place of a position: other threads' calls have no order.
+
+    def __init__(self, saved: Any = ((), ())) -> None:
+        in_order, by_threads = (list(map(Step.from_json, steps)) for steps in saved)
+        self.steps = in_order
+        self.by_threads = {step.id: step for step in by_threads}
         self.place = 0
 
-    @property
-    def took_effect(self) -> bool:
-        return any(step.may_have_effect for step in self.steps)
+    def save(self) -> Any:
+        """As data for JSON."""
+        return [self.steps, list(self.by_threads.values())]
+
+    def took_effect(self, apart_from: str = "") -> bool:
+        """Whether any may have."""
+        return any(step.may_have_effect and step.id != apart_from for step in self._all())
+
+    def done(self) -> list[list[str]]:
+        """The target and the method of each that is known to have taken effect."""
+        return [[step.path, step.method] for step in self._all() if step.took_effect]
 
     def put(self, at: int, step: Step) -> None:
         """Add a step, or say more about the one that is there."""
+        if at == self.BY_THREAD:
+            self.by_threads[step.id] = step
+            return
         is_known = at < len(self.steps) and self.steps[at].id == step.id
         self.steps[at : at + is_known] = [step]
-        if step.outcome and step.outcome.took_effect and self.next_effect(at + 1) is None:
+        if step.took_effect and self.next_effect(at + 1) is None:
             del self.steps[at + 1 :]  # These reads were made before it, and are out of date.
+
+    def reopen(self) -> None:
+        """For a call that is resumed: keep only what it must meet again.
+
+        Only the last effect can be taken further. If the method went on past an earlier one, it
+        had caught that one's error, and may have made up for it.
+        """
+        while self.steps and not self.steps[-1].may_have_effect:
+            self.steps.pop()
+        if self.steps and (answer := self.steps[-1].answer) and not answer.is_final:
+            unheard = answer._replace(kind="unheard", data=None)
+            self.steps[-1] = self.steps[-1]._replace(answer=unheard)
 
     def next_effect(self, start: int | None = None) -> int | None:
         """The next step that a run may not leave out."""
@@ -66,3 +103,6 @@ class Steps:
             if self.steps[at].may_have_effect:
                 break
         return None
+
+    def _all(self) -> list[Step]:
+        return [*self.steps, *self.by_threads.values()]

@@ -27,7 +27,7 @@ class Children:
     def __init__(self, launch: Launch, statuses: Statuses, inherited: set[int]) -> None:
         self._launch, self._statuses, self._inherited = launch, statuses, inherited
         self._descriptor_limit = system.descriptor_limit()  # Before a supervisor raises it.
-        self._server_loop = ServerLoop
+        self._server_loop: type[ServerLoop] = ServerLoop
         if launch.settings.testing:  # No other tree loads the code that crashes.
             from supervisor._serving.faulty import FaultyLoop, use_test_clock
 
@@ -65,10 +65,12 @@ class Children:
                 target(*args)
 
             return ending.run_function(run, policy.stop_limit(spec))
-        loop = self._server_loop(assignment, self._launch.settings, channel, heartbeat)
         lost = NotRunning if assignment.create else LogGone
         check_in_place(self._launch.settings, lost)  # Or it would open another directory's log.
-        loop.start(target, (spec.name, *args) if spec.is_member else args)
+        args = (spec.name, *args) if spec.is_member else args
+        loop = self._server_loop(
+            assignment, self._launch.settings, channel, heartbeat, target, args
+        )
         check_in_place(self._launch.settings, lost)
         ending.run_server(loop.inbox.stop, lambda: _report_ready(channel), loop.serve)
 

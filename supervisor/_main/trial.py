@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from supervisor import logs
 from supervisor._calling.tree import this_tree
 from supervisor._core import codec, context, policy
-from supervisor._core.entry import events_of
+from supervisor._core.draft import events_of
 from supervisor._core.spec import Launch, Spec
 from supervisor._core.values import Values
 from supervisor._os import system
@@ -104,7 +104,7 @@ class _Host:
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
 
-    emit = cast = cancel = logged_events = call_out = name_thread_call = _refuse
+    emit = cast = cancel = logged_events = call_out = thread_call = end_wait = _refuse
 
 
 def _fail(channel: Channel, who: str, error: BaseException) -> NoReturn:

@@ -1,16 +1,16 @@
 """What `cast`, `cast_after` and `cancel` add to the running call's record."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 from supervisor._core import context
 from supervisor._core.context import Address, Target
-from supervisor._core.entry import Entry
-from supervisor._core.ledger import Fields
+from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
-from supervisor._serving.instance import Instance
-from supervisor._serving.recorder import Recorder
+from supervisor._serving.job import Job
+from supervisor._serving.journal import Journal
+from supervisor._serving.replay import Replayer
+from supervisor._store import paths
 from supervisor.errors import Refusal, TooLarge, suggestion
 
 MAX_UNDELIVERED = 100_000
@@ -18,78 +18,78 @@ _NOBODY_COULD_START = (
     "only a listed child or a family's member {}, since nobody could start any other; "
     "{!r} is neither"
 )
+_UNKNOWN = (
+    "it may be half done, and what it did was not noted in full. "
+    "Check the servers that it calls, finish it by hand, and discard it"
+)
 
 
 class Casts:
-    def __init__(
-        self,
-        address: Address,
-        spec: Spec,
-        instance: Instance,
-        recorder: Recorder,
-        entry_for: Callable[[str, bool], Entry],
-    ) -> None:
-        self._address, self._spec, self._instance = address, spec, instance
-        self._recorder, self._entry_for = recorder, entry_for
-        self.prefix = ""  # Of the running call's ids. A rerun has the same, and so the same ids.
-        self._count = 0
+    def __init__(self, address: Address, spec: Spec, replayer: Replayer, journal: Journal) -> None:
+        self._address, self._spec, self._replayer, self._journal = address, spec, replayer, journal
         self._last_route: tuple[str, str] | None = None  # It was found good.
 
-    def begin(self, prefix: str) -> None:
-        self.prefix, self._count = prefix, 0
-
-    def fix_prefix(self) -> str:
-        # Random, and no counter: a server restored from an older copy must use no id again.
-        self.prefix = self.prefix or os.urandom(10).hex()
-        return self.prefix
-
-    def cast(self, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str:
-        self._entry_for("cast()", False)
+    def cast(self, job: Job, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str:
         path, name = self._resolve(method)
         try:
-            arguments = self._instance.values.tag([list(args), kwargs])
+            arguments = self._replayer.values.tag([list(args), kwargs])
         except TypeError as error:
             raise TypeError(
                 f"the arguments of a cast of {name}() must be stored: {error}"
             ) from None
         due = {} if seconds is None else {"due": context.now() + seconds}
-        return self._add({"to": path, "method": name, "arguments": arguments, **due})
+        cast_id = f"{job.fix_cast_prefix()}-{job.casts_made + 1}"
+        self._add(job, {"id": cast_id, "to": path, "method": name, "arguments": arguments, **due})
+        job.casts_made += 1
+        return cast_id
 
-    def cancel(self, timer: str) -> None:
-        fields = self._entry_for("cancel()", False).fields
+    def cancel(self, job: Job, timer: str) -> None:
+        fields = job.draft.fields if job.draft else {}
         if any(cast["id"] == timer for cast in fields.get("casts", ())):
             fields["casts"] = [cast for cast in fields["casts"] if cast["id"] != timer]
-        elif timer in self._recorder.ledger.outbox:
-            self._entry_for("cancel()", True).fields.setdefault("cancelled", []).append(timer)
+        elif timer in self._journal.ledger.outbox:
+            job.draft_for_effect().fields.setdefault("cancelled", []).append(timer)
 
-    def retry(self, letter_id: str) -> None:
-        """Runs as a call of its own, as does `discard`."""
-        if (letter := self._recorder.ledger.letters.get(letter_id)) is None:
+    def retry(self, job: Job, letter_id: str) -> None:
+        """Send a failed cast again. Under its id, so that its target knows how far it got."""
+        if (letter := self._journal.ledger.letters.get(letter_id)) is None:
             raise Refusal("this dead letter was retried or discarded already")
+        if why := self._why_not_again(letter):
+            raise Refusal(f"this dead letter cannot be retried: {why}")
+        cast = {name: letter[name] for name in ("id", "to", "method", "arguments")}
+        self._add(job, cast | {"attempt": os.urandom(12).hex()})
+        self.discard(job, letter_id)
+
+    def discard(self, job: Job, letter_id: str) -> None:
+        if letter_id in self._journal.ledger.letters:
+            job.draft_for_effect().fields["discarded"] = letter_id
+
+    def _why_not_again(self, letter: Fields) -> str:
         if letter["arguments"] is None:
-            raise Refusal("this dead letter cannot be retried: its arguments could not be stored")
+            return "its arguments could not be stored"
+        if "resume" in letter:
+            return "its arguments can no longer be read"
         try:
             self._check_route(letter["to"], letter["method"])
         except (TypeError, AttributeError) as error:
-            raise Refusal(f"this dead letter cannot be retried: {error}") from None
-        self._add({name: letter[name] for name in ("to", "method", "arguments")})
-        self.discard(letter_id)
+            return str(error)
+        if "done" in letter:
+            return ""
+        # It is of format 2. A server that has never called another has no file of pending calls.
+        target = context.launch and context.launch.spec.find(letter["to"])
+        assert target is not None
+        log = f"{self._address.directory}/{paths.log_of(letter['to'], target.log)}"
+        is_cast = letter["to"] != letter["holder"] or letter["from"] == letter["holder"]
+        return "" if is_cast and not os.path.exists(paths.companion(log, "pending")) else _UNKNOWN
 
-    def discard(self, letter_id: str) -> None:
-        if letter_id in self._recorder.ledger.letters:
-            self._entry_for("discard()", True).fields["discarded"] = letter_id
-
-    def _add(self, cast: Fields) -> str:
-        fields = self._entry_for("cast()", True).fields
+    def _add(self, job: Job, cast: Fields) -> None:
+        fields = job.draft_for_effect().fields
         coming = len(fields.get("casts", ())) - len(fields.get("cancelled", ()))
-        if len(self._recorder.ledger.outbox) + coming >= MAX_UNDELIVERED:
+        if len(self._journal.ledger.outbox) + coming >= MAX_UNDELIVERED:
             raise TooLarge(
                 f"{self._address.path!r} has {MAX_UNDELIVERED:,} undelivered casts and timers"
             )
-        self._count += 1
-        cast_id = f"{self.fix_prefix()}-{self._count}"
-        fields.setdefault("casts", []).append({"id": cast_id, **cast})
-        return cast_id
+        fields.setdefault("casts", []).append(cast)
 
     def _resolve(self, method: Any) -> tuple[str, str]:
         target = getattr(method, "target", None)
@@ -103,7 +103,7 @@ class Casts:
         return target.address.path, target.method
 
     def _name_of_own(self, method: Any) -> str:
-        server = self._instance.server
+        server = self._replayer.server
         if getattr(method, "__self__", None) is server:
             # Under a decorator, a method's `__name__` need not be the one that it is called by.
             for name in method.__name__, *self._spec.methods:

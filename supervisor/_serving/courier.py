@@ -1,24 +1,22 @@
 """Delivers a server's casts: each as a call with a lasting id, and in order to each target."""
 
 import os
-import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from heapq import heapify, heappop, heappush
 from itertools import accumulate, count, islice
 
-from supervisor._core import codec, context, ledger, policy
-from supervisor._core.entry import Entry
-from supervisor._core.ledger import Fields
+from supervisor._core import codec, context, letters, policy
+from supervisor._core.draft import Draft
 from supervisor._core.messages import Call, Mode, Reply
-from supervisor._core.records import to_json
+from supervisor._core.records import Fields, to_json
 from supervisor._core.spec import join
 from supervisor._core.values import Values
 from supervisor._os.deadline import Deadline
-from supervisor._serving.recorder import Recorder
+from supervisor._serving.job import Job
+from supervisor._serving.journal import Journal
 from supervisor._serving.tasks import Tasks
-from supervisor._store import operator_log
 from supervisor.errors import DiskError, SupervisorError, UnknownChild
 
 _AT_ONCE = 64  # Targets.
@@ -33,74 +31,81 @@ class _Queue(deque[str]):
 
 
 class Courier:
-    def __init__(
-        self,
-        path: str,
-        recorder: Recorder,
-        values: Values,
-        tasks: Tasks,
-        run_here: Callable[[Call], Reply | None],
-        commit: Callable[[], None],
-    ) -> None:
-        """`run_here` delivers to this server itself, or gives None if that must wait."""
-        self._path, self._recorder, self._values, self._tasks = path, recorder, values, tasks
-        self._run_here, self._commit = run_here, commit
-        self._outbox = recorder.ledger.outbox
-        self.maybe_sent = set(self._outbox)  # By this process or an earlier one.
+    def __init__(self, journal: Journal, values: Values, tasks: Tasks) -> None:
+        self._path, self._journal, self._values, self._tasks = journal.path, journal, values, tasks
+        self._outbox = journal.ledger.outbox
         self._timers: list[tuple[float, int, str]] = []  # A heap.
         self._order = count()
         self._queues: dict[str, _Queue] = {}
         self._ready: deque[str] = deque()  # Targets whose turn may come,
-        self._down: list[str] = []  # and those that could not be reached.
+        self._down: list[str] = []  # and those that could not be reached just now.
         self._retry, self._quiet = Deadline(0), Deadline(0)
+        self._own: Job | None = None
         self.deliveries = 0
-        self.has_news = False  # Casts have come since its last turn.
-        self.add(self._outbox.values())
-
-    def add(self, casts: Iterable[Fields]) -> None:
-        self.has_news = True
-        for cast in casts:
-            if "due" in cast:
-                heappush(self._timers, (cast["due"], next(self._order), cast["id"]))
-            else:
-                self._enqueue(cast)
-        if len(self._timers) > 2 * len(self._outbox) + 64:  # Most of them were cancelled.
-            self._timers = [timer for timer in self._timers if timer[2] in self._outbox]
-            heapify(self._timers)
+        new = {cast["id"] for cast in journal.new_casts}
+        self._maybe_sent = self._outbox.keys() - new  # By this process or an earlier one.
+        self._add(cast for cast in self._outbox.values() if cast["id"] not in new)
+        self._release_timers(context.now() if not new else 0)
+        # The targets that could not be reached when they were last tried.
+        entry = journal.index_entry
+        self.waits_for = frozenset(self._queues.keys() & (entry.written.waits_for if entry else ()))
 
     def turn(self) -> float | None:
         """Call it when all records are on disk. Returns the seconds until it is needed again."""
-        now, self.has_news = context.now(), False
-        while self._timers and self._timers[0][0] <= now:
-            if cast := self._outbox.get(heappop(self._timers)[2]):
-                self._enqueue(cast)
+        journal = self._journal
+        new, journal.new_casts = journal.new_casts, []
+        self._add(new)
+        self._release_timers(context.now())
         if self._down and self._retry.passed():
             self._ready.extend(self._down)
             self._down = []
         self._tasks.resume_ready()
         for _ in range(min(len(self._ready), _AT_ONCE - len(self._tasks))):
             self._tasks.start(self._deliver_next(self._ready.popleft()))
-        if self._recorder.delivered and self._quiet.passed():
-            self._recorder.acknowledge()
+        if journal.delivered and self._quiet.passed():
+            journal.acknowledge()
             self._quiet = Deadline(_RETRY)
         return self._patience()
 
+    def take_own(self) -> Job | None:
+        """A cast to this server itself, to be served before the next turn or not at all."""
+        job, self._own = self._own, None
+        return job
+
     def stop(self) -> None:
         self._tasks.close()
-        self._recorder.acknowledge()
+        self._journal.acknowledge()
 
     async def send(self, target: str, call: Call) -> Reply | None:
-        if target == self._path:
-            return self._run_here(call)
-        assert context.link_to is not None
-        return await context.link_to(target).send(self._tasks, call)
+        if target != self._path:
+            assert context.link_to is not None
+            return await context.link_to(target).send(self._tasks, call)
+        job = self._own = Job(call.encode())
+        await self._tasks.sleep(0)
+        return Reply.decode(job.reply) if job.reply else None
+
+    def _add(self, casts: Iterable[Fields]) -> None:
+        for cast in casts:
+            if "due" in cast:
+                heappush(self._timers, (cast["due"], next(self._order), cast["id"]))
+            else:
+                self._release_timers(cast["made"])  # So the order is the same after a restart.
+                self._enqueue(cast)
+        if len(self._timers) > 2 * len(self._outbox) + 64:  # Most of them were cancelled.
+            self._timers = [timer for timer in self._timers if timer[2] in self._outbox]
+            heapify(self._timers)
+
+    def _release_timers(self, now: float) -> None:
+        while self._timers and self._timers[0][0] <= now:
+            if cast := self._outbox.get(heappop(self._timers)[2]):
+                self._enqueue(cast)
 
     def _patience(self) -> float | None:
         if self._ready and len(self._tasks) < _AT_ONCE:
             return 0.0
         waits = [self._tasks.patience()]
-        if self._down or self._recorder.delivered:
-            waits.append(policy.TICK)
+        if self._down or self._journal.delivered:
+            waits.append(policy.TICK if self._journal.delivered else _RETRY)
         if self._timers:  # In short steps, as the wall clock may be set meanwhile.
             waits.append(min(self._timers[0][0] - context.now(), context.clock_check))
         return min((wait for wait in waits if wait is not None), default=None)
@@ -118,9 +123,11 @@ class Courier:
         if not done and (cast := self._outbox.get(queue[0])) and not await self._deliver(cast):
             if not self._down:
                 self._retry = Deadline(_RETRY)
+            self.waits_for |= {target}
             return self._down.append(target)
+        self.waits_for -= {target}
         for _ in range(done or 1):
-            self.maybe_sent.discard(queue.popleft())
+            self._maybe_sent.discard(queue.popleft())
         if queue:
             self._ready.append(target)
         else:
@@ -130,7 +137,7 @@ class Courier:
         """Casts that have queued up share a sync. Returns how many are delivered or given up."""
         if len(requests := self._next_batch(queue)) < 2:
             return 0
-        self.maybe_sent.update(ids := list(requests))
+        self._maybe_sent.update(ids := list(requests))
         batch = Call(os.urandom(8).hex(), "", tuple(requests.values()), {}, mode=Mode.BATCH)
         try:
             reply = await self.send(target, batch)
@@ -139,11 +146,11 @@ class Courier:
         if reply is None or reply.value is None:
             return 0
         done: int = reply.value
-        self.maybe_sent.difference_update(ids)
+        self._maybe_sent.difference_update(ids)
         self._note_delivered(*ids[:done])
         queue.batch_size = min(_MOST_IN_BATCH, max(2, 2 * done))
-        if reply.failure and not reply.lacks_room and (failed := self._outbox.get(ids[done])):
-            done += self._give_up(failed, reply.failure.summary)
+        if reply.failure and (failed := self._outbox.get(ids[done])):
+            done += self._settle(failed, reply)
         return done
 
     def _next_batch(self, queue: _Queue) -> dict[str, bytes]:
@@ -152,7 +159,7 @@ class Courier:
         with suppress(KeyError, ValueError, TypeError, SupervisorError):
             for cast_id in islice(queue, queue.batch_size):
                 size += len(to_json((cast := self._outbox[cast_id])["arguments"]))
-                if size > _LARGEST_BATCH or cast_id in self.maybe_sent:
+                if size > _LARGEST_BATCH or cast_id in self._maybe_sent:
                     break
                 requests[cast_id] = self._call(cast).encode()
         return requests
@@ -164,45 +171,56 @@ class Courier:
             call.encode()
         except (ValueError, TypeError, SupervisorError) as error:
             return self._give_up(cast, codec.describe(error))
-        self.maybe_sent.add(call.id)
+        self._maybe_sent.add(call.id)
         try:
             reply = await self.send(cast["to"], call)
         except UnknownChild as error:
             return self._give_up(cast, codec.describe(error))
         except SupervisorError:  # Only the target's own word makes a dead letter.
             return False
-        if reply is None or reply.lacks_room:
+        return reply is not None and self._settle(cast, reply)
+
+    def _settle(self, cast: Fields, reply: Reply) -> bool:
+        """False if it must be tried again."""
+        if reply.lacks_room:
             return False
-        if reply.failure is not None:
-            return self._give_up(cast, reply.failure.summary)
-        self._note_delivered(call.id)
-        return True
+        if reply.failure is None or reply.letter:  # If it is unfinished, its target keeps it.
+            self._note_delivered(cast["id"])
+            return True
+        return self._give_up(cast, reply.failure.summary, did_nothing=not reply.took_effect)
 
     def _call(self, cast: Fields) -> Call:
-        cast_id, (args, kwargs) = cast["id"], self._values.decode(cast["arguments"])
-        since = 0 if cast_id in self.maybe_sent else None
+        args, kwargs = self._values.decode(cast["arguments"])
         return Call(
-            cast_id, cast["method"], tuple(args), kwargs, since, mode=Mode.DELIVER, key=cast_id
+            cast["id"],
+            cast["method"],
+            tuple(args),
+            kwargs,
+            since=0 if cast["id"] in self._maybe_sent else None,
+            mode=Mode.DELIVER,
+            key=cast["id"],
+            sender=self._path,
+            attempt=cast.get("attempt", ""),
         )
 
     def _note_delivered(self, *cast_ids: str) -> None:
         for cast_id in cast_ids:
-            self._recorder.note_delivered(cast_id)
+            self._journal.note_delivered(cast_id)
         self._quiet = Deadline(policy.TICK)
         self.deliveries += len(cast_ids)
 
-    def _give_up(self, cast: Fields, cause: str) -> bool:
-        entry, path = Entry(), self._path
-        entry.fields["sent"] = [cast["id"]]
-        entry.fields["letter"] = ledger.letter(
-            cast, sender=path, holder=path, cause=cause, time=time.time()
+    def _give_up(self, cast: Fields, cause: str, did_nothing: bool = True) -> bool:
+        """Only a target's record of format 2 leaves open whether the cast did something."""
+        draft, path = Draft(), self._path
+        letter = letters.stored(cast, sender=path, holder=path, cause=cause, time=context.now())
+        draft.fields.update(
+            sent=[cast["id"]], letter=letter | ({"done": []} if did_nothing else {})
         )
         try:
-            self._recorder.write("", entry)
+            self._journal.append("", draft)
         except DiskError:
             return False
-        self._commit()
-        operator_log.note(f"{path}: a dead letter, {cast['method']}() to {cast['to']!r}: {cause}")
+        self._journal.commit()
         return True
 
 

@@ -10,16 +10,21 @@ from typing import Any
 
 from supervisor._core import compare, context
 from supervisor._core.context import Address, Send
-from supervisor._core.messages import PARKED, Call, Reply
+from supervisor._core.draft import Draft
+from supervisor._core.messages import PARKED, Assignment, Call, Reply
 from supervisor._core.policy import TICK
+from supervisor._core.records import Fields
+from supervisor._core.spec import Settings
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.courier import Courier
-from supervisor._serving.host import Host
 from supervisor._serving.inbox import Inbox
-from supervisor._serving.instance import Instance
+from supervisor._serving.job import Job
+from supervisor._serving.journal import Journal
 from supervisor._serving.loop import ServerLoop
+from supervisor._serving.replay import Replayer
+from supervisor._serving.runtime import Runtime
 from supervisor._store.log import Log
-from supervisor._store.pending import PendingFile
+from supervisor._store.pending import Pending, PendingFile
 from supervisor._store.switches import Switches, skipped_time
 
 _switches: Switches  # One server to a process.
@@ -68,7 +73,22 @@ class FaultyPendingFile(PendingFile):
         super().write_at(fd, data, offset)
 
 
-class InspectedInstance(Instance):
+class FaultyJournal(Journal):
+    def note(self, call: Pending, news: Fields | None = None, *, sync: bool = False) -> None:
+        is_first = not call.is_in_file
+        super().note(call, news, sync=sync)
+        if is_first and call.intent.id in self.ledger.letters:
+            _crash_if("before_resume")
+
+    def append(self, call_id: str, draft: Draft) -> None:
+        if "letter" in draft.fields:
+            _crash_if("before_letter")
+        elif any("attempt" in cast for cast in draft.fields.get("casts", ())):
+            _crash_if("before_resume")
+        super().append(call_id, draft)
+
+
+class InspectedReplayer(Replayer):
     def run_start_hook(self) -> None:
         before = compare.attributes(self.server)
         super().run_start_hook()
@@ -94,11 +114,11 @@ class InspectedInstance(Instance):
         return difference
 
 
-class FaultyHost(Host):
-    instance: InspectedInstance
+class FaultyRuntime(Runtime):
+    replayer: InspectedReplayer
 
     def look_up(self, name: str) -> Callable[..., Any]:
-        return self.instance.compare if name == compare.METHOD else super().look_up(name)
+        return self.replayer.compare if name == compare.METHOD else super().look_up(name)
 
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         def send_and_crash(call: Call, before_sending: Callable[[int], None] | None) -> Reply:
@@ -129,32 +149,31 @@ def use_test_clock(directory: Path) -> None:
 
 
 class FaultyInbox(Inbox):
-    log: FaultyLog
+    _log: FaultyLog
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
-        if self.log.appended and message != PARKED:
+        if self._log.appended and message != PARKED:
             half = len(message).to_bytes(4) + message[: len(message) // 2]
             _crash_if("mid_reply", lambda: mailbox.socket.send(half))
-            self.log.appended = False
+            self._log.appended = False
         super().reply(mailbox, message)
+
+    def _read(self) -> Job | None:
+        if job := super()._read():
+            _crash_if("before_handle")
+        return job
 
 
 class FaultyLoop(ServerLoop):
     inbox_class = FaultyInbox
     log_class = FaultyLog
     pending_class = FaultyPendingFile
-    instance_class = InspectedInstance
-    host_class = FaultyHost
+    journal_class = FaultyJournal
+    replayer_class = InspectedReplayer
+    runtime_class = FaultyRuntime
     courier_class = FaultyCourier
-    inbox: FaultyInbox
-    log: FaultyLog
 
-    def start(self, *args: Any) -> None:
+    def __init__(self, assignment: Assignment, settings: Settings, *rest: Any) -> None:
         global _switches
-        _switches = Switches(self.settings.directory, self.path)
-        super().start(*args)
-        self.inbox.log = self.log
-
-    def handle(self, mailbox: Mailbox, request: bytes) -> None:
-        _crash_if("before_handle")
-        super().handle(mailbox, request)
+        _switches = Switches(settings.directory, assignment.path)
+        super().__init__(assignment, settings, *rest)

@@ -1,50 +1,73 @@
 """A server's mailboxes and its channel: what has come, and what goes back."""
 
+import os
 import select
 import socket
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 
+from supervisor._core import codec
+from supervisor._core.messages import Call, Greeting, Waiting
 from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
+from supervisor._os.heartbeat import Heartbeat
 from supervisor._os.mailbox import LOST, Mailbox
+from supervisor._serving.job import Job
+from supervisor._store.log import Log
 
 _HUNG_UP = select.POLLHUP | select.POLLERR | select.POLLNVAL
 
 
 class Inbox:
-    def __init__(self, channel: Channel, greeting: Callable[[], bytes]) -> None:
+    """A request is read only when its turn has come, if that can be helped.
+
+    If the server dies, the kernel tells a caller whose request was still unread, and that caller
+    then knows that its call did not take effect.
+    """
+
+    def __init__(self, channel: Channel, heartbeat: Heartbeat, log: Log, timeout: float) -> None:
         self.is_stopping = False
-        self.is_crowded = False  # More than one thing came at once.
-        self._channel, self._greeting = channel, greeting
+        self.ready: list[tuple[int, int]] = []  # What the last poll found, and is yet to be read.
+        self.queue: deque[Job] = deque()  # Calls that were read ahead of their turn.
+        self._channel, self._heartbeat, self._log, self._timeout = channel, heartbeat, log, timeout
         self._mailboxes: dict[int, Mailbox] = {}
         self._watched: set[int] = set()
+        self._waiting = Waiting(None)
         self._poll = select.poll()
         self._poll.register(channel.fd, select.POLLIN)
 
-    def read(self, milliseconds: float | None, handle: Callable[[Mailbox, bytes], None]) -> None:
-        """Wait this long, or for ever. Each request is handled before the next is read."""
-        events = self._poll.poll(milliseconds)
-        self.is_crowded = len(events) > 1
-        for fd, flags in events:
-            if (mailbox := self._mailboxes.get(fd)) is None:
-                if fd == self._channel.fd:
-                    self._read_channel()
-                self.unwatch(fd)
-                continue
-            request = None
-            try:
-                # A call whose caller is gone must not run: its successor may have sent it again.
-                if flags & _HUNG_UP:
-                    raise EOFError
-                if not mailbox.unsent:
-                    request = mailbox.receive()
-                elif mailbox.flush():
-                    self._poll.modify(fd, select.POLLIN)
-            except LOST:
-                self._drop(mailbox)
-            if request is not None:
-                handle(mailbox, request)
+    def poll(self, milliseconds: float | None) -> None:
+        """Wait this long, or for ever."""
+        if self.ready:  # Those who were passed over keep their places, after the supervisor.
+            places = {fd: at for at, (fd, _) in enumerate(self.ready)} | {self._channel.fd: -1}
+            self.ready = sorted(self._poll.poll(0), key=lambda event: places.get(event[0], inf))
+        else:
+            self.ready = self._poll.poll(milliseconds)
+
+    def next_job(self) -> Job | None:
+        return (self.queue and self.take(lambda _: True)) or self._read()
+
+    def take(self, wanted: Callable[[Call], bool]) -> Job | None:
+        """The first such job in the queue."""
+        if job := self.find(wanted):
+            self.queue.remove(job)
+        return job
+
+    def find(self, wanted: Callable[[Call], bool]) -> Job | None:
+        for job in list(self.queue):
+            if not self.has_caller(job.caller):
+                self.queue.remove(job)
+            elif wanted(job.call):
+                return job
+        return None
+
+    def read_ahead(self) -> None:
+        """Put all that has come into the queue."""
+        self.poll(0)
+        while job := self._read():
+            self.queue.append(job)
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
         try:
@@ -53,9 +76,21 @@ class Inbox:
         except OSError:
             pass  # The next poll reports it, unless it was dropped already.
 
-    def has_caller(self, mailbox: Mailbox) -> bool:
+    def has_caller(self, mailbox: Mailbox | None) -> bool:
         """A caller sends nothing while it waits, so one whose pipe is readable has gone."""
-        return self._mailboxes.get(mailbox.fd) is mailbox and not system.is_readable(mailbox.fd)
+        if mailbox is None or self._mailboxes.get(mailbox.fd) is not mailbox:
+            return False
+        return not system.is_readable(mailbox.fd)
+
+    def report_wait(self, target: str | None) -> None:
+        """Tell the supervisor that this server has looked in vain for an answer from `target`."""
+        before = self._waiting
+        if target is None and before.path is None:
+            return
+        # A caller that is still being sent a long reply does not wait in vain.
+        is_new = self._send_rest() or target != before.path
+        self._waiting = Waiting(target, before.number + is_new, before.looks + 1)
+        self._channel.send(codec.dumps(self._waiting))
 
     def watch(self, fd: int, events: int) -> None:
         """Have another descriptor end one wait. It is then no longer watched."""
@@ -78,23 +113,63 @@ class Inbox:
         for mailbox in self._channel, *self._mailboxes.values():
             mailbox.close()
 
+    def _read(self) -> Job | None:
+        while self.ready and not self.is_stopping:
+            fd, flags = self.ready.pop(0)
+            if (mailbox := self._mailboxes.get(fd)) is None:
+                if fd == self._channel.fd:
+                    self._read_channel()
+                self.unwatch(fd)
+                continue
+            try:
+                # A call whose caller is gone must not run: its successor may have sent it again.
+                if flags & _HUNG_UP:
+                    raise EOFError
+                if mailbox.unsent:
+                    self._flush(mailbox)
+                elif (request := mailbox.receive()) is not None:
+                    self._heartbeat.beat()  # Unpickling can run any code.
+                    return Job(request, mailbox)
+            except LOST:
+                self._drop(mailbox)
+        return None
+
+    def _flush(self, mailbox: Mailbox) -> None:
+        if mailbox.flush():
+            self._poll.modify(mailbox.fd, select.POLLIN)
+
+    def _send_rest(self) -> bool:
+        """Of long replies, as much as their callers take. Returns whether any took some."""
+        has_moved = False
+        for mailbox in self._mailboxes.values():
+            if before := len(mailbox.unsent):
+                with suppress(*LOST):
+                    if mailbox.drain(0.01):
+                        self._poll.modify(mailbox.fd, select.POLLIN)
+                has_moved |= len(mailbox.unsent) != before
+        return has_moved
+
     def _drop(self, mailbox: Mailbox) -> None:
         self._poll.unregister(mailbox.fd)
         self._mailboxes.pop(mailbox.fd).close()
+        self.ready = [event for event in self.ready if event[0] != mailbox.fd]
 
     def _read_channel(self) -> None:
         try:
-            signal, mailbox = self._channel.collect()
-        except BlockingIOError:  # A call that waited has read it since the poll.
-            return
+            for signal, mailbox in self._channel.collect_all():
+                self.is_stopping |= signal == Signal.STOP
+                if mailbox is not None:
+                    self._greet(mailbox)
         except EOFError:
-            signal, mailbox = Signal.STOP, None
-        self.is_stopping |= signal == Signal.STOP
-        if mailbox is not None:
-            greeting = self._greeting()
-            if len(self._mailboxes) > system.descriptor_limit() * 3 // 4:
-                self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
-            self._mailboxes[mailbox.fd] = mailbox
-            self._poll.register(mailbox.fd, select.POLLIN)
-            with suppress(*LOST):
-                mailbox.send(greeting)
+            self.is_stopping = True
+
+    def _greet(self, mailbox: Mailbox) -> None:
+        self._heartbeat.beat()
+        (log := self._log).check_path()
+        if len(self._mailboxes) > system.descriptor_limit() * 3 // 4:
+            self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
+        self._mailboxes[mailbox.fd] = mailbox
+        self._poll.register(mailbox.fd, select.POLLIN)
+        greeting = Greeting(os.getpid(), log.cursor.log_id, log.synced_seq, self._timeout)
+        with suppress(*LOST):
+            mailbox.send(codec.dumps(greeting))

@@ -1,7 +1,9 @@
 """Snapshots: a cache of a server's state at one place in its log. Any doubt discards one."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -11,8 +13,9 @@ from supervisor._core.messages import Assignment
 from supervisor._core.records import Cursor
 from supervisor._core.values import Values
 from supervisor._os import system
-from supervisor._serving import sources
-from supervisor._store import operator_log, paths
+from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
+from supervisor._serving import loaded_code
+from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log
 from supervisor.server import Server
 
@@ -35,8 +38,11 @@ class Snapshots:
         assignment: Assignment,
         cls: type[Server],
         values: Values,
+        heartbeat: Heartbeat,
+        directory: Path,
     ) -> None:
-        self._log, self._values = log, values
+        self._log, self._values, self._heartbeat = log, values, heartbeat
+        self._directory, self._path = directory, assignment.path
         spec = assignment.spec  # It holds the arguments, and the code that came by value.
         self._target = crc32(spec.code + spec.name.encode() * spec.is_member)
         self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
@@ -51,6 +57,8 @@ class Snapshots:
                 line = file.read()
         except OSError:
             return None
+        if self._is_barred():
+            return None
         try:
             saved = records.unseal(line) or {}
             if not (why := self._why_void(saved, verified)):
@@ -64,18 +72,27 @@ class Snapshots:
         self.discard(why)
         return None
 
+    def restore(self, server: Server, state: Any) -> None:
+        with self._in_hook():
+            server.restore(state)
+
     def save(self, server: Server, ledger: Any) -> None:
         """`ledger` is plain JSON data, which `load` returns beside the state."""
         log, cursor = self._log, self._log.cursor
         if cursor.torn or cursor.unterminated:
             return self.postpone(cursor.size + 1)  # The next write mends the log's end.
+        if self._is_barred():
+            why = "snapshot() or restore() ran out of time, or ended its process"
+            operator_log.note(f"no snapshot of {self._path}: {why}")
+            return self.postpone(float("inf"))
         try:
-            text = self._values.encode_exact(server.snapshot(), unshared=True)
+            with self._in_hook():
+                text = self._values.encode_exact(server.snapshot(), unshared=True)
             fields = {
                 "place": [getattr(cursor, name) for name in _PLACE],
                 "file": self._identify(cursor.size),
                 "target": self._target,
-                "modules": sources.loaded(),
+                "modules": loaded_code.loaded(),
                 "ledger": ledger,
             }
             line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
@@ -90,13 +107,32 @@ class Snapshots:
             self.postpone(2 * cursor.size)
 
     def postpone(self, log_size: float) -> None:
-        """Never the reverse: each undo loads the snapshot, and must not renew a failed attempt."""
+        """`due` never falls, or loading a snapshot for an undo would renew a failed attempt."""
         self.due = max(self.due, log_size)
 
     def discard(self, why: str) -> None:
         operator_log.note(f"ignored the snapshot of {self._log.path}: {why}")
         with suppress(OSError):
             paths.beside(self._log.path, "snapshot").unlink()
+
+    @property
+    def _task(self) -> str:
+        return f"{SNAPSHOT}{crc32(self._path.encode()):x}-{os.getppid()}"
+
+    def _is_barred(self) -> bool:
+        """Hooks that hang or end their process are not run again under this supervisor."""
+        return self._task in overruns.read(self._directory, self._path)
+
+    @contextmanager
+    def _in_hook(self) -> Iterator[None]:
+        """The supervisor sees what the process was doing, if it ends in here."""
+        self._heartbeat.begin(self._task)
+        try:
+            yield
+        except Exception:
+            self._heartbeat.begin("")
+            raise
+        self._heartbeat.begin("")
 
     def _plan(self, log_size: int, snapshot_size: int) -> None:
         # A large state is saved less often, so that snapshots never outweigh the log's own writes.
@@ -107,7 +143,7 @@ class Snapshots:
             return "it is damaged, or from another version"
         if saved["target"] != self._target:
             return "the server's class, its arguments or the code that came by value has changed"
-        if module := sources.changed(saved["modules"]):
+        if module := loaded_code.changed(saved["modules"]):
             return f"the module {module} has changed"
         return "" if self._fits_log(saved, verified) else "it does not match the log"
 

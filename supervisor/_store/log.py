@@ -146,9 +146,9 @@ class Log:
             probe.unlink(missing_ok=True)
         return True
 
-    def upgrade(self) -> None:
-        """Move to the newest format, before a record that an older version would misread."""
-        if self.format == records.FORMAT:
+    def upgrade(self, version: int) -> None:
+        """Move to a later format, before a record that an older version would misread."""
+        if self.format >= version:
             return
         self._check_content()
         *before, header = os.pread(self.fd, self._header.size, 0).splitlines(keepends=True)
@@ -157,7 +157,8 @@ class Log:
             with open(self.path, "r+b", buffering=0) as file:
                 if os.fstat(file.fileno()).st_ino != self.inode:
                     raise LogUnsafe(f"{self.path} was replaced or removed")
-                os.pwrite(file.fileno(), records.upgrade_header(header), sum(map(len, before)))
+                upgraded = records.upgrade_header(header, version)
+                os.pwrite(file.fileno(), upgraded, sum(map(len, before)))
                 system.sync(file.fileno())
         except OSError as error:
             self._check_name()
@@ -165,7 +166,7 @@ class Log:
         finally:
             if self._tail is not None:  # That of a short log takes in the header.
                 self._note_tail()
-        self.format = records.FORMAT
+        self.format = version
 
     def sync(self) -> None:
         """Make every appended record durable. After any exception the writer must crash."""
@@ -211,9 +212,21 @@ class Log:
         count = self.cursor.seq - seq + self._header.renumbered
         return islice(self.newest_first(), max(0, count))
 
-    def record_at(self, offset: int) -> Record:
+    def record(self, seq: int) -> Record:
+        """The one of this number, found by bisection."""
         self._check_content()
-        return self.decode(next(filter(bytes.strip, self._lines(offset))))
+        low, high = self._header.size, self.cursor.size  # Its line begins in here.
+        while low < high:
+            lines = self._lines((middle := (low + high) // 2) - 1)
+            start = middle - 1 + len(next(lines))  # That of the first line from the middle on.
+            line = next(filter(bytes.strip, lines), None) if start < high else None
+            if line is None or (record := self.decode(line)).seq > seq:
+                high = middle
+            elif record.seq < seq:
+                low = start + 1
+            else:
+                return record
+        raise LogDamaged(f"{self.path} has no record {seq}")
 
     def decode(self, line: bytes) -> Record:
         """The record on a line from `newest_first`."""

@@ -5,14 +5,13 @@ empty line marks the end. Each line before that begins a call, or is one of its 
 """
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from supervisor._core import records
-from supervisor._core.steps import Outcome, Step, Steps
+from supervisor._core.records import Fields
+from supervisor._core.steps import Step, Steps
 from supervisor._os import system
-from supervisor._store.pause import Gate
 
 _ROOMY = 1 << 16
 
@@ -32,74 +31,82 @@ class Intent(NamedTuple):
     key: str | None
     key_field: list[str] | None  # For its record.
     cast_prefix: str
+    sender: str | None = None
+    attempt: str = ""
+    unheard: bool = False
+
+    @property
+    def task(self) -> str:
+        return self.attempt or self.id
 
 
 class Pending:
-    def __init__(self, intent: Intent) -> None:
-        self.intent, self.steps = intent, Steps()
+    def __init__(self, intent: Intent, steps: Steps | None = None) -> None:
+        self.intent, self.steps = intent, steps or Steps()
         self.reruns: list[float] = []  # When each began, since a step last took effect.
-        self.is_written = False
-        self.is_resumed = False  # It was read back, after a death.
+        self.is_in_file = False  # At all,
+        self.is_up_to_date = False  # and with all that is known of it.
+        self.has_died = False  # It was read back by a later process.
 
-    def note(self, step: Step) -> None:
-        if step.outcome and step.outcome.took_effect:
+    def put(self, at: int, step: Step) -> Fields:
+        """Returns the line that tells the file."""
+        self.steps.put(at, step)
+        if step.took_effect:
             self.reruns.clear()
+        return {"at": at, "step": step}
+
+    def count_rerun(self, time: float) -> Fields:
+        self.reruns.append(time)
+        return {"rerun": time}
 
 
 class PendingFile:
     """Each write raises `OSError` if the disk is full."""
 
-    def __init__(self, path: str, gate: Gate | None = None) -> None:
-        self._path, self._gate = path, gate
+    def __init__(self, path: str) -> None:
+        self._path = path
         self._fd: int | None = None
-        self.before_writing: Callable[[], object] = object
-        self._end = 0
-        self._open_calls: set[str] = set()
+        self._end = self._synced_end = 0
+        self._open_calls: dict[str, Pending] = {}
 
     def read(self) -> list[Pending]:
         """The calls that did not end, oldest first."""
         if not os.access(self._path, os.F_OK):
             return []
         with suppress(FileNotFoundError), open(self._path, "rb") as file:
-            return self._take_in(file.readlines())
-        return []
+            for line in file:
+                fields = records.unseal(line) or {}
+                if not line.endswith(b"\n") or not _fold(self._open_calls, fields):
+                    break
+                self._end += len(line)
+        self._end = self._synced_end = self._end * bool(self._open_calls)
+        return list(self._open_calls.values())
 
-    def _take_in(self, lines: list[bytes]) -> list[Pending]:
-        calls: dict[str, Pending] = {}
-        for line in lines:
-            if not line.endswith(b"\n") or not _fold(calls, records.unseal(line)):
-                break
-            self._end += len(line)
-        self._open_calls = set(calls)
-        self._end *= bool(calls)
-        return list(calls.values())
-
-    def put_step(self, call: Pending, at: int, step: Step, *, sync: bool) -> None:
-        self.begin(call, {"call": call.intent.id, "at": at, "step": step}, sync=sync)
-        call.note(step)
-
-    def begin(self, call: Pending, *lines: dict[str, Any], sync: bool = False) -> None:
-        self._open_calls.add(call.intent.id)
-        if not call.is_written:
-            self.before_writing()
-        self._write([*[{"begin": call.intent}] * (not call.is_written), *lines], sync)
-        call.is_written = True
-
-    def note_rerun(self, call: Pending, time: float) -> None:
-        call.reruns.append(time)
-        self._write([{"call": call.intent.id, "rerun": time}], sync=False)
+    def note(self, call: Pending, news: Fields | None, *, sync: bool) -> None:
+        """Write what is new about a call, or if the file lacks more than that, all of it."""
+        self._open_calls[call.intent.task] = call
+        if call.is_up_to_date:
+            lines = [{"call": call.intent.task, **news}] if news else []
+        else:  # On one line, since half of it must not count.
+            lines = [{"begin": call.intent, "steps": call.steps.save(), "reruns": call.reruns}]
+        self._write(lines)
+        call.is_in_file = call.is_up_to_date = True
+        if sync:
+            self._sync()
 
     def end(self, call: Pending, *, sync: bool) -> None:
         """`sync` is for a call that left no record, by which a restart could tell that it ended."""
-        if call.intent.id not in self._open_calls:
+        if self._open_calls.pop(call.intent.task, None) is None:
             return
-        self._open_calls.remove(call.intent.id)
-        if self._open_calls:
-            return self._write([{"call": call.intent.id, "end": True}] * call.is_written, sync)
-        was_large, self._end = self._end > _ROOMY, 0
-        self._write([], sync)
-        if was_large and self._fd is not None:
-            os.ftruncate(self._fd, _ROOMY)
+        was_large = self._end > _ROOMY
+        if not self._open_calls:
+            self._end = self._synced_end = 0
+        is_needed = call.is_in_file and bool(self._open_calls)
+        self._write([{"call": call.intent.task, "end": True}] * is_needed)
+        if sync:
+            self._sync()
+        if was_large and not self._open_calls:
+            os.ftruncate(self._open(), _ROOMY)
 
     def remove_if_empty(self) -> None:
         if not self._open_calls:
@@ -113,18 +120,36 @@ class PendingFile:
                 os.close(self._fd)
         self._fd = None
 
-    def _write(self, lines: list[dict[str, Any]], sync: bool) -> None:
-        if self._gate:
-            self._gate.wait()
+    def _write(self, lines: list[Fields]) -> None:
+        data = b"".join(records.seal(records.to_json(line)[:-1]) for line in lines)
+        try:
+            self.write_at(self._open(), data + b"\n", self._end)
+        except OSError:
+            self._rewind()
+            raise
+        self._end += len(data)
+
+    def _sync(self) -> None:
+        try:
+            system.sync(self._open())
+        except OSError:
+            self._rewind()
+            raise
+        self._synced_end = self._end
+
+    def _rewind(self) -> None:
+        """After a failure, all since the last sync is in doubt: the kernel may have dropped it."""
+        self._end = self._synced_end
+        for call in self._open_calls.values():
+            call.is_up_to_date = False
+
+    def _open(self) -> int:
         if self._fd is None:
             system.make_folder(os.path.dirname(self._path))
-            self._fd = system.private(self._path, os.O_WRONLY | os.O_CREAT)
+            os.close(system.private(self._path, os.O_WRONLY | os.O_CREAT))
             system.sync_folder(os.path.dirname(self._path))
-        data = b"".join(records.seal(records.to_json(line)[:-1]) for line in lines)
-        self.write_at(self._fd, data + b"\n", self._end)
-        if sync:
-            system.sync(self._fd)
-        self._end += len(data)
+            self._fd = os.open(self._path, os.O_WRONLY)
+        return self._fd
 
     def write_at(self, fd: int, data: bytes, offset: int) -> None:
         while data:
@@ -132,18 +157,17 @@ class PendingFile:
             data, offset = data[written:], offset + written
 
 
-def _fold(calls: dict[str, Pending], line: dict[str, Any] | None) -> bool:
+def _fold(calls: dict[str, Pending], line: Fields) -> bool:
     """False for a line that is torn, or left over from an earlier call."""
     match line:
         case {"begin": fields}:
-            call = Pending(Intent(*fields))
-            calls[call.intent.id], call.is_written, call.is_resumed = call, True, True
-        case {"call": call_id, "at": at, "step": [*fields, outcome]} if call_id in calls:
-            step = Step(*fields)._replace(outcome=outcome and Outcome(*outcome))
-            calls[call_id].steps.put(at, step)
-            calls[call_id].note(step)
+            call = Pending(Intent(*fields), Steps(line["steps"]) if "steps" in line else None)
+            call.reruns, calls[call.intent.task] = line.get("reruns", []), call
+            call.is_in_file = call.is_up_to_date = call.has_died = True
+        case {"call": call_id, "at": at, "step": step} if call_id in calls:
+            calls[call_id].put(at, Step.from_json(step))
         case {"call": call_id, "rerun": time} if call_id in calls:
-            calls[call_id].reruns.append(time)
+            calls[call_id].count_rerun(time)
         case {"call": call_id, "end": True} if call_id in calls:
             del calls[call_id]
         case _:

@@ -24,7 +24,7 @@ def read_ledger(log: str, ledger: Ledger) -> Iterator[None]:
     with suppress(FileNotFoundError), open(log, "rb") as file:
         cursor.read_header(file)
         for record in cursor.read(file) if cursor.format > 1 else ():
-            ledger.read(record, 0)
+            ledger.read(record)
             yield
 
 

@@ -27,7 +27,7 @@ class Process:
         self.pid = heartbeat.pid = fork.pid or 0
         self.channel, self.heartbeat = channel, heartbeat
         self.ready = self.is_being_killed = False
-        self.waiting_for: str | None = None
+        self.waiting = Waiting(None)
         self.stop_by: Deadline | None = None
         self._fork, self._heartbeats = fork, heartbeats
         self._life_signs = life_signs  # Descriptors that tell the child that its parent lives.
@@ -44,6 +44,10 @@ class Process:
     @property
     def is_idle(self) -> bool:
         return self.heartbeat.is_idle
+
+    @property
+    def waiting_for(self) -> str | None:
+        return self.waiting.path
 
     def has_ended(self) -> bool:
         return self._fork.exitcode is not None
@@ -73,8 +77,8 @@ class Process:
                 match codec.loads(message):
                     case Ready():
                         self.ready = True
-                    case Waiting(path):
-                        self.waiting_for = path
+                    case Waiting() as waiting:
+                        self.waiting = waiting
                     case Exit() as exit:
                         self._exit = exit
         except LOST:

@@ -126,7 +126,7 @@ class Requests:
         if child.spec.kind == "server":
             process.post(Signal.NUDGE)
             child.notify()  # Its channel may have been full.
-        self.answer(pipe, Activity(process.pid, process.waiting_for, process.ready))
+        self.answer(pipe, Activity(process.pid, process.waiting, process.ready))
 
     def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None

@@ -11,3 +11,4 @@ CRASH_POINTS = (
 
 INNER_CRASH_POINTS = ("before_inner_call", "after_inner_call")
 DELIVERY_CRASH_POINTS = ("before_delivery", "after_delivery")
+LETTER_CRASH_POINTS = ("before_letter", "before_resume")

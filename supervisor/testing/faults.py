@@ -23,7 +23,12 @@ from supervisor._os.deadline import Deadline
 from supervisor._store import survey
 from supervisor._store.switches import Switches, skip_time, skipped_time
 from supervisor.errors import NotRunning, UnknownChild, suggestion
-from supervisor.testing import CRASH_POINTS, DELIVERY_CRASH_POINTS, INNER_CRASH_POINTS
+from supervisor.testing import (
+    CRASH_POINTS,
+    DELIVERY_CRASH_POINTS,
+    INNER_CRASH_POINTS,
+    LETTER_CRASH_POINTS,
+)
 from supervisor.testing.processes import wait_until
 from supervisor.tree import Tree
 
@@ -100,7 +105,8 @@ class Faults:
 
         At a point around inner calls, it dies once for each inner call.
         """
-        if point not in (points := CRASH_POINTS + INNER_CRASH_POINTS + DELIVERY_CRASH_POINTS):
+        points = CRASH_POINTS + INNER_CRASH_POINTS + DELIVERY_CRASH_POINTS + LETTER_CRASH_POINTS
+        if point not in points:
             raise ValueError(f"unknown crash point {point!r}{suggestion(point, points)}")
         return self._armed(target, point)
 

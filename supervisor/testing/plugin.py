@@ -10,7 +10,12 @@ from weakref import WeakKeyDictionary
 
 import pytest
 
-from supervisor.testing import CRASH_POINTS, DELIVERY_CRASH_POINTS, INNER_CRASH_POINTS
+from supervisor.testing import (
+    CRASH_POINTS,
+    DELIVERY_CRASH_POINTS,
+    INNER_CRASH_POINTS,
+    LETTER_CRASH_POINTS,
+)
 
 if TYPE_CHECKING:
     from supervisor.testing.faults import Faults
@@ -102,4 +107,10 @@ def inner_crash_point(request: pytest.FixtureRequest) -> str:
 @pytest.fixture(params=DELIVERY_CRASH_POINTS)
 def delivery_crash_point(request: pytest.FixtureRequest) -> str:
     """Runs the test with a crash of a cast's sender before the delivery, and with one after."""
+    return str(request.param)
+
+
+@pytest.fixture(params=LETTER_CRASH_POINTS)
+def letter_crash_point(request: pytest.FixtureRequest) -> str:
+    """Runs the test with a crash as a dead letter is to be kept, and with one as it is resumed."""
     return str(request.param)

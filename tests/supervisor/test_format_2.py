@@ -9,7 +9,7 @@ import pytest
 
 from supervisor import repair
 from supervisor.calls import once
-from supervisor.errors import KeyReused
+from supervisor.errors import KeyReused, Refusal
 from tests.helpers import wait_until
 from tests.supervisor.format_2 import SPEC, Point, Price, Side, Size
 
@@ -141,3 +141,15 @@ def test_a_refused_cast_can_be_retried(tree, faults):
     faults.settle(tree)
     assert balances(tree, "hal") == [107]
     assert [letter.method for letter in tree.dead_letters()] == ["move", "move"]
+
+
+@pytest.mark.parametrize("payer", ["cy", "eva"])
+def test_a_letter_that_may_be_half_done_is_not_retried(tree, faults, payer):
+    tree.proxy("accounts/di").freeze(False)
+    [letter] = [letter for letter in tree.dead_letters() if letter.args[0] == payer]
+    with pytest.raises(Refusal, match="may be half done"):
+        tree.retry(letter)
+    faults.settle(tree)
+    assert (letter.done, balances(tree, payer), len(tree.dead_letters())) == (None, [70], 3)
+    tree.discard(letter)
+    assert letter not in tree.dead_letters()

@@ -133,7 +133,7 @@ def test_a_cast_that_changed_nothing_is_not_run_again_once_it_would(supervised, 
 
 def note_at_each_delivery(node, diary, text):
     """Notes whether the synced part of the log holds this text, or else the cast's own id."""
-    send, log = Courier.send, context.host.log
+    send, log = Courier.send, context.host.journal.log
 
     def note_and_send(courier, target, call):
         note(diary, (text or call.id) in Path(log.path).read_text()[: log.synced_size])
@@ -158,7 +158,7 @@ def test_a_dead_letter_is_on_disk_before_the_next_cast_leaves(tree, a, faults, d
 
 
 def count_records_at_each_sync(node, diary):
-    log = context.host.log
+    log = context.host.journal.log
     flush = log.flush_to_disk
     log.flush_to_disk = lambda: (note(diary, log.cursor.seq - log.synced_seq), flush())
 
@@ -435,3 +435,19 @@ def test_a_full_disk_at_the_target_only_delays_a_cast(tree, a, b, faults):
             faults.settle(tree, seconds=1)
     faults.settle(tree)
     assert (b.items(), tree.dead_letters()) == ([1], [])
+
+
+@pytest.mark.parametrize("from_snapshot", [False, True])
+def test_a_timer_that_was_due_goes_before_a_later_cast_through_a_kill(
+    tree, a, b, faults, from_snapshot
+):
+    tree.terminate_child("b")
+    a.send_later(60, "b", "timer"), a.send_later(120, "b", "later timer")
+    faults.skip_time(tree, 90)
+    a.send("b", "cast")
+    faults.skip_time(tree, 90)
+    a.put("x" * 20_000 * from_snapshot), a.items()
+    faults.kill(a)
+    tree.restart_child("b")
+    faults.settle(tree)
+    assert b.items() == ["timer", "cast", "later timer"]

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -106,7 +107,8 @@ def test_a_resend_gets_the_error_of_a_call_that_took_effect(tree, bank, diary, f
 
     with faults.crash_at(bank, "after_sync"), pytest.raises(error, match="too late"):
         bank.run(withdraw_then_raise)
-    assert (balances(tree), notes(diary), letters(tree)) == ((99, 0), ["ran"], [])
+    assert (balances(tree), notes(diary)) == ((99, 0), ["ran"])
+    assert len(letters(tree)) == (error is KeyError)
 
 
 def test_a_reply_that_cannot_be_stored_is_given_once_and_never_made_again(tree, bank, faults):
@@ -384,3 +386,76 @@ def test_a_rerun_waits_for_an_added_child_to_be_added_again(supervised, diary, f
     let_pass(0.3)
     tree.start_child(Child("bob", Account))
     assert (tree.proxy("bank").count(), balances(tree)) == (1, (20, 80))
+
+
+class Payroll(Account):
+    def names(self):
+        return some_names()
+
+    def pay_all(self, diary, names=None):
+        names = names or self.tree.proxy("ann").names()
+        note(f"{diary}.orders", list(names))
+        self.tree.proxy("bob").deposit(1), pause(diary)
+
+    def tally(self):
+        return Counter(cents=self.cents)
+
+    def look_twice(self, diary):
+        first = self.tree.proxy("ann").tally()
+        return first, self.tree.proxy("bob").wait(diary)
+
+    def wait(self, diary):
+        pause(diary)
+
+
+def some_names():
+    """A set that has been larger, and so has another order than a copy of it."""
+    names = {f"name {number}" for number in range(200)}
+    names.difference_update([f"name {number}" for number in range(18, 200)])
+    return names
+
+
+@pytest.fixture
+def payroll(supervised):
+    return supervised(Supervisor([Child(name, Payroll) for name in ("bank", "ann", "bob")]))
+
+
+@pytest.mark.parametrize(
+    "args", [(some_names(),), (frozenset(some_names()),), ()], ids=["set", "frozenset", "an answer"]
+)
+def test_a_rerun_meets_a_set_in_the_order_of_the_first_run(payroll, faults, diary, args):
+    mailbox = raw_mailbox(bank := payroll.proxy("bank"))
+    mailbox.send(raw_call("pay_all", diary, *args))
+    wait_until(lambda: notes(diary))
+    mailbox.close(), faults.kill(bank), note(diary, "go"), bank.balance()
+    first, second = notes(f"{diary}.orders")
+    assert first == second
+
+
+def test_a_call_that_only_reads_gets_an_answer_though_what_it_read_has_changed(
+    payroll, diary, faults
+):
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(payroll.proxy("bank").look_twice, diary)
+        wait_until(lambda: notes(diary))
+        payroll.proxy("ann").deposit(5)
+        faults.kill(payroll, "bank")
+        note(diary, "go")
+        assert call.result() == (Counter(cents=5), None)
+    assert letters(payroll) == []
+
+
+def test_calls_from_threads_are_finished_though_the_caller_is_dead(supervised, diary, faults):
+    class Fan(Bank):
+        def pay(self, diary):
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(self.tree.proxy("bob").deposit, 1).result()
+                pause(diary)
+                thread.submit(self.tree.proxy("bob").deposit, 20).result()
+
+    tree = supervised(Supervisor([Child("bank", Fan), Child("bob", Account)]))
+    mailbox = raw_mailbox(bank := tree.proxy("bank"))
+    mailbox.send(raw_call("pay", diary))
+    wait_until(lambda: notes(diary))
+    mailbox.close(), faults.kill(bank), note(diary, "go")
+    assert (bank.count(), tree.proxy("bob").balance()) == (0, 21)

@@ -18,9 +18,10 @@ def spec():
     return Supervisor([Child("a", Node), Child("b", Node), Family("f", Node)])
 
 
-def park(proxy):
+def park(proxy, key=None):
     mailbox = raw_mailbox(proxy)
-    mailbox.send(Call(f"raw{id(mailbox)}", "take", (), {}, sent_at=time.monotonic()).encode())
+    call = Call(f"raw{id(mailbox)}", "take", (), {}, key=key, sent_at=time.monotonic())
+    mailbox.send(call.encode())
     assert mailbox.wait(30) == PARKED
     return mailbox
 
@@ -87,10 +88,36 @@ def test_it_is_a_bug_after_an_inner_write_and_a_dead_letter_in_a_delivery(tree, 
         a.run(lambda node: (node.tree.proxy("b").put(1), node.take()))
     a.send("f/x", 600, method="take")
     faults.settle(tree)
-    assert [letter.cause[:6] for letter in tree.dead_letters()] == ["NotYet"]
+    assert [letter.cause[:6] for letter in tree.dead_letters()] == ["Runtim", "NotYet"]
 
 
 @pytest.mark.parametrize("seconds", [-1, float("nan"), "soon"])
 def test_bad_seconds_are_refused(seconds):
     with pytest.raises(ValueError, match="number of seconds"):
         NotYet(seconds)
+
+
+class Watched(Node):
+    def __init__(self, diary):
+        super().__init__()
+        self.diary = diary
+
+    def take(self):
+        note(self.diary, "ran")
+        return super().take()
+
+
+def test_an_item_wakes_only_the_calls_that_may_get_it(supervised, diary):
+    a = supervised(Supervisor([Child("a", Watched, (diary,))])).proxy("a")
+    mailboxes = [park(a) for _ in range(50)]
+    for item in range(50):
+        a.put(item)
+    assert [Reply.decode(mailbox.wait(30)).value for mailbox in mailboxes] == list(range(50))
+    assert len(notes(diary)) == 3 * 50 - 1  # To park, to take, and to find the list empty again.
+
+
+def test_a_parked_repeat_gets_the_reply_of_the_call_under_its_key(a):
+    first, other, repeat = park(a, "k"), park(a, "other"), park(a, "k")
+    a.put("x")
+    assert [Reply.decode(mailbox.wait(10)).value for mailbox in (first, repeat)] == ["x", "x"]
+    assert other.wait(0) is None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from supervisor._core import codec
-from supervisor._core.entry import events_of
+from supervisor._core.draft import events_of
 from supervisor._core.ledger import Ledger
 from supervisor._core.records import Cursor, Record
 from supervisor._core.values import Values
@@ -14,7 +14,7 @@ from supervisor._store.log import Log
 from supervisor.server import Server
 
 
-class Instance:
+class Replayer:
     def __init__(
         self,
         cls: type[Server],
@@ -68,17 +68,15 @@ class Instance:
         self.server.on_start()
 
     def _noting(self, cursor: Cursor) -> Iterator[Record]:
-        offset = cursor.size
         for record in self.log.replay(cursor):
-            self.ledger.read(record, offset)
-            offset = cursor.size
+            self.ledger.read(record)
             yield record
 
     def _build_from(self, snapshot: Snapshot | None) -> None:
         self.is_replaying = True
         self.server = self.blank()
         if snapshot:
-            self.server.restore(snapshot.state)
+            self.snapshots.restore(self.server, snapshot.state)
         cursor = snapshot.cursor if snapshot else self.log.beginning()
         self.ledger = Ledger(snapshot and snapshot.ledger)
         self.replay(self.server, self._noting(cursor))

@@ -9,8 +9,8 @@ from supervisor._core.values import Values
 from supervisor.errors import Unanswered
 
 
-class Entry:
-    """What one call will have in its record. Events and the reply are JSON already."""
+class Draft:
+    """A record before it is written. Events and the reply are JSON already."""
 
     __slots__ = ("events", "fields", "reply", "tagged")
 
@@ -18,11 +18,18 @@ class Entry:
         self.events: list[str] = []
         self.reply = "null"
         self.tagged: set[str] = set()  # Those of them that are in the tagged form.
-        self.fields: dict[str, Any] = {}  # What format 2 adds.
+        self.fields: dict[str, Any] = {}  # What later formats add.
 
     @property
     def has_effect(self) -> bool:
         return bool(self.events) or any(self.fields.values())
+
+    @property
+    def format(self) -> int:
+        """The oldest log format that can hold it."""
+        if not (self.fields or self.tagged):
+            return 1
+        return 3 if "resume" in self.fields.get("letter", ()) else 2
 
     def set_reply(self, values: Values, value: Any) -> None:
         """Exactly, or not at all."""

@@ -1,0 +1,58 @@
+"""What a record holds of a call's key, and whether a later call under that key is the same."""
+
+from contextlib import suppress
+from typing import Any
+
+from supervisor._core.arguments import spell_by_value, spell_exactly
+from supervisor._core.messages import Call
+from supervisor._serving.replay import Replayer
+from supervisor._store.paths import digest
+
+
+class CallKeys:
+    def __init__(self, replayer: Replayer) -> None:
+        self._replayer, self._values = replayer, replayer.values
+        self._signatures: dict[str, Any] = {}
+
+    def field(self, call: Call) -> list[str] | None:
+        """The key's name, and a digest of the arguments."""
+        if call.key is None or call.key == call.id:
+            return None if call.key is None else [call.id]
+        args, kwargs, defaults = self._bind(call)
+        spelt = {name: spell_by_value(self._values, value) for name, value in kwargs.items()}
+        for name in spelt.keys() & defaults.keys():
+            if spelt[name] == defaults[name]:
+                del spelt[name]
+        text = repr((spell_by_value(self._values, args) if args else "", sorted(spelt.items())))
+        return [name_of(call), digest(text)]
+
+    def fits(self, field: list[str], call: Call) -> bool:
+        if field == self.field(call):
+            return True
+        args, kwargs, _ = self._bind(call)  # Format 2 took the arguments as they were written.
+        return field[1:] == [digest(spell_exactly(self._values, args, kwargs))]
+
+    def _bind(self, call: Call) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, str]]:
+        """By position or by name is all one."""
+        with suppress(TypeError, ValueError, AttributeError):
+            signature, defaults = self._signature(call.method)
+            return (), signature.bind(*call.args, **call.kwargs).arguments, defaults
+        return call.args, call.kwargs, {}
+
+    def _signature(self, method: str) -> Any:
+        if method not in self._signatures:
+            import inspect  # Slow to import, and most servers see no key.
+
+            signature = inspect.signature(getattr(self._replayer.server, method))
+            defaults = {
+                name: spell_by_value(self._values, parameter.default)
+                for name, parameter in signature.parameters.items()
+                if parameter.default is not parameter.empty
+            }
+            self._signatures[method] = signature, defaults
+        return self._signatures[method]
+
+
+def name_of(call: Call) -> str:
+    """A cast's id is its key, and has no space."""
+    return call.id if call.key == call.id else f"{call.method} {call.key}"

@@ -1,0 +1,238 @@
+"""The inner calls of one run: each is noted before it leaves, so that a rerun repeats none."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from supervisor._core import arguments, codec, context
+from supervisor._core.context import Address, Send
+from supervisor._core.fingerprint import spell
+from supervisor._core.messages import Call, Mode, Reply
+from supervisor._core.steps import Answer, Step
+from supervisor._core.values import Values
+from supervisor._serving.job import Interruption, NoRoom
+from supervisor._serving.journal import Journal
+from supervisor._store import paths
+from supervisor._store.pending import Pending
+from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
+
+_SAME_EACH_TIME = (
+    "a method must make the same inner calls each time that it is run. The usual causes are the "
+    "clock, chance, and the order of a set in the state, which a snapshot does not keep"
+)
+
+
+class InnerCalls:
+    def __init__(self, pending: Pending, journal: Journal, values: Values, home: str) -> None:
+        self._pending, self._steps = pending, pending.steps
+        self._journal, self._values, self._home = journal, values, home
+        self._steps.place = 0
+        self._by_threads: set[str] = set()  # The ids of those that this run has made.
+        self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
+
+    def begin(self) -> None:
+        """Note the outer call now, and not only with its first inner call."""
+        with suppress(DiskError):
+            self._journal.note(self._pending)
+
+    def call(self, target: Address, call: Call, send: Send) -> Reply:
+        """What this call gave when it was first made, or else what it gives now."""
+        wanted = self._step_for(os.urandom(12).hex(), target, call)
+        call.encode()  # Arguments that do not pickle are no step.
+
+        def way_to(step: Step) -> Send | None:
+            return send if step.is_to(wanted) else None
+
+        if (at := self._steps.find(wanted)) is None:
+            self.look_up(self._steps.place, way_to)
+            return self._ask_anew(wanted, call, send)
+        step, self._steps.place = self._steps.steps[at], at
+        if step.answer is None or (step.answer.kind == "unheard" and step.may_have_effect):
+            return self._send(step, call._replace(since=step.since), send)
+        self._steps.place += 1
+        with suppress(ValueError):  # Its class may not be loaded in this process.
+            if step.answer.kind == "value":
+                return Reply(0, self._values.decode(step.answer.data))
+            if step.answer.kind == "error":
+                return Reply(0, None, codec.Failure.of(self._values.decode_error(step.answer.data)))
+        self.look_up(self._steps.place, way_to)
+        return self._ask_again(step, step.answer, wanted, call, send)
+
+    def begin_thread_call(self, target: Address, call: Call) -> Step:
+        """Those have no order, so a rerun sends each again, and its target knows it by its id."""
+        self._by_threads.add(call.id)
+        if (step := self._steps.by_threads.get(call.id)) is None or step.took_effect is False:
+            step = self._step_for(call.id, target, call)
+            self._note(self._steps.BY_THREAD, step, sync=True)
+        return step
+
+    def end_thread_call(self, step: Step, reply: Reply) -> None:
+        """Raises `NoRoom` if the call that started the thread has to wait for room."""
+        answer = Answer(step.took_effect or reply.took_effect, "unheard", None)
+        self._note(self._steps.BY_THREAD, step._replace(answer=answer))
+        if reply.lacks_room:
+            self.lacks_room = reply.lacks_room
+            if self._must_wait_for_room():
+                raise NoRoom(reply.lacks_room, tuple)  # Only a rerun can tell when there is room.
+
+    def attempt_at(self, call_id: str) -> str:
+        """Each new attempt at the outer call is one at its inner calls."""
+        outer = self._pending.intent.attempt
+        return outer and paths.digest(f"{outer} {call_id}")
+
+    def check_complete(self, error: BaseException | None) -> None:
+        """At the end of a run: raise if it left out a call that took effect."""
+        steps = self._steps
+        self.look_up(steps.place)
+        left_out = [step for step in steps.steps[steps.place :] if step.may_have_effect]
+        if self._pending.intent.attempt:  # A first run need not have waited for its threads.
+            unmade = (steps.by_threads[own] for own in steps.by_threads.keys() - self._by_threads)
+            left_out += [step for step in unmade if step.took_effect]
+        if left_out:
+            how = f"raised {codec.describe(error)} and so left" if error else "left"
+            raise _diverged(f"{how} out {left_out[0]}")
+
+    def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
+        """Ask the targets about the steps from here on whose effect is not known."""
+        for at, step in enumerate(self._steps.steps[start:], start):
+            if step.took_effect is None and step.path and (send := way_to(step) or _way_home(step)):
+                question = Call(step.id, step.method, (), {}, step.since, mode=Mode.LOOK_UP)
+                if (took_effect := _attempt(send, question, None).took_effect) is not None:
+                    answer = step.answer or Answer(None, "unheard", None, is_final=False)
+                    self._note(at, step._replace(answer=answer._replace(took_effect=took_effect)))
+
+    def _step_for(self, step_id: str, target: Address, call: Call) -> Step:
+        directory = "" if target.directory == self._home else target.directory
+        digest = paths.digest(arguments.spell_exactly(self._values, call.args, call.kwargs))
+        return Step(step_id, directory, target.path, call.method, digest)
+
+    def _ask_anew(self, step: Step, call: Call, send: Send) -> Reply:
+        if (ahead := self._steps.next_effect()) is None:
+            try:
+                return self._send(step, call, send)
+            except _NotNoted as refused:
+                no_room = refused.error
+            if self._steps.took_effect():
+                raise own_lack_of_room(self._journal, call)
+        reply = self._send(step, call._replace(mode=Mode.READ), send)
+        if not reply.needs_to_write:
+            return reply
+        if ahead is not None:
+            raise _diverged(f"called {step} where it had called {self._steps.steps[ahead]}")
+        if self._must_wait_for_room():
+            raise own_lack_of_room(self._journal, call)
+        self.lacks_room = (self._journal.path,)
+        raise no_room
+
+    def _ask_again(self, old: Step, answer: Answer, new: Step, call: Call, send: Send) -> Reply:
+        """For a step whose answer could not be stored."""
+        later = self._steps.next_effect()
+        if old.may_have_effect:
+            reply = _attempt(send, call._replace(id=old.id, since=old.since), None)
+        elif later is None:
+            self._steps.place -= 1  # Before the old one, so that a later rerun meets it first.
+            return self._ask_anew(new, call, send)
+        else:
+            reply = _attempt(send, call._replace(id=new.id, mode=Mode.READ), None)
+        if later is not None and self._answer(reply).data != answer.data:
+            raise _diverged(f"got another answer from {old}, which could not be stored")
+        return reply
+
+    def _send(self, step: Step, call: Call, send: Send) -> Reply:
+        """Make the call as the next step: note it, sync, send it, and note its answer."""
+        at, is_noted = self._steps.place, call.since is not None
+
+        def before_sending(seq: int) -> None:
+            nonlocal step, is_noted
+            if not is_noted or seq < step.since:  # An older copy may have replaced that log.
+                step = step._replace(since=seq)
+                if error := self._note(at, step, sync=True):
+                    raise own_lack_of_room(self._journal, call) if is_noted else _NotNoted(error)
+                is_noted = True
+
+        call = call._replace(id=step.id, attempt=self.attempt_at(step.id))
+        try:
+            reply = _attempt(send, call, None if call.mode == Mode.READ else before_sending)
+        except _NotNoted:
+            del self._steps.steps[at]
+            raise
+        if reply.needs_to_write:
+            return reply
+        if reply.lacks_room:
+            if reply.took_effect is not False or self._steps.took_effect(apart_from=step.id):
+                resend = call._replace(since=step.since)
+                raise NoRoom(reply.lacks_room, partial(_try_for_room, send, resend, reply))
+            self.lacks_room = reply.lacks_room
+            if self._pending.intent.mode == Mode.DELIVER:
+                self._note(at, step._replace(answer=Answer(False, "unheard", None)))
+                raise NoRoom(reply.lacks_room, tuple)
+        self._note(at, step._replace(answer=self._answer(reply)))
+        self._steps.place = at + 1
+        if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
+            return reply._replace(value=value)
+        return reply
+
+    def _must_wait_for_room(self) -> bool:
+        """Or else the method gets `DiskError`. In a delivery, that could end as a dead letter."""
+        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect()
+
+    def _note(self, at: int, step: Step, sync: bool = False) -> DiskError | None:
+        try:
+            with self._journal.lock:
+                self._journal.note(self._pending, self._pending.put(at, step), sync=sync)
+        except DiskError as error:
+            return error
+        return None
+
+    def _answer(self, reply: Reply) -> Answer:
+        if reply.needs_to_write:
+            return Answer(False, "unstored", None)
+        took_effect, is_final = reply.took_effect, not (reply.letter or reply.took_effect is None)
+        with suppress(TypeError):
+            if reply.failure is None:
+                return Answer(took_effect, "value", self._values.tag(reply.value, unshared=True))
+            return Answer(took_effect, "error", self._values.tag_error(reply.exception()), is_final)
+        digest = paths.digest(spell((reply.value, reply.failure and reply.failure.summary)))
+        return Answer(took_effect, "unstored", digest, is_final)
+
+
+class _NotNoted(Interruption):
+    """A step could not be noted, so it was not sent."""
+
+    def __init__(self, error: DiskError) -> None:
+        self.error = error
+
+
+def own_lack_of_room(journal: Journal, call: Call) -> NoRoom:
+    paths, size = (journal.path,), len(call.encode())
+    return NoRoom(paths, lambda: () if journal.log.has_room(size) else paths)
+
+
+def _try_for_room(send: Send, call: Call, last: Reply) -> tuple[str, ...]:
+    """Only the step is sent again, so the method's side effects are not repeated meanwhile."""
+    try:
+        return send(call, None).lacks_room
+    except Deadlock:  # Its target does the same to this server, which will now let it in.
+        return last.lacks_room
+    except (SupervisorError, TypeError):  # The rerun will meet that too.
+        return ()
+
+
+def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | None) -> Reply:
+    """An error on the way there is an answer too."""
+    try:
+        return send(call, before_sending)
+    except Exception as error:
+        reply = Reply.of_error(error)
+        return reply._replace(took_effect=False) if call.mode == Mode.READ else reply
+
+
+def _way_home(step: Step) -> Send | None:
+    if step.directory or context.link_to is None:
+        return None
+    return partial(context.link_to(step.path).send_from, context.host)
+
+
+def _diverged(how: str) -> Diverged:
+    return Diverged(f"a rerun {how}: {_SAME_EACH_TIME}")

@@ -1,0 +1,115 @@
+"""One call on its way through a server, however it came, and what it has done so far."""
+
+import os
+from collections.abc import Callable, Collection
+
+from supervisor._core import codec
+from supervisor._core.context import ANY_SERVER
+from supervisor._core.draft import Draft
+from supervisor._core.messages import Call, Mode
+from supervisor._core.records import Fields
+from supervisor._os.mailbox import Mailbox
+from supervisor._serving.batches import Batch
+from supervisor._store.pending import Pending
+
+
+class Job:
+    pending: Pending | None = None  # Its inner calls, once it has made one.
+    letter: Fields | None = None  # The dead letter that it resumes.
+    draft: Draft | None = None  # Its record, once it has something for one.
+    doom: BaseException | None = None  # Ends it, even if its method catches this.
+    held_up_by: "NoRoom | None" = None  # An earlier call waits for room, so it may only read.
+    is_interrupted = False  # It is that very call, come again.
+    batch: Batch | None = None
+    cast_prefix = ""  # Of its casts' ids. A rerun has the same, and so the same ids.
+    casts_made = 0
+    has_arguments = True  # A rerun that lacks them can only be given up.
+    is_rerun = False  # An earlier run may have made inner calls.
+    is_retry = False  # Its caller is told only that it has ended.
+    was_parked = is_slow = False
+    reply: bytes | None = None  # Once it has been answered.
+
+    def __init__(self, request: bytes, caller: Mailbox | None = None) -> None:
+        self.request, self.caller = request, caller
+        try:
+            self.call = Call.decode(request)
+        except Exception as error:
+            self.call = Call("", "", (), {})
+            problem = f"the server cannot unpickle the arguments: {codec.describe(error)}"
+            self.doom = Declined(TypeError(problem))
+
+    @property
+    def reached_others(self) -> bool:
+        return self.pending is not None and self.pending.steps.took_effect()
+
+    @property
+    def only_reads(self) -> bool:
+        return self.held_up_by is not None or self.call.mode == Mode.READ
+
+    def check_doom(self) -> None:
+        if self.doom is not None:
+            raise self.doom.error if isinstance(self.doom, Declined) else self.doom
+
+    def draft_for_effect(self) -> Draft:
+        if self.draft is None:
+            if self.only_reads:
+                self.doom = WouldTakeEffect()
+                raise self.doom
+            self.draft = Draft()
+        return self.draft
+
+    def fix_cast_prefix(self) -> str:
+        # Random, and no counter: a server restored from an older copy must use no id again.
+        self.cast_prefix = self.cast_prefix or os.urandom(10).hex()
+        return self.cast_prefix
+
+    def as_given(self) -> Call:
+        """The method may have changed its arguments."""
+        return Call.decode(self.request)
+
+    def become(self, call: Call) -> None:
+        self.request = call.encode()
+        self.call = self.as_given()
+
+
+class Declined(Exception):
+    """Wraps an exception that is no `Refusal`, and yet no reason to restart."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+class Interruption(BaseException):
+    """Ends a run early. It is no `Exception`, so that a method's own handlers let it through."""
+
+
+class WouldTakeEffect(Interruption):
+    """The call was let in only to read."""
+
+
+class GiveWay(Interruption):
+    """A server that this call waits for cannot start until its own call here is answered."""
+
+    def __init__(self, starting: Collection[str]) -> None:
+        self._starting = starting
+
+    def is_for(self, call: Call) -> bool:
+        return call.startup and (
+            ANY_SERVER in self._starting or call.waiting[0][1] in self._starting
+        )
+
+
+class NoRoom(Interruption):
+    """The call cannot go on until these servers have room. `look` gives those that have none."""
+
+    def __init__(self, paths: tuple[str, ...], look: Callable[[], tuple[str, ...]]) -> None:
+        self.paths, self._look = paths, look
+
+    def is_over(self) -> bool:
+        paths = self._look()
+        self.paths = paths or self.paths
+        return not paths
+
+    def is_for(self, call: Call) -> bool:
+        """Whether it comes from a server that this call waits for. Or both might wait for ever."""
+        return bool(call.waiting) and call.sender in self.paths

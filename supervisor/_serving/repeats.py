@@ -1,0 +1,121 @@
+"""Knows a call that has come before, by its id or its key: to answer it, or to resume it."""
+
+from pathlib import Path
+
+from supervisor._core import methods, resend
+from supervisor._core.draft import outcome_of
+from supervisor._core.messages import Call, Mode
+from supervisor._core.records import Fields, Record
+from supervisor._core.values import Values
+from supervisor._os.heartbeat import Heartbeat
+from supervisor._serving import call_keys
+from supervisor._serving.call_keys import CallKeys
+from supervisor._serving.job import Declined, Job
+from supervisor._serving.journal import Journal
+from supervisor._serving.outcomes import Outcome, Outcomes
+from supervisor._store import overruns
+from supervisor.errors import KeyReused
+
+
+class Repeats:
+    def __init__(
+        self,
+        journal: Journal,
+        values: Values,
+        keys: CallKeys,
+        outcomes: Outcomes,
+        heartbeat: Heartbeat,
+        directory: Path,
+    ) -> None:
+        self._journal, self._log, self._values, self._keys = journal, journal.log, values, keys
+        self._outcomes, self._heartbeat, self._directory = outcomes, heartbeat, directory
+        self.last_rerun = "", b""  # Its task and reply, which the log may not have, or not whole.
+
+    def recall(self, job: Job) -> Outcome | None:
+        """The outcome that stands for this job, or None if it is to be run."""
+        call = job.call
+        if job.held_up_by and job.is_interrupted:
+            return self._outcomes.no_room(job.held_up_by.paths, took_effect=True)
+        if call.method == methods.RETRY and ((outcome := self._retry(job)) or job.letter):
+            return outcome
+        if call.task == self.last_rerun[0] and call.mode != Mode.LOOK_UP:
+            reply, self.last_rerun = self.last_rerun[1], ("", b"")
+            return Outcome(reply)
+        try:
+            record = self._record_of(call)
+        except KeyReused as error:
+            return self._outcomes.error(error)
+        if record is None:
+            return self._outcomes.value(None) if call.mode == Mode.LOOK_UP else self._overran(call)
+        fields = record.fields
+        letter = self._journal.ledger.letters.get(record.call) if "letter" in fields else None
+        is_new_attempt = call.task not in (record.call, fields.get("attempt"))
+        if is_new_attempt and letter and "resume" in letter:
+            return self._overran(call) or _resume(job, letter, call)
+        has_failed = "error" in fields or "lost" in fields
+        if is_new_attempt and call.mode == Mode.DELIVER and has_failed and "letter" not in fields:
+            return self._overran(call)  # Its sender kept it as a dead letter, and retries it.
+        try:
+            return self._outcomes.value(outcome_of(record, self._values), took_effect=True)
+        except Declined as unsendable:
+            return self._outcomes.error(unsendable.error, took_effect=True)
+        except Exception as error:
+            is_kept = letter or (call.mode == Mode.DELIVER and "letter" in fields)
+            return self._outcomes.error(
+                error, "harmless" not in fields, letter=record.call if is_kept else ""
+            )
+
+    def find(self, field: str, value: str, since: int) -> Record | None:
+        """The newest record after that number which has this text in this field."""
+        mark = f'"{field}":"{value}"'.encode()
+        for line in self._log.newer_than(since):
+            self._heartbeat.beat()
+            if mark in line and (record := self._log.decode(line)).fields.get(field) == value:
+                return record
+        return None
+
+    def _record_of(self, call: Call) -> Record | None:
+        """Of this very call, or of another under its key. Raises `KeyReused`."""
+        if call.key is None:
+            return None if call.since is None else self.find("call", call.id, call.since)
+        if (seq := self._journal.ledger.keys.get(call_keys.name_of(call))) is None:
+            return None
+        record = self._log.record(seq)
+        if record.call != call.id and not self._keys.fits(record.fields["key"], call):
+            raise KeyReused(
+                f"the key {call.key!r} was used for {call.method}() with other arguments"
+            )
+        return record
+
+    def _retry(self, job: Job) -> Outcome | None:
+        """Only an unfinished call's letter is resumed. For any other, the job runs as it is."""
+        call = job.call
+        if call.since is not None and self.find("attempt", call.task, call.since):
+            return self._outcomes.value(None, took_effect=True)
+        if call.mode == Mode.LOOK_UP:
+            return None
+        letter = self._journal.ledger.letters.get(call.args[0], {})
+        if "resume" not in letter:
+            return None
+        try:
+            args, kwargs = self._values.decode(letter["arguments"])
+        except (TypeError, ValueError):  # There are none, or the code has lost their class.
+            return None
+        job.is_retry = True
+        again = call._replace(method=letter["method"], args=tuple(args), kwargs=kwargs)
+        return self._overran(call) or _resume(job, letter, again._replace(unheard=True))
+
+    def _overran(self, call: Call) -> Outcome | None:
+        path = self._journal.path
+        if call.since is not None and call.task in overruns.read(self._directory, path):
+            return self._outcomes.error(resend.overran(call.method, path))
+        return None
+
+
+def _resume(job: Job, letter: Fields, call: Call) -> Outcome | None:
+    """Make the job a new attempt at the letter's call."""
+    is_cast = letter["resume"]["key"] == [letter["id"]]
+    mode = Mode.DELIVER if is_cast and call.mode == Mode.RUN else call.mode
+    job.letter = letter
+    job.become(call._replace(id=letter["id"], attempt=call.task, mode=mode))
+    return None

@@ -1,0 +1,338 @@
+"""Runs one job's method, and is what the server's own code calls meanwhile."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from supervisor._core import arguments, context, methods, policy
+from supervisor._core.context import Address, Send
+from supervisor._core.draft import Draft, events_of
+from supervisor._core.messages import Call, Mode, Reply
+from supervisor._core.records import from_json
+from supervisor._core.spec import Spec
+from supervisor._core.steps import Step, Steps
+from supervisor._os.deadline import Deadline
+from supervisor._os.heartbeat import Heartbeat
+from supervisor._serving.call_keys import CallKeys
+from supervisor._serving.casts import Casts
+from supervisor._serving.inbox import Inbox
+from supervisor._serving.inner_calls import InnerCalls
+from supervisor._serving.job import Declined, GiveWay, Interruption, Job, NoRoom, WouldTakeEffect
+from supervisor._serving.journal import Journal
+from supervisor._serving.replay import Replayer
+from supervisor._store import paths
+from supervisor._store.log import LogUnsafe
+from supervisor._store.pending import Intent, Pending
+from supervisor.errors import Deadlock, DiskError, Diverged, NotYet, Refusal, UnknownChild
+from supervisor.server import Server, encode_event
+
+
+class Runtime:
+    def __init__(
+        self,
+        address: Address,
+        spec: Spec,
+        timeout: float,
+        replayer: Replayer,
+        keys: CallKeys,
+        journal: Journal,
+        inbox: Inbox,
+        heartbeat: Heartbeat,
+    ) -> None:
+        self.address, self.replayer, self.journal = address, replayer, journal
+        self.runs, self.progress = replayer.is_hosted, heartbeat.progress
+        self.thread = threading.get_ident()
+        self._values, self._keys, self._timeout = replayer.values, keys, timeout
+        self._inbox, self._heartbeat = inbox, heartbeat
+        self._casts = Casts(address, spec, replayer, journal)
+        self._methods: dict[str, Callable[..., Any]] = {}
+        self._background: list[threading.Thread] | None = None  # None until it has started.
+        self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
+        self._is_applying = False
+        self._job: Job | None = None  # While its method runs.
+        self._inner: InnerCalls | None = None
+        self._thread_calls = Counter[str]()
+
+    def start(self, verified: bool) -> None:
+        self._methods = {}
+        # An undo starts again, and the threads that calls have started are no background then.
+        of_calls = set(threading.enumerate()).difference(self._background or threading.enumerate())
+        self.replayer.build(verified)
+        self._background = [thread for thread in threading.enumerate() if thread not in of_calls]
+
+    def undo(self) -> None:
+        """Take back the events of a call that has no record of them."""
+        self.replayer.server.on_stop()
+        self.start(verified=True)
+
+    def run(self, job: Job) -> tuple[Any, BaseException | None]:
+        """What the method returned, or else what ends the job."""
+        call, value = job.call, None
+        self._heartbeat.begin(call.attempt or call.id)
+        self._job, self._inner = job, None
+        try:
+            if job.pending or job.letter or job.doom or call.mode == Mode.DELIVER:
+                self._prepare(job)
+            method = self._methods.get(call.method) or self.look_up(call.method)
+            args, kwargs = call.args, call.kwargs
+            if (args or kwargs) and arguments.may_hold_set(job.request):
+                args, kwargs = arguments.as_stored(self._values, [args, kwargs])
+            try:
+                value, error = method(*args, **kwargs), job.doom
+            except TypeError as raised:
+                mistake = methods.check_arguments(raised, method, call.method, args, kwargs)
+                error = Declined(mistake) if mistake else raised
+        except LogUnsafe:
+            raise
+        except BaseException as raised:
+            error = raised
+        self._job = None
+        if isinstance(job.doom, Interruption | Declined):
+            error = job.doom
+        if self._inner is not None:
+            error = self._check_steps(job, self._inner, error)
+        return value, error
+
+    def look_up(self, name: str) -> Callable[..., Any]:
+        if name in (methods.RETRY, methods.DISCARD):
+            act = self._casts.retry if name == methods.RETRY else self._casts.discard
+            return lambda letter: act(self._job_for(name), letter)
+        try:
+            methods.check_method(self.replayer.cls, name, Server)
+        except AttributeError as error:
+            raise Declined(error) from None
+        self._methods[name] = getattr(self.replayer.server, name)
+        return self._methods[name]
+
+    def _prepare(self, job: Job) -> None:
+        if job.only_reads and (job.letter or job.call.mode == Mode.DELIVER):
+            raise WouldTakeEffect
+        if job.pending:
+            self._inner_calls(job)
+        elif job.letter or job.call.since is not None:
+            # What comes again may be what killed this server. As a pending call, its deaths count.
+            self._inner_calls(job).begin()
+        if job.doom:
+            raise job.doom
+
+    def _check_steps(
+        self, job: Job, inner: InnerCalls, error: BaseException | None
+    ) -> BaseException | None:
+        """The error that stands, given the inner calls."""
+        with self.journal.lock:  # No thread of the call is halfway through a note after this.
+            self._inner = None
+        if isinstance(error, Interruption):
+            return error
+        if not isinstance(job.doom, Declined):
+            try:
+                inner.check_complete(error.error if isinstance(error, Declined) else error)
+            except Diverged as omission:
+                error = Declined(omission)
+        is_heard = job.call.mode != Mode.DELIVER and not job.letter
+        if error and not (isinstance(error, Refusal) and is_heard):
+            inner.look_up(0)  # Its dead letter is to say what it did, and there may be no need.
+        if isinstance(error, NotYet) and job.reached_others:
+            bug = RuntimeError("NotYet came after an inner call took effect: raise it before")
+            bug.__cause__ = error
+            return bug
+        if isinstance(error, DiskError) and inner.lacks_room and not job.reached_others:
+            no_room = NoRoom(inner.lacks_room, tuple)
+            no_room.__cause__ = error
+            return no_room
+        return error
+
+    # What the server's own code calls: see `context.Host`.
+
+    def emit(self, event: Any) -> None:
+        job = self._job_for("emit()")
+        text, is_tagged, event = encode_event(self._values, event)
+        (draft := job.draft_for_effect()).events.append(text)
+        if is_tagged:
+            draft.tagged.add(text)
+        self._is_applying = True
+        try:
+            self.replayer.server.apply(event)  # As replay will see it.
+        except BaseException as error:
+            job.doom = error  # The state may be half changed.
+            raise
+        finally:
+            self._is_applying = False
+
+    def cast(self, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str:
+        return self._casts.cast(self._job_for("cast()"), seconds, method, args, kwargs)
+
+    def cancel(self, timer: str) -> None:
+        self._casts.cancel(self._job_for("cancel()"), timer)
+
+    def logged_events(self) -> Iterator[tuple[float, Any]]:
+        if self._is_applying or self.replayer.is_replaying:
+            raise RuntimeError("apply() must depend on nothing but the state and the event")
+        draft, log = (self._job and self._job.draft) or Draft(), self.journal.log
+        for text in draft.events[::-1]:
+            event = from_json(text)
+            yield context.now(), self._values.decode(event) if text in draft.tagged else event
+        for line in log.newest_first():
+            self._heartbeat.progress()
+            record = log.decode(line)
+            for event in reversed(events_of(record, self._values)):
+                yield record.time, event
+
+    def is_in_call(self) -> bool:
+        return self._job is not None and not self._is_applying
+
+    def call_out(self, target: Address, call: Call, send: Send) -> Reply:
+        if self._is_applying or self.replayer.is_replaying:
+            raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
+        outer = self._job.call if self._job else None
+        call = call._replace(
+            waiting=(*(outer.waiting if outer else ()), self.address[:]),  # A plain tuple is quick.
+            startup=outer.startup if outer else self._background is None,
+            sender=self.address.path,
+            unheard=outer is not None and (outer.unheard or outer.mode == Mode.DELIVER),
+        )
+        if target in call.waiting:
+            ring = " -> ".join(path for _, path in (*call.waiting, target))
+            cycle = Deadlock(f"a cycle of calls: {ring}")
+            cycle.maybe_applied = False
+            raise cycle
+        self.journal.commit()  # No other server may hear of state that is not on disk.
+        send = partial(self._wait_for, target, send)
+        return self._step(self._job, target, call, send) if self._job else send(call, None)
+
+    def thread_call(self, target: Address, call: Call) -> tuple[Call, Callable[[Reply], None]]:
+        """A thread that a call has started gives its calls the same ids in each rerun."""
+        with self.journal.lock:
+            job = self._job
+            if job is None or threading.current_thread() in (self._background or ()):
+                return call, lambda _: None
+            if job.only_reads:
+                return call._replace(mode=Mode.READ), partial(_check_read, job)
+            inner = self._inner_calls(job)
+            spelt = arguments.spell_exactly(self._values, call.args, call.kwargs)
+            what = f"{job.call.id} {target.path} {call.method} {paths.digest(spelt)}"
+            call_id = paths.digest(f"{what} {self._thread_calls[what]}")
+            self._thread_calls[what] += 1
+            call = call._replace(
+                id=call_id,
+                since=0 if job.is_rerun else None,
+                sender=self.address.path,
+                attempt=inner.attempt_at(call_id),
+            )
+            step = inner.begin_thread_call(target, call)
+        return call, partial(self._end_thread_call, job, inner, step)
+
+    def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
+        if self._background is not None and not self._waits_abroad:
+            self._heartbeat.progress()
+        if target is not None:
+            self._inbox.report_wait(target)
+        if starting and self._job and self._job.pending:
+            self._inbox.read_ahead()
+            if self._inbox.find(GiveWay(starting).is_for):
+                raise GiveWay(starting)
+
+    def end_wait(self) -> None:
+        self._inbox.report_wait(None)
+
+    def _wait_for(
+        self, target: Address, send: Send, call: Call, before_sending: Callable[[int], None] | None
+    ) -> Reply:
+        self._waits_abroad = target.directory != self.address.directory
+        try:
+            return send(call, before_sending)
+        finally:
+            self.note_wait()  # However short the wait: a call may make thousands.
+            self._waits_abroad = False
+
+    def _step(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
+        job.check_doom()
+        try:
+            if job.only_reads:
+                _check_read(job, reply := send(call._replace(mode=Mode.READ), None))
+                return reply
+            if job.pending and job.pending.has_died:
+                send = partial(self._send_when_known, target, send)
+            return self._inner_calls(job).call(target, call, send)
+        except Diverged as error:
+            job.doom = Declined(error)
+            raise
+        except Interruption as error:
+            job.doom = error
+            raise
+
+    def _end_thread_call(self, job: Job, inner: InnerCalls, step: Step, reply: Reply) -> None:
+        with self.journal.lock:
+            if self._inner is inner:  # Or the call has ended without waiting for its thread.
+                try:
+                    inner.end_thread_call(step, reply)
+                except NoRoom as no_room:
+                    job.doom = no_room
+
+    def _send_when_known(
+        self, target: Address, send: Send, call: Call, before_sending: Callable[[int], None] | None
+    ) -> Reply:
+        """A child that was added at run time is unknown until its program has added it again."""
+        for _ in Deadline(self._timeout).tries(policy.TICK):
+            with suppress(UnknownChild):
+                reply = send(call, before_sending)
+                if target.path or reply.failure is None:  # Else a look-up has failed.
+                    return reply
+            self.progress()
+        return send(call, before_sending)
+
+    def _job_for(self, what: str) -> Job:
+        if threading.get_ident() != self.thread:
+            raise RuntimeError(f"{what} must be called on the thread that runs the call")
+        if (job := self._job) is None or self._is_applying:
+            raise RuntimeError(f"{what} belongs in a call: not in __init__, apply() or a hook")
+        job.check_doom()
+        return job
+
+    def _inner_calls(self, job: Job) -> InnerCalls:
+        with self.journal.lock:
+            if self._inner is None:
+                job.is_rerun = bool(job.pending or job.letter) or job.call.since is not None
+                job.pending = job.pending or self._new_pending(job)
+                self._thread_calls.clear()
+                home = self.address.directory
+                self._inner = InnerCalls(job.pending, self.journal, self._values, home)
+            return self._inner
+
+    def _new_pending(self, job: Job) -> Pending:
+        call, stored = job.as_given(), None
+        with suppress(TypeError):
+            stored = self._values.tag([list(call.args), call.kwargs], unshared=True)
+        if job.letter:
+            resume = job.letter["resume"]
+            key, job.cast_prefix = resume["key"], resume["cast_prefix"]
+            (steps := Steps(resume["steps"])).reopen()
+        else:
+            key, steps = self._keys.field(call), Steps()
+        home, cursor = self.address.directory, self.journal.log.cursor
+        intent = Intent(
+            call.id,
+            cursor.log_id,
+            cursor.seq,
+            call.method,
+            stored,
+            [("" if where == home else where, path) for where, path in call.waiting],
+            call.startup,
+            self.address.path.rpartition("/")[2],
+            call.mode,
+            call.key,
+            key,
+            job.fix_cast_prefix(),
+            call.sender,
+            call.attempt,
+            call.unheard,
+        )
+        return Pending(intent, steps)
+
+
+def _check_read(job: Job, reply: Reply) -> None:
+    if reply.needs_to_write:
+        job.doom = WouldTakeEffect()
+        raise job.doom

@@ -1,0 +1,428 @@
+"""A call that has had an effect elsewhere either ends properly, or is kept and can be resumed."""
+
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import permutations
+from pathlib import Path
+
+import pytest
+
+from supervisor.calls import once
+from supervisor.errors import DiskError, NotRunning, StartError, Unanswered
+from supervisor.server import Refusal, Server, cast, cast_after
+from supervisor.tree import Child, Family, Supervisor
+from tests.banking import Account, pause
+from tests.helpers import child, let_pass, log_lines, wait_until
+from tests.servers import note, notes
+
+
+def trouble(server, name):
+    """Meets whatever the test has written into the file of this name."""
+    with suppress(FileNotFoundError):
+        match (server.tree.directory / name).read_text():
+            case "bug":
+                raise KeyError("a bug")
+            case "refuse":
+                raise Refusal("not today")
+            case "hang":
+                time.sleep(600)
+            case diary:
+                pause(diary)
+
+
+class Customer(Account):
+    def __init__(self, name):
+        self.name, self.cents, self.frozen = name, 100, False
+
+    def on_start(self):
+        trouble(self, f"{self.name}.start")
+
+    def deposit(self, cents):
+        trouble(self, self.name)
+        return super().deposit(cents)
+
+    def pay(self, payee, cents):
+        self.tree.proxy("c").deposit(1)
+        trouble(self, f"{self.name}.pay")
+        self.tree.proxy(payee).deposit(cents)
+        self.emit({"cents": -cents})
+
+
+class Teller(Server):
+    moves = 0
+
+    def __init__(self, name="teller"):
+        self.name = name
+
+    def move(self, cents, extra=None):
+        trouble(self, f"{self.name}.before")
+        note(self.tree.directory / "runs", self.name)
+        self.tree.proxy("a").withdraw(cents)
+        trouble(self, self.name)
+        self.tree.proxy("b").deposit(cents)
+        self.emit("moved")
+        return self.moves
+
+    def move_by_threads(self, cents):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self.tree.proxy("a").withdraw, cents).result()
+            thread.submit(self.tree.proxy("b").deposit, cents).result()
+
+    def move_and_remind(self, cents):
+        self.tree.proxy("a").attach(cast_after(3600, self.count))
+        self.move(cents)
+
+    def order(self, path, method, *args):
+        cast(getattr(self.tree.proxy(path), method), *args)
+
+    def relay(self, *paths):
+        first, *rest = paths
+        return self.tree.proxy(first).relay(*rest) if rest else self.tree.proxy(first).move(30)
+
+    def move_or_refund(self):
+        try:
+            self.tree.proxy("teller").move(30)
+        except NotRunning:
+            self.tree.proxy("a").deposit(30)
+        trouble(self, self.name)
+
+    def count(self):
+        return self.moves
+
+    def apply(self, event):
+        self.moves += 1
+
+
+@pytest.fixture
+def spec():
+    tellers = [Child(name, Teller, (name,)) for name in ("front", "teller")]
+    customers = [Child(name, Customer, (name,)) for name in "abc"]
+    return Supervisor([*tellers, *customers, Family("tellers", Teller)])
+
+
+@pytest.fixture
+def teller(tree):
+    return tree.proxy("teller", Teller)
+
+
+def balances(tree):
+    return tree.proxy("a").balance(), tree.proxy("b").balance()
+
+
+def cause(tree, name, what):
+    """Returns what ends the trouble."""
+    if what == "stop":
+        tree.terminate_child(name)
+        return lambda: tree.restart_child(name)
+    (file := tree.directory / name).write_text(what)
+    return file.unlink
+
+
+def half_move(tree, teller):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning) as raised:
+        teller.move(30)
+    mend()
+    return raised.value
+
+
+@pytest.mark.parametrize("path", ["teller", "tellers/x"])
+def test_a_stopped_payee_leaves_a_letter_that_says_what_was_done(tree, faults, path):
+    error = half_move(tree, teller := tree.proxy(path))
+    [letter] = tree.dead_letters()
+    assert letter[1:6] == (None, path, "move", (30,), {})
+    assert (letter.done, letter.is_inner) == ((("a", "withdraw"),), False)
+    assert (letter.id in error.__notes__[-1], error.maybe_applied) == (True, True)
+    faults.kill(tree)
+    tree.retry(letter)
+    assert (balances(tree), teller.count(), tree.dead_letters()) == ((70, 130), 1, [])
+    with pytest.raises(Refusal, match="already"):
+        tree.retry(letter)
+
+
+def test_a_payee_that_cannot_start_leaves_a_letter(tree, teller, faults):
+    mend = cause(tree, "b.start", "bug")
+    faults.kill(tree, "b")
+    with pytest.raises(StartError):
+        teller.move(30)
+    mend(), tree.restart_child("b"), tree.retry(*tree.dead_letters())
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+@pytest.mark.parametrize("sender", ["front", "teller"])
+@pytest.mark.parametrize(
+    ("name", "what"), [("b", "stop"), ("b", "refuse"), ("b", "bug"), ("teller", "bug")]
+)
+def test_a_cast_that_fails_halfway_is_one_letter_and_is_resumed(tree, faults, sender, name, what):
+    mend = cause(tree, name, what)
+    tree.proxy(sender).order("teller", "move", 30)
+    faults.settle(tree)
+    for _ in range(2):
+        [letter] = tree.dead_letters()
+        assert (letter.sender, letter.done, letter.is_inner) == (
+            sender,
+            (("a", "withdraw"),),
+            False,
+        )
+        tree.retry(letter)
+    mend(), tree.retry(letter), faults.settle(tree)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_cast_that_did_nothing_is_retried_and_may_then_fail_halfway(tree, faults):
+    mend_teller, mend_b = cause(tree, "teller.before", "refuse"), cause(tree, "b", "refuse")
+    tree.proxy("front").order("teller", "move", 30)
+    for mend, done in (int, ()), (mend_teller, ()), (mend_b, (("a", "withdraw"),)):
+        faults.settle(tree)
+        [letter] = tree.dead_letters()
+        assert letter.done == done
+        mend(), tree.retry(letter)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_refusal_that_a_caller_hears_is_a_proper_end(tree, teller):
+    cause(tree, "b", "refuse")
+    with pytest.raises(Refusal):
+        teller.move(30)
+    assert (balances(tree), tree.dead_letters()) == ((70, 100), [])
+
+
+def test_a_bug_before_any_effect_leaves_no_letter(tree, teller):
+    tree.terminate_child("a")
+    with pytest.raises(NotRunning, match="did not take effect"):
+        teller.move(30)
+    assert tree.dead_letters() == []
+
+
+@pytest.mark.parametrize("extra", [None, 1j], ids=["stored", "unstorable"])
+def test_the_same_call_under_its_key_resumes_it(tree, teller, extra):
+    mend = cause(tree, "b", "stop")
+    with once("key"):
+        for _ in range(2):
+            with pytest.raises(NotRunning):
+                teller.move(30, extra)
+    [letter] = tree.dead_letters()
+    mend()
+    if extra:
+        with pytest.raises(Refusal, match="could not be stored"):
+            tree.retry(letter)
+    with once("key"):
+        assert [teller.move(30, extra), teller.move(30, extra)] == [1, 1]
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+@pytest.mark.parametrize("act", ["retry", "discard"])
+def test_the_key_gives_what_came_of_the_letter(tree, teller, act):
+    with once("key"):
+        half_move(tree, teller)
+    getattr(tree, act)(*tree.dead_letters())
+    with once("key"):
+        if act == "retry":
+            assert teller.move(30) == 1
+        else:
+            with pytest.raises(NotRunning) as raised:
+                teller.move(30)
+            assert not hasattr(raised.value, "__notes__")
+    assert balances(tree) == (70, 130 if act == "retry" else 100)
+
+
+def test_a_letter_is_kept_and_resumed_through_a_crash(tree, teller, faults, letter_crash_point):
+    with faults.crash_at(teller, letter_crash_point):
+        half_move(tree, teller)
+        tree.retry(*tree.dead_letters())
+    assert (balances(tree), teller.count(), tree.dead_letters()) == ((70, 130), 1, [])
+
+
+def test_a_retry_counts_once_wherever_its_server_dies(tree, teller, faults, crash_point):
+    half_move(tree, teller)
+    with faults.crash_at(teller, crash_point):
+        tree.retry(*tree.dead_letters())
+    assert (balances(tree), teller.count(), tree.dead_letters()) == ((70, 130), 1, [])
+
+
+def test_a_resumed_call_that_diverges_is_still_one_letter(tree, teller):
+    half_move(tree, teller)
+    mend = cause(tree, "teller.before", "refuse")
+    tree.retry(*tree.dead_letters())
+    [letter] = tree.dead_letters()
+    assert (letter.cause[:8], letter.done) == ("Diverged", (("a", "withdraw"),))
+    mend(), tree.retry(letter)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+@pytest.mark.parametrize("name", ["teller", "b"])
+def test_a_call_that_ran_out_of_time_is_run_again_by_a_retry(supervised, spec, name):
+    mend = cause(tree := supervised(spec, timeout=0.5), name, "hang")
+    with pytest.raises(Unanswered):
+        tree.proxy("teller").move(30)
+    [letter] = wait_until(tree.dead_letters)
+    assert letter.done == (("a", "withdraw"),)
+    mend(), tree.retry(letter)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_an_inner_call_whose_outcome_is_unknown_is_not_repeated(tree, teller, faults, diary):
+    mend = cause(tree, "b", diary)
+    with ThreadPoolExecutor(2) as threads:
+        call = threads.submit(teller.move, 30)
+        wait_until(lambda: notes(diary))
+        faults.freeze(teller), note(diary, "go")
+        wait_until(lambda: tree.proxy("b").balance() == 130)
+        tree.terminate_child("b"), faults.kill(teller)
+        assert isinstance(call.exception(), NotRunning)
+    mend(), tree.restart_child("b"), tree.retry(*tree.dead_letters())
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+def test_no_order_of_retries_in_a_chain_repeats_an_effect(tree, order):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        tree.proxy("front").relay("tellers/x", "teller")
+    letters = tree.dead_letters()
+    assert [(letter.sender, letter.is_inner, letter.done) for letter in letters] == [
+        ("tellers/x", True, (("a", "withdraw"),)),
+        ("front", True, (("teller", "move"),)),
+        (None, False, (("tellers/x", "relay"),)),
+    ]
+    tree.retry(letters[order[0]])
+    assert [letter.id for letter in tree.dead_letters()] == [letter.id for letter in letters]
+    mend()
+    for at in order:
+        with suppress(Refusal):
+            tree.retry(letters[at])
+        assert (balances(tree), letters[at] in tree.dead_letters()) == ((70, 130), False)
+        assert at != 2 or tree.dead_letters() == []
+
+
+def command(tree, *args):
+    words = [sys.executable, "-m", "supervisor", "letters", tree.directory, *args]
+    return subprocess.run(words, capture_output=True, text=True)
+
+
+def test_retrying_all_leaves_an_inner_call_whose_caller_has_made_up_for_it(tree):
+    mend_b, mend_front = cause(tree, "b", "stop"), cause(tree, "front", "bug")
+    with pytest.raises(KeyError):
+        tree.proxy("front").move_or_refund()
+    inner, outer = tree.dead_letters()
+    assert "teller.move, a.deposit" in command(tree).stdout
+    assert json.loads(command(tree, "--json").stdout)[0]["done"] == [["a", "withdraw"]]
+    again = command(tree, "--retry", "all")
+    assert (again.returncode, f"{outer.id} failed again: KeyError" in again.stderr) == (1, True)
+    mend_b(), mend_front()
+    retried = command(tree, "--retry", "all")
+    assert (retried.returncode, f"Left {inner.id}" in retried.stdout) == (0, True)
+    assert (balances(tree), tree.dead_letters()) == ((100, 100), [inner])
+
+
+def test_what_threads_did_is_kept_and_not_repeated(tree, teller):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        teller.move_by_threads(30)
+    [letter] = tree.dead_letters()
+    assert letter.done == (("a", "withdraw"),)
+    mend(), tree.retry(letter)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_resumed_call_gives_a_timer_the_id_that_it_has_told_of(tree, teller):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        teller.move_and_remind(30)
+    mend(), tree.retry(*tree.dead_letters())
+    [timer] = log_lines(tree.directory / "teller.jsonl")[-1]["casts"]
+    assert log_lines(tree.directory / "a.jsonl")[1]["events"] == [{"memo": timer["id"]}]
+
+
+def test_a_log_moves_to_format_3_only_for_an_unfinished_call(tree, teller, faults):
+    with once("key"):
+        teller.move(1)
+    tree.proxy("front").order("a", "withdraw", 1000), faults.settle(tree)
+    half_move(tree, tree.proxy("tellers/x"))
+    logs = "b", "a", "teller", "front", "tellers/x"
+    formats = [log_lines(tree.directory / f"{name}.jsonl")[0]["format"] for name in logs]
+    assert formats == [1, 2, 2, 2, 3]
+
+
+@pytest.mark.parametrize("way", [("teller",), ("tellers/x", "teller")], ids=len)
+def test_a_call_is_finished_once_its_payee_has_room(tree, faults, way):
+    front = tree.proxy("front")
+    with faults.disk_full(tree.proxy("b")), once("key"):
+        for _ in range(2):
+            with pytest.raises(DiskError, match="may have taken effect"):
+                front.relay(*way)
+        assert (tree.proxy("teller").count(), balances(tree)) == (0, (70, 100))
+        let_pass(0.5)
+        assert notes(tree.directory / "runs") == ["teller"]
+    with once("key"):
+        assert front.relay(*way) == 1
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+    assert [info.restarts for info in tree.which_children() if info.restarts] == []
+
+
+@pytest.mark.parametrize("full", ["a", "b"])
+def test_a_cast_waits_for_room_in_any_log_that_it_writes(tree, faults, full):
+    with faults.disk_full(tree.proxy(full)):
+        tree.proxy("front").order("teller", "move", 30)
+        with pytest.raises(AssertionError, match="undelivered"):
+            faults.settle(tree, seconds=0.7)
+    faults.settle(tree)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_full_disk_at_the_first_inner_call_is_no_bug(tree, teller, faults):
+    with faults.disk_full(tree.proxy("a")), pytest.raises(DiskError, match="did not take effect"):
+        teller.move(30)
+    assert (balances(tree), child(tree, "teller").restarts) == ((100, 100), 0)
+
+
+def test_two_servers_that_wait_for_each_others_room_both_finish(tree, faults, diary):
+    a, b = tree.proxy("a"), tree.proxy("b")
+    with faults.disk_full(b), pytest.raises(DiskError):
+        try:
+            a.pay("b", 30)
+        finally:
+            faults.freeze(a)
+    with ThreadPoolExecutor(1) as thread:
+        mend = cause(tree, "b.pay", diary)
+        call = thread.submit(b.pay, "a", 5)
+        wait_until(lambda: notes(diary))
+        mend(), note(diary, "go"), faults.thaw()
+        call.result()
+    wait_until(lambda: balances(tree) == (75, 125))
+    assert (tree.proxy("c").balance(), tree.dead_letters()) == (102, [])
+
+
+class Partner(Server):
+    def ask(self, path, *args):
+        return len(self.tree.proxy(path).answer(*args))
+
+    def answer(self, diary, size):
+        pause(diary)
+        return bytes(size)
+
+    def greet(self, path):
+        Path(self.tree.directory / "greeting").touch()
+        return self.tree.proxy(path).name()
+
+    def name(self):
+        return "me"
+
+
+@pytest.mark.parametrize("size", [1, 5 << 20], ids=["frozen", "a long answer"])
+def test_a_server_whose_answer_was_sent_is_not_taken_to_wait(supervised, faults, diary, size):
+    tree = supervised(Supervisor([Child("a", Partner), Child("b", Partner)]))
+    with ThreadPoolExecutor(2) as threads:
+        asking = threads.submit(tree.proxy("b").ask, "a", diary, size)
+        wait_until(lambda: notes(diary))
+        let_pass(0.3)  # By now b has reported its wait.
+        faults.freeze(tree, "b"), note(diary, "go")
+        greeting = threads.submit(tree.proxy("a").greet, "b")
+        wait_until((tree.directory / "greeting").exists)
+        let_pass(1.2)
+        faults.thaw()
+        assert (asking.result(), greeting.result()) == (size, "me")
