@@ -206,13 +206,13 @@ def test_sighup_is_harmless_during_each_of_its_imports(shell):
     (shell.folder / "site/sitecustomize.py").write_text("""
 import os, sys
 def hang_up(event, args):
-    if event == "exec" and str(getattr(args[0], "co_filename", "")).endswith("/__main__.py"):
+    if event == "exec" and getattr(args[0], "co_filename", "").endswith("/supervisor/__init__.py"):
         begun.append(True)
     if event == "import" and begun:
         os.kill(os.getpid(), 1)
 if "run" in sys.orig_argv:
     begun = []
-    sys.modules.pop("signal", None)
+    sys.modules.pop("signal", None), sys.modules.pop("pkgutil", None)
     sys.addaudithook(hang_up)
 """)
     shell.options["env"]["PYTHONPATH"] += f":{shell.folder / 'site'}"
