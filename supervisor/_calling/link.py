@@ -230,9 +230,8 @@ class _Watch:
         try:
             activity = await self._nudge(self._link.path)
             if self._host:
-                self._host.note_wait(self._link.path)
                 starting = await self._cycles.check(activity, self._nudge)
-                self._host.note_wait(starting=starting)
+                self._host.note_wait(self._link.path, starting)
         except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
         if mailbox is not None and mailbox.peer != activity.pid:

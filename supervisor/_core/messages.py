@@ -189,6 +189,7 @@ class Waiting(NamedTuple):
     path: str | None
     number: int = 0  # Tells this wait from the server's others.
     looks: int = 0  # How often the server has looked for the answer in vain.
+    is_stuck: bool = False  # Its target has no process, or waits in turn for one that has none.
 
 
 class Activity(NamedTuple):

@@ -82,14 +82,14 @@ class Inbox:
             return False
         return not system.is_readable(mailbox.fd)
 
-    def report_wait(self, target: str | None) -> None:
+    def report_wait(self, target: str | None, is_stuck: bool = False) -> None:
         """Tell the supervisor that this server has looked in vain for an answer from `target`."""
         before = self._waiting
         if target is None and before.path is None:
             return
         # A caller that is still being sent a long reply does not wait in vain.
         is_new = self._send_rest() or target != before.path
-        self._waiting = Waiting(target, before.number + is_new, before.looks + 1)
+        self._waiting = Waiting(target, before.number + is_new, before.looks + 1, is_stuck)
         self._channel.send(codec.dumps(self._waiting))
 
     def watch(self, fd: int, events: int) -> None:

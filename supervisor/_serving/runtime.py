@@ -228,7 +228,7 @@ class Runtime:
         if self._background is not None and not self._waits_abroad:
             self._heartbeat.progress()
         if target is not None:
-            self._inbox.report_wait(target)
+            self._inbox.report_wait(target, is_stuck=context.ANY_SERVER in starting)
         if starting and self._job and self._job.pending:
             self._inbox.read_ahead()
             if self._inbox.find(GiveWay(starting).is_for):

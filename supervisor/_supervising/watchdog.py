@@ -46,7 +46,7 @@ def _let_call_finish(child: Child, process: Process, settings: Settings) -> None
     if elapsed >= limit:
         process.kill(f"its call did not end within {limit:g} s of the stop")
     # The server that it waits for may have stopped already, under a supervisor out of our sight.
-    elif not is_frozen and not process.waiting_for:
+    elif not is_frozen and not process.waiting.is_stuck:
         process.stop_by = Deadline(policy.SHUTDOWN)
 
 

@@ -120,3 +120,16 @@ def test_a_call_is_not_waited_for_while_it_needs_a_server_that_has_stopped(hasty
     with closing(begin(tree, "f/ann", "call_when_stopped", diary, "b")):
         tree.close()
     assert "did not stop within 1 s" in operator_log.tail(tree.directory)
+
+
+def test_a_call_may_finish_while_it_waits_for_a_slow_server(hasty, diary):
+    class Front(Till):
+        def buy(self, diary):
+            note(f"{diary}.front", "ran")
+            self.relay("till", "charge", diary, 2 * SHUTDOWN)
+            note(f"{diary}.front", "done")
+
+    tree = hasty(Child("till", Till), Child("front", Front))
+    with closing(begin(tree, "front", "buy", diary)):
+        tree.close()
+    assert notes(f"{diary}.front") == ["ran", "done"]
