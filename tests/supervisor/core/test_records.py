@@ -69,8 +69,8 @@ def test_no_flipped_bit_goes_unnoticed():
 
 
 def test_a_newer_format_is_refused_by_name():
-    with pytest.raises(LogTooNew, match="format 3"):
-        read(b'{"format":3,"checksum":"of a new kind"}\n')
+    with pytest.raises(LogTooNew, match="format 4"):
+        read(b'{"format":4,"checksum":"of a new kind"}\n')
 
 
 @given(st.integers(0, len(LOG)), st.integers(0, 40), st.binary())

@@ -132,7 +132,7 @@ def test_a_resend_still_finds_its_record_after_two_repairs(path):
 
 def test_repair_keeps_the_format_the_id_and_further_fields(path):
     writer = reopen(path)
-    writer.upgrade()
+    writer.upgrade(2)
     writer.append(records.encode(201, 0.0, "last", [], "0", more := ',"key":{"seq":1.50}'))
     writer.close()
     path.write_bytes(path.read_bytes().replace(b'call-1"', b'x"'))

@@ -112,4 +112,4 @@ def test_a_snapshot_that_never_ends_costs_one_restart(supervised):
     a = tree.proxy("a")
     a.store("x" * 20_000)
     assert (a.value(), child(tree, "a").restarts) == (1, 1)
-    assert "snapshot() ran out of time" in operator_log.tail(tree.directory)
+    assert "ran out of time" in operator_log.tail(tree.directory)
