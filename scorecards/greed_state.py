@@ -27,7 +27,7 @@ class Tally:
     def score(self, box: None, points: int | None, dice: Dice | None) -> Event:
         if dice is not None:
             points = agreed(points, self.game.throw(dice), dice, self.game.name)
-            return {"type": "scored", "dice": dice, "points": points}
+            return {"type": "scored", "dice": list(dice), "points": points}
         if points is None:
             raise InvalidScore("give the dice of a throw, or the points of a turn")
         if points % self.game.step:
@@ -91,7 +91,7 @@ class Turns(Tally):
         elif self.dice is None:
             raise InvalidScore("roll the dice first")
         else:
-            event = {"type": "scored", "dice": self.dice, "points": self.at_stake}
+            event = {"type": "scored", "dice": list(self.dice), "points": self.at_stake}
         if not self.total and 0 < event["points"] < self.game.to_get_in:
             event |= {"points": 0, "made": event["points"]}
         return event
@@ -111,10 +111,10 @@ class Turns(Tally):
             raise ScorecardError("this card's scores are typed in, so it cannot be rolled")
         dice = throw(self.turn().to_throw)
         if points := self.game.throw(dice):
-            return [{"type": "rolled", "dice": dice, "at_stake": self.at_stake + points}]
+            return [{"type": "rolled", "dice": list(dice), "at_stake": self.at_stake + points}]
         return [
-            {"type": "rolled", "dice": dice, "at_stake": 0},
-            {"type": "scored", "dice": dice, "points": 0},
+            {"type": "rolled", "dice": list(dice), "at_stake": 0},
+            {"type": "scored", "dice": list(dice), "points": 0},
         ]
 
     def sheet(self) -> Sheet:

@@ -19,7 +19,7 @@ def read_name(given: object, of: str) -> str:
     """The name as it is kept and shown: as typed, less its outer spaces."""
     if not isinstance(given, str):
         raise ScorecardError(f"a {of}'s name must be text, not {shown(given)}")
-    name = given.strip()
+    name = str.strip(given)  # Plain text, whatever kind of `str` was given.
     if len(name) > 4 * MAX_NAME or len(unicodedata.normalize("NFC", name)) > MAX_NAME:
         raise ScorecardError(f"a {of}'s name has at most {MAX_NAME} characters, not {len(name)}")
     if _UNSAFE.search(name):

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 from scorecards.dice import Dice
 
+# Plain JSON only, so dice are a list: a tuple or an enum would take the log out of format 1.
 Event = dict[str, Any]
 
 

@@ -82,7 +82,7 @@ class Boxes:
             earned = self.game.points(box, dice, self.taken, self.joker)
             if earned is None:
                 raise InvalidScore(self._joker_rule(box, dice))
-            event |= {"points": agreed(points, earned, dice, box), "dice": dice}
+            event |= {"points": agreed(points, earned, dice, box), "dice": list(dice)}
             if bonus := self.game.bonus(dice, self.taken):
                 event["bonus"] = bonus
         return event
@@ -117,7 +117,8 @@ class Boxes:
         if wanted:
             raise InvalidScore(f"cannot hold {spell(hold)}: the dice are {spell(self.dice or ())}")
         new = iter(throw(kept.count(0)))
-        return [{"type": "rolled", "dice": [face or next(new) for face in kept], "held": hold}]
+        dice = [face or next(new) for face in kept]
+        return [{"type": "rolled", "dice": dice, "held": list(hold)}]
 
     def options(self, dice: Dice | None) -> dict[str, int]:
         dice = dice or self.dice

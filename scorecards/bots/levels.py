@@ -20,5 +20,5 @@ def name_bots(levels: Iterable[str], players: Iterable[str]) -> dict[str, str]:
         suffixes = chain([""], (f" {number}" for number in count(2)))
         name = next(level + suffix for suffix in suffixes if level + suffix not in taken)
         taken.add(name)
-        bots[name.capitalize()] = level
+        bots[name.capitalize()] = LEVELS[LEVELS.index(level)]  # Plain text, if given as a StrEnum.
     return bots

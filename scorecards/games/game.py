@@ -75,7 +75,7 @@ class BoxGame:
     def find_box(self, name: object) -> str:
         nearest = ""
         if isinstance(name, str):
-            if name in self.boxes:
+            if type(name) is str and name in self.boxes:  # A caller's StrEnum is not to be stored.
                 return name
             if len(found := boxes_called(name, self.boxes)) == 1:
                 return found[0]
