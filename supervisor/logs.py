@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from supervisor._core import records
+from supervisor._core import plain, records
 from supervisor._core.records import Cursor, Record, unseal
 from supervisor._os import system
 from supervisor._store import folders, locks, paths
@@ -121,10 +121,15 @@ def is_torn(log: str | Path) -> bool:
 
 
 def create(log: str | Path, events: list[Any]) -> None:
-    """Make a new log whose one record holds these JSON events, and have it on disk.
+    """Make a new log whose one record holds these events of plain JSON, and have it on disk.
 
     A kill may leave half of it. So make it where no server looks, and then `move` it.
     """
+    if plain.encode(events) is None:
+        raise TypeError(
+            "these events would not come back as they are: use only dicts with text keys, lists, "
+            "text, finite numbers, booleans and None, and nothing that holds itself"
+        )
     system.make_folder(folder := Path(log).absolute().parent)
     with open(log, "xb", opener=system.private) as file:
         file.write(records.encode_header(os.urandom(16).hex(), time.time()))

@@ -56,7 +56,7 @@ class Server:
         """Runs before a clean stop. A killed or crashed server does not get to run it."""
 
     def snapshot(self) -> Any:
-        """The whole state as JSON data. Define it and `restore` to restart fast on a long log."""
+        """The whole state, as a stored value. With `restore`, it makes a long log's start fast."""
         raise NotImplementedError
 
     def restore(self, state: Any) -> None:

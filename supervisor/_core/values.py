@@ -1,31 +1,26 @@
-"""Stored values: plain JSON where that will do, and tagged JSON that keeps every type.
+"""Stored values: plain JSON where that keeps every type, and otherwise tagged JSON.
 
 A tag is an object with one key, which starts with "$".
 """
 
-import gc
-import json
-import sys
 from enum import Enum
 from functools import cached_property
 from math import isfinite
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
 
-from supervisor._core import objects, scalars
-from supervisor._core.records import from_json, to_json
+from supervisor._core import mappings, objects, plain, scalars
+from supervisor._core.records import to_json
 from supervisor._core.scalars import Unstorable, expect
 
 if TYPE_CHECKING:
     from supervisor._core.classes import Classes
 
-# What a default interpreter reads back, with stack to spare, whatever limits the writer lifted.
-_MAX_PLAIN_DEPTH = 800
-_MAX_DEPTH = 200
-_SHORT = 2 * _MAX_PLAIN_DEPTH  # Text of this length can break neither limit.
+_MAX_DEPTH = 200  # What a default interpreter reads back, whatever limit the writer lifted.
 
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TAGS = {*_COLLECTIONS, "dict", "bytes", "date", "datetime", "timedelta", "decimal", "uuid"}
+_MUTABLE = (list, set, dict, *mappings.KINDS)
 
 
 class Values:
@@ -36,13 +31,10 @@ class Values:
 
     def encode(self, value: Any) -> tuple[str, bool, Any]:
         """JSON text, whether it is tagged, and the value as it will be read back."""
-        try:
-            text = to_json(value)
-            copy = value if type(value) is int else from_json(text)
-            if len(text) <= _SHORT or _is_readable(text, copy):
-                return text, False, copy
-        except (TypeError, ValueError, RecursionError):
-            pass
+        found = plain.encode(value)
+        # What looks like a tag is not left plain, or one text could stand for two values.
+        if found and '{"$' not in found[0]:
+            return found[0], False, found[1]
         data = self.tag(value)
         return to_json(data), True, self.decode(data)
 
@@ -55,7 +47,7 @@ class Values:
         With `unshared`, no mutable object may appear twice, as it would come back as two.
         """
         try:
-            return _Writer(self, unshared).write(value, 0)
+            return _Writer(self, unshared).write(value)
         except Unstorable as error:
             steps = error.steps[::-1]
             where = "".join(steps if len(steps) < 12 else [*steps[:10], "..."])
@@ -128,6 +120,8 @@ class Values:
         if tag == "dict":
             pairs = (expect(list, pair, tag) for pair in expect(list, body, tag))
             return {self._read(key): self._read(item) for key, item in pairs}
+        if tag in mappings.MAKERS:
+            return mappings.MAKERS[tag](expect(dict, self._read(body), tag))
         if tag in _TAGS:
             try:
                 return scalars.read(tag, body)
@@ -144,8 +138,9 @@ class _Writer:
     def __init__(self, values: Values, unshared: bool) -> None:
         self._values = values
         self._seen: dict[int, object] | None = {} if unshared else None
+        self._outer: set[int] = set()  # The ids of all that the value being written lies in.
 
-    def write(self, value: Any, depth: int, step: str = "", key: object = None) -> Any:
+    def write(self, value: Any, step: str = "", key: object = None) -> Any:
         """`step` is a format for `key`, and leads from the enclosing value to this one."""
         try:
             cls = type(value)
@@ -157,30 +152,36 @@ class _Writer:
                 raise Unstorable(f"{value} is no JSON number; use None or text")
             if cls is float or cls is bool or value is None:
                 return value
-            if depth >= _MAX_DEPTH:
-                raise Unstorable(f"it holds itself or is nested over {_MAX_DEPTH} deep; flatten it")
-            return self._compound(value, depth + 1)
+            if id(value) in self._outer:
+                raise Unstorable(f"this {cls.__qualname__} holds itself; refer to it by a key")
+            if len(self._outer) >= _MAX_DEPTH:
+                raise Unstorable(f"it is nested over {_MAX_DEPTH} deep; flatten it")
+            self._outer.add(id(value))
+            data = self._compound(value)
+            self._outer.remove(id(value))
+            return data
         except Unstorable as error:
             error.steps.append(step.format(key))
             raise
 
-    def _compound(self, value: Any, depth: int) -> Any:
+    def _compound(self, value: Any) -> Any:
         cls, parts = type(value), []
-        if self._seen is not None and cls in (list, dict, set):
+        if self._seen is not None and cls in _MUTABLE:
             self._claim(value)
         if cls is list or cls is tuple:
             for index, item in enumerate(value):
-                parts.append(self.write(item, depth, "[{}]", index))
+                parts.append(self.write(item, "[{}]", index))
             return parts if cls is list else {"$tuple": parts}
-        if cls is dict:
+        if cls is dict or cls in mappings.KINDS:
             is_plain = not value or (set(map(type, value)) == {str} and not _is_tag(value))
             for key, item in value.items():
-                tagged_key = self.write(key, depth, "{{a key}}")
-                parts.append([tagged_key, self.write(item, depth, "[{!r:.40}]", key)])
-            return dict(parts) if is_plain else {"$dict": parts}
+                tagged_key = self.write(key, "{{a key}}")
+                parts.append([tagged_key, self.write(item, "[{!r:.40}]", key)])
+            items = dict(parts) if is_plain else {"$dict": parts}
+            return items if cls is dict else {f"${mappings.tag_of(value)}": items}
         if cls is set or cls is frozenset:
             for item in value:
-                parts.append(self.write(item, depth, "{{a member}}"))
+                parts.append(self.write(item, "{{a member}}"))
             return {f"${cls.__name__}": sorted(parts, key=to_json)}
         if isinstance(value, Enum):
             return {f"${self._name(cls)}": objects.spell_member(value)}
@@ -189,7 +190,7 @@ class _Writer:
             if options and not (options.frozen and options.eq):
                 self._claim(value)
             for name, item in fields.items():
-                parts.append([name, self.write(item, depth, ".{}", name)])
+                parts.append([name, self.write(item, ".{}", name)])
             return {f"${self._name(cls)}": dict(parts)}
         tag, body = scalars.spell(value)
         return {f"${tag}": body}
@@ -215,19 +216,6 @@ class _Writer:
                 f"from {known.__module__}; use that class, or rename one"
             )
         return f".{name}" if name in _TAGS else name
-
-
-def _is_readable(text: str, data: Any) -> bool:
-    """Whether a default interpreter can parse this plain JSON."""
-    if not 0 < sys.get_int_max_str_digits() <= scalars.MAX_DIGITS:
-        numbers: list[str] = []
-        json.loads(text, parse_int=numbers.append)
-        if any(len(number.lstrip("-")) > scalars.MAX_DIGITS for number in numbers):
-            return False
-    level, depth = [data], 0
-    while level := gc.get_referents(*level):  # All the items one level down, at C's speed.
-        depth += 1
-    return depth <= _MAX_PLAIN_DEPTH
 
 
 def _is_tag(data: dict[str, Any]) -> bool:

@@ -102,6 +102,16 @@ def test_a_missing_log_has_no_id_and_a_newer_one_is_refused(tmp_path):
         logs.read_id(log)
 
 
+def test_a_log_is_created_only_of_events_that_come_back_as_they_are(tmp_path):
+    log, ring = tmp_path / "a.jsonl", []
+    ring.append(ring)
+    for event in {1: 5}, (1, 2), ring:
+        with pytest.raises(TypeError, match="would not come back"):
+            logs.create(log, [event])
+    logs.create(log, [{"1": [5]}])
+    assert [event for _, event in logs.read_events(log)] == [{"1": [5]}]
+
+
 def test_a_log_moves_with_its_companions(written, tmp_path, monkeypatch):
     log_id = logs.read_id(written)
     logs.companion(written, "torn").write_text("cut")

@@ -3,7 +3,7 @@ import json
 import random
 import subprocess
 import sys
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field, make_dataclass
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from supervisor._core.records import to_json
 from supervisor._core.values import Values
 from supervisor.server import Refusal, Server
 
@@ -82,6 +81,9 @@ def any_value(rng, depth, hashable=False):
         lambda: dict(zip(some(True), some(), strict=False)),
         lambda: {rng.choice(["$dict", "$Order", "a"]): item for item in some()},
         lambda: Order(some()),
+        lambda: Counter(some(True)),
+        lambda: OrderedDict(zip(some(True), some(), strict=False)),
+        lambda: defaultdict(rng.choice([None, int, list, Counter]), {"a": some()}),
     ]
     return rng.choice(makers[: 1 if depth == 0 else 5 if hashable else None])()
 
@@ -91,7 +93,7 @@ def shape(value):
         return type(value), sorted(repr(shape(item)) for item in value)
     if isinstance(value, list | tuple | dict):
         items = value.items() if isinstance(value, dict) else value
-        return type(value), [shape(item) for item in items]
+        return type(value), getattr(value, "default_factory", None), [*map(shape, items)]
     if isinstance(value, Deposited | Order):
         return type(value), [shape(getattr(value, name)) for name in value.__dataclass_fields__]
     return type(value), repr(value)
@@ -102,6 +104,14 @@ def nested(depth, wrap=lambda inner: [inner]):
     for _ in range(depth):
         value = wrap(value)
     return value
+
+
+def through_log(value):
+    """What a replay gets, which must be what `apply` got at first."""
+    text, is_tagged, copy = values.encode(value)
+    replayed = values.decode(json.loads(text)) if is_tagged else json.loads(text)
+    assert shape(replayed) == shape(copy)
+    return replayed
 
 
 def run(script, **options):
@@ -118,13 +128,36 @@ def test_any_value_comes_back_equal_and_of_the_same_types(seed):
         copy = values.decode(json.loads(text))
         assert text.isascii() and copy == value and shape(copy) == shape(value)
         assert values.encode_exact(copy, unshared=True) == text
+        assert shape(through_log(value)) == shape(value)
 
 
 @pytest.mark.parametrize(
-    "value", [5, (1, 2), {1: Side.CREDIT}, Point(1), {"$set": []}, nested(700)]
+    "value", [5, None, "\U0001f600\ud800", {"a": [1.0, True, {}], "$b": "c"}, nested(800)]
 )
-def test_what_json_accepts_is_stored_as_plain_json(value):
-    assert values.encode(value) == (to_json(value), False, json.loads(to_json(value)))
+def test_what_json_gives_back_exactly_is_stored_as_plain_json(value):
+    assert values.encode(value) == (json.dumps(value, separators=(",", ":")), False, value)
+
+
+def test_the_copy_shares_nothing_that_can_change():
+    part = [1]
+    copy = values.encode({"a": part, "b": [part, {"c": part}]})[2]
+    part.append(2), copy["a"].append(3)
+    assert copy == {"a": [1, 3], "b": [[1], {"c": [1]}]}
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        *((1, 2), Point(1), Side.CREDIT, Right.READ, Counter("aab"), OrderedDict(b=1, a=2)),
+        *({key: 5} for key in (1, 1.5, True, None, Side.CREDIT)),
+        {1: "number", "1": "text"},
+        defaultdict(list, a=[1]),
+    ],
+    ids=repr,
+)
+def test_what_json_would_change_keeps_its_types(part):
+    for value in part, [0, part], {"a": {"b": part}}:
+        assert shape(through_log(value)) == shape(value)
 
 
 def test_anything_else_is_tagged():
@@ -133,30 +166,63 @@ def test_anything_else_is_tagged():
     assert values.encode({"b", "c", "a"})[0] == '{"$set":["a","b","c"]}'
 
 
-def test_a_class_may_be_named_like_a_tag():
-    cls = make_dataclass("date", ["day"])
-    own = Values(type("Diary", (), {"date": cls}))
-    assert own.encode([cls(1), date.min])[2] == [cls(1), date.min]
+@pytest.mark.parametrize("builtin", [date.min, Counter("a")])
+def test_a_class_may_be_named_like_a_tag(builtin):
+    cls = make_dataclass(type(builtin).__name__, ["day"])
+    own = Values(type("Diary", (), {"Own": cls}))
+    assert own.encode([cls(1), builtin])[2] == [cls(1), builtin]
 
 
 @pytest.mark.parametrize(
     ("value", "message"),
     [
         ({"a": [Deposited(object())]}, r"value\['a'\]\[0\].cents: a object has no stored form"),
-        (defaultdict(int), "defaultdict would come back as a plain dict"),
-        ([OrderedDict()], "OrderedDict"),
+        (defaultdict(lambda: 0), "defaultdict would lose its factory"),
+        ([type("Bag", (dict,), {})()], "Bag would come back as a plain dict"),
+        ([type("Row", (list,), {})()], "Row would come back as a plain list"),
+        ({type("Name", (str,), {})(): 1}, "Name would come back as a plain str"),
+        ({"a": type("Cents", (int,), {})()}, "Cents would come back as a plain int"),
+        (type("Share", (float,), {})(), "Share would come back as a plain float"),
+        (enum.StrEnum("Hue", "RED").RED, "names no dataclass, NamedTuple or enum Hue"),
+        (NamedTuple("Pair", [])(), "names no dataclass, NamedTuple or enum Pair"),
+        ({"\ud83d" + "\ude00": 1}, "surrogates"),
         (float("nan"), "no JSON number"),
         (Decimal("NaN"), "NaN"),
         ("\ud83d" + "\ude00", "surrogates"),
         (datetime(2024, 1, 1, tzinfo=ZoneInfo.no_cache("UTC")), "cannot be found again"),
         (make_dataclass("Stranger", [])(), "names no dataclass, NamedTuple or enum Stranger"),
         (make_dataclass("Deposited", [])(), "another of that name"),
-        (nested(201), "nested"),
+        ((nested(200),), "nested"),
+        (nested(801), "nested"),
     ],
 )
 def test_what_would_not_come_back_is_refused_by_name(value, message):
-    with pytest.raises(TypeError, match=message):
-        values.encode_exact(value)
+    for encode in values.encode, values.encode_exact:
+        with pytest.raises(TypeError, match=message):
+            encode(value)
+
+
+def test_a_value_that_holds_itself_is_refused_whatever_the_recursion_limit():
+    script = """if True:
+        import sys
+        from supervisor._core.values import Values
+        sys.setrecursionlimit(10**8)
+        ring, book, pair = [], {}, ([],)
+        ring += ring, ring
+        book["pages"] = [0, {"of": book}]
+        pair[0].append(pair)
+        for value in ring, book, pair:
+            for encode in Values(object).encode, Values(object).encode_exact:
+                try:
+                    encode(value)
+                except TypeError as error:
+                    print(str(error).partition(";")[0])
+    """
+    assert run(script).splitlines() == [
+        *["cannot store value[0]: this list holds itself"] * 2,
+        *["cannot store value['pages'][1]['of']: this dict holds itself"] * 2,
+        *["cannot store value[0][0]: this tuple holds itself"] * 2,
+    ]
 
 
 def test_an_attribute_that_is_no_field_is_refused():
@@ -164,9 +230,13 @@ def test_an_attribute_that_is_no_field_is_refused():
     order.note = "rush"
     with pytest.raises(TypeError, match="Order.note is no field"):
         values.encode(order)
+    counts = Counter()
+    counts.note = "rush"
+    with pytest.raises(TypeError, match="Counter.note is no item"):
+        values.encode(counts)
 
 
-@pytest.mark.parametrize("part", [[], {}, set(), Order(1), Deposited([])])
+@pytest.mark.parametrize("part", [[], {}, set(), Counter(), Order(1), Deposited([])])
 def test_sharing_is_refused_on_request(part):
     values.encode_exact([part, part])
     values.encode_exact([Deposited(1), (1,)] * 2, unshared=True)
@@ -174,7 +244,9 @@ def test_sharing_is_refused_on_request(part):
         values.encode_exact([part, part], unshared=True)
 
 
-@pytest.mark.parametrize("wrap", [lambda v: {1: v}, lambda v: (v,), Deposited])
+@pytest.mark.parametrize(
+    "wrap", [lambda v: {1: v}, lambda v: Counter({1: v}), lambda v: (v,), Deposited]
+)
 def test_the_deepest_value_that_is_accepted_can_be_read(wrap):
     text = values.encode_exact(nested(200, wrap))
     assert values.encode_exact(values.decode(json.loads(text))) == text
@@ -209,6 +281,7 @@ def test_a_field_added_with_a_default_is_filled_in():
         ({"$Bank": {}}, "names no dataclass"),
         ({"$decimal": "x"}, "no decimal"),
         ({"$set": "abc"}, "needs a list"),
+        ({"$Counter()": "abc"}, "needs a dict"),
         ({"$set": [[]]}, "unhashable"),
     ],
 )

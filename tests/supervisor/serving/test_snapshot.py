@@ -84,7 +84,7 @@ def test_a_snapshot_by_other_code_is_ignored(snapshot, tree, supervised):
 @pytest.mark.parametrize(
     ("flaw", "said"),
     [
-        ({"snapshot": lambda self: defaultdict(int, count=self.count)}, "a defaultdict would"),
+        ({"snapshot": lambda self: defaultdict(lambda: 0, n=self.count)}, "a defaultdict would"),
         ({"snapshot": lambda self: dict.fromkeys("ab", [])}, "appears twice"),  # noqa: RUF024
         ({"snapshot": lambda self: 1 / 0}, "ZeroDivisionError"),
         ({"restore": lambda self, state: state["missing"]}, "ignored the snapshot"),
