@@ -28,7 +28,7 @@ def timed_events(body: bytes) -> list[tuple[float, Any]] | None:
         return None
     try:
         found = _decode_lines(body)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):  # No ValueError in older msgspec.
         return None
     if [line.seq for line in found] != list(range(1, len(lines) + 1)):
         return None
