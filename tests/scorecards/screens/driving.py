@@ -9,6 +9,11 @@ def drive(app, script, size=(80, 24)):
         async with app.run_test(size=size) as pilot:
             await pilot.pause()
             await script(pilot)
+            # As a user's quit does. `run_test` would remove the widgets under a running app.
+            app.exit(app.return_value)
+            async with asyncio.timeout(30):
+                while app.is_running:
+                    await asyncio.sleep(0.01)
 
     asyncio.run(main())
 
