@@ -31,6 +31,6 @@ def tag_of(value: Any) -> str:
         if value.default_factory is factory:
             return tag
     raise Unstorable(
-        "this defaultdict would lose its factory; convert it with dict(), or use one of "
+        "a defaultdict would lose this factory; convert it with dict(), or use one of "
         + ", ".join(factory.__name__ for factory in _FACTORIES)
     )

@@ -177,7 +177,7 @@ def test_a_class_may_be_named_like_a_tag(builtin):
     ("value", "message"),
     [
         ({"a": [Deposited(object())]}, r"value\['a'\]\[0\].cents: a object has no stored form"),
-        (defaultdict(lambda: 0), "defaultdict would lose its factory"),
+        (defaultdict(lambda: 0), "defaultdict would lose this factory"),
         ([type("Bag", (dict,), {})()], "Bag would come back as a plain dict"),
         ([type("Row", (list,), {})()], "Row would come back as a plain list"),
         ({type("Name", (str,), {})(): 1}, "Name would come back as a plain str"),
