@@ -84,9 +84,9 @@ def test_a_reply_never_reaches_the_call_after_an_interrupted_one(a, diary, inter
 
 
 def test_the_caller_gets_the_same_value_live_as_from_the_log(a, faults):
-    assert a.add_and_return(lambda: (1, {2: 3})) == [1, {"2": 3}]
+    assert a.add_and_return(lambda: (1, {2: 3})) == (1, {2: 3})
     with faults.crash_at(a, "mid_reply"):
-        assert a.add_and_return(lambda: (1, {2: 3})) == [1, {"2": 3}]
+        assert a.add_and_return(lambda: (1, {2: 3})) == (1, {2: 3})
 
 
 def test_a_power_cut_takes_no_answered_call(a, faults):
