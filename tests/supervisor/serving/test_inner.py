@@ -398,7 +398,7 @@ class Payroll(Account):
         self.tree.proxy("bob").deposit(1), pause(diary)
 
     def tally(self):
-        return Counter(cents=self.cents)
+        return Counter(cents=complex(self.cents))  # An answer that cannot be stored.
 
     def look_twice(self, diary):
         first = self.tree.proxy("ann").tally()
