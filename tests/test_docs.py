@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -48,10 +49,40 @@ def test_the_sample_log_is_sound(log, tmp_path):
     assert len(list(logs.Reader(tmp_path / "log"))) == log.count("\n") - 1
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings. It numbers those that come again."""
+    seen = Counter()
+    for heading in re.findall(r"^#+ (.*)", prose(page), re.M):
+        anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+        seen[anchor] += 1
+
+
+def broken_links(page):
+    for link in re.findall(r"\]\(([^)]+)\)", prose(page)):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert list(broken_links(page)) == []
+
+
+def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
+    (tmp_path / "a.md").write_text("# `a.b`, c\n## Twice\n## Twice\n```sh\n# comment\n```\n")
+    sound = ["a.md", "a.md#ab-c", "a.md#twice-1", "#here"]
+    broken = ["c.md", "a.md#here", "a.md#comment", "#twice"]
+    (page := tmp_path / "b.md").write_text(
+        "# Here\n" + "".join(f"[x]({x})" for x in sound + broken)
+    )
+    assert list(broken_links(page)) == broken
 
 
 @pytest.mark.parametrize(
