@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, TypeVar
 
 from supervisor._calling.link import Link
-from supervisor._calling.waiting import own_host
+from supervisor._calling.waiting import own_runtime
 from supervisor._core import keys
 from supervisor._core.records import from_json, to_json
 
@@ -48,7 +48,7 @@ async def _acall(
 ) -> Any:
     from supervisor._calling.aio import AsyncioWaiter  # A program without asyncio never loads it.
 
-    if own_host():  # A server's inner calls are made one after the other.
+    if own_runtime():  # A server's inner calls are made one after the other.
         with keys.under(key):
             return method(*args, **kwargs)
     link: Link = method.link

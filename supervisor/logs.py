@@ -9,7 +9,7 @@ from typing import Any
 
 from supervisor._core import plain, records
 from supervisor._core.records import Cursor, Record, unseal
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import folders, locks, paths
 from supervisor._store.witnesses import Witnesses
 
@@ -130,13 +130,13 @@ def create(log: str | Path, events: list[Any]) -> None:
             "these events would not come back as they are: use only dicts with text keys, lists, "
             "text, finite numbers, booleans and None, and nothing that holds itself"
         )
-    system.make_folder(folder := Path(log).absolute().parent)
-    with open(log, "xb", opener=system.private) as file:
+    files.make_folder(folder := Path(log).absolute().parent)
+    with open(log, "xb", opener=files.private) as file:
         file.write(records.encode_header(os.urandom(16).hex(), time.time()))
         file.write(records.encode(1, time.time(), "", [*map(records.to_json, events)], "null"))
         file.flush()
-        system.sync(file.fileno())
-    system.sync_folder(folder)
+        files.sync(file.fileno())
+    files.sync_folder(folder)
 
 
 def move(
@@ -161,7 +161,7 @@ def move(
         if stop is not None:
             stop()
             locks.await_writers(moving)
-        system.make_folder(target.parent)
+        files.make_folder(target.parent)
         if witnesses := Witnesses.above(source):  # First, so that a kill leaves no false one.
             witnesses.clear(source)
         source.rename(target)
@@ -170,4 +170,4 @@ def move(
                 companion(source, kind).rename(companion(target, kind))
     for parent in target.parent, source.parent:
         with suppress(FileNotFoundError):  # Another program may have moved the whole folder.
-            system.sync_folder(parent)
+            files.sync_folder(parent)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from supervisor import logs
 from supervisor._core import records
 from supervisor._core.records import Record
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import index, locks, losses, operator_log, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
@@ -205,17 +205,17 @@ def _replace(rescue: Rescue) -> Path:
     path = rescue.path
     draft = paths.beside(path, "repaired")
     copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-    with open(draft, "wb", opener=system.private) as file:
+    with open(draft, "wb", opener=files.private) as file:
         file.writelines(rescue.kept)
         file.flush()
-        system.sync(file.fileno())
+        files.sync(file.fileno())
     if path.read_bytes() != rescue.original:
         draft.unlink()
         raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
     os.link(path, copy)
     clear(path)  # First: the snapshot would lie beyond the end of the new log.
     draft.replace(path)
-    system.sync_folder(path.parent)
+    files.sync_folder(path.parent)
     clear(path)  # Again: an index may have been rebuilt from the damaged one.
     gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
     _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
@@ -266,5 +266,5 @@ def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any
 def _tell_operator(log: Path, text: str) -> None:
     if witnesses := Witnesses.above(Witnesses.path_of(log)):
         path = paths.operator_log_file(Path(witnesses.directory))
-        with suppress(OSError), open(path, "ab", opener=system.private) as file:
+        with suppress(OSError), open(path, "ab", opener=files.private) as file:
             file.write(operator_log.line_of(f"{log}: {text}"))

@@ -26,9 +26,9 @@ class Server:
 
     def emit(self, event: Any) -> None:
         """Apply an event now, and have it on disk before the caller gets its reply."""
-        host = context.host
-        if host is not None and host.runs(self):
-            host.emit(event)
+        runtime = context.runtime
+        if runtime is not None and runtime.runs(self):
+            runtime.emit(event)
         else:
             text, is_tagged, event = encode_event(_values_of(type(self)), event)
             self.apply(event)
@@ -40,9 +40,9 @@ class Server:
 
     def logged_events(self) -> Iterator[tuple[float, Any]]:
         """The time and the event of each earlier `emit`, newest first, read back from the log."""
-        host = context.host
-        if host is not None and host.runs(self):
-            return host.logged_events()
+        runtime = context.runtime
+        if runtime is not None and runtime.runs(self):
+            return runtime.logged_events()
         decode = _values_of(type(self)).decode
         return (
             (at, decode(from_json(text)) if is_tagged else from_json(text))
@@ -93,13 +93,13 @@ def cancel(timer: str) -> None:
     """In a call: stop one of this server's timers. One that has fired is left alone."""
     if not isinstance(timer, str):
         raise TypeError(f"a timer's id is the text that cast_after returned, not {timer!r:.100}")
-    if context.host is not None:
-        context.host.cancel(timer)
+    if context.runtime is not None:
+        context.runtime.cancel(timer)
 
 
 def _cast(seconds: float | None, method: object, args: object, kwargs: object) -> str:
-    if context.host is not None:
-        return context.host.cast(seconds, method, args, kwargs)
+    if context.runtime is not None:
+        return context.runtime.cast(seconds, method, args, kwargs)
     if isinstance(getattr(method, "target", None), context.Target):
         raise RuntimeError("cast() belongs in a server's call; from outside, call the method")
     return os.urandom(8).hex()  # A plain object's cast goes nowhere.
@@ -129,8 +129,8 @@ _NO_TREE: Any = _NoTree()
 
 def progress() -> None:
     """Tell the supervisor that a long call is getting on, which renews its time limit."""
-    if context.host is not None:
-        context.host.progress()
+    if context.runtime is not None:
+        context.runtime.progress()
 
 
 _values_of: Callable[[type], Values] = lru_cache(Values)  # For plain objects.

@@ -13,8 +13,8 @@ from supervisor._calling.waiting import BLOCKING, complete
 from supervisor._core import context, policy
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec, mismatch
-from supervisor._os import forks, system
-from supervisor._os.channel import NoRoom
+from supervisor._os import files, forks
+from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor._store.lease import Lease, check_in_place, inode_of, is_in_place
@@ -186,7 +186,7 @@ class Client:
     def _is_inside(self) -> bool:
         """A process of the tree must not keep the tree open."""
         lock = paths.lock_file(self.settings.directory)
-        return self.is_in_child or system.lock_holder(lock) == os.getsid(0)
+        return self.is_in_child or files.lock_holder(lock) == os.getsid(0)
 
     def _join(self) -> Connection | None:
         while root := connection.join(self.settings.directory, self.settings.timeout):
@@ -250,7 +250,7 @@ class Client:
         self.ended, lease, self._lease = why, self._lease, None
         if lease is not None and lease.release():
             root = self._root if self._root and self._root.is_open() else None
-            with suppress(SupervisorError, NoRoom):
+            with suppress(SupervisorError, NoDescriptor):
                 check_in_place(self.settings)
                 # This program may have slept through the death of the root that it knew.
                 root = root or connection.join(self.settings.directory, self.settings.timeout)

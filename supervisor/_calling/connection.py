@@ -12,8 +12,8 @@ from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Welcome
 from supervisor._core.policy import TICK
 from supervisor._core.spec import check_python
-from supervisor._os import forks, mailbox, system
-from supervisor._os.channel import Channel, NoRoom, Signal
+from supervisor._os import files, forks, mailbox, polling, system
+from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._os.stall import Stall
@@ -53,9 +53,9 @@ class Connection:
                 if await waiter.receive(near, TICK) is not None:
                     return near
             except EOFError:
-                if system.is_doomed(self.pid) or system.is_readable(self._channel.fd):
+                if system.is_doomed(self.pid) or polling.is_readable(self._channel.fd):
                     raise
-                raise NoRoom("the supervisor has no descriptor free") from None
+                raise NoDescriptor("the supervisor has no descriptor free") from None
             silence.look()
         if not self._is_lost and not system.has_ended(self.pid):
             system.kill(self.pid)
@@ -68,8 +68,8 @@ class Connection:
             self._channel.post(Signal.NUDGE)  # So that it looks at the lease now.
         with suppress(*LOST):
             while self.is_open():
-                if not system.is_readable(self._channel.fd, round(1000 * TICK)):
-                    with suppress(NoRoom):
+                if not polling.is_readable(self._channel.fd, round(1000 * TICK)):
+                    with suppress(NoDescriptor):
                         complete(self.new_pipe(BLOCKING))
         for _ in Deadline(1).tries(0.0005):  # Only the kernel's work is left.
             if system.has_ended(self.pid):
@@ -77,7 +77,7 @@ class Connection:
 
     def wait(self, seconds: float) -> None:
         """Return early if the root dies."""
-        system.is_readable(self._channel.fd, round(1000 * seconds))
+        polling.is_readable(self._channel.fd, round(1000 * seconds))
 
     def close(self) -> None:
         if self._is_lost:
@@ -104,7 +104,9 @@ class Connection:
                 system.scheduling(self.pid)[0] == "stopped"
             ):  # They may be in flight to it, and would never land.
                 return False
-            raise NoRoom("this user has too many descriptors in flight (see ulimit -n)") from None
+            raise NoDescriptor(
+                "this user has too many descriptors in flight (see ulimit -n)"
+            ) from None
         return True
 
 
@@ -112,7 +114,7 @@ def join(directory: Path, timeout: float) -> Connection | None:
     """A connection to the running root, or None once there is none. A frozen one is killed."""
     lock = paths.lock_file(directory)
     holder, silence = None, Stall(0)
-    while (found := system.lock_holder(lock)) is not None:
+    while (found := files.lock_holder(lock)) is not None:
         if found != holder:
             holder, silence = found, Stall(found)
         patience = policy.patience(timeout_in(lock) or timeout)
@@ -122,7 +124,7 @@ def join(directory: Path, timeout: float) -> Connection | None:
                 return Connection(channel, message)
         if silence.look().seconds > 3 * patience:
             raise StartError(f"process {holder} holds {lock}, is silent and cannot be killed")
-        if silence.seconds >= patience and system.lock_holder(lock) == holder:
+        if silence.seconds >= patience and files.lock_holder(lock) == holder:
             system.kill(holder)
         complete(BLOCKING.sleep(_GLANCE))
     return None
@@ -159,7 +161,7 @@ def _private_pipe() -> tuple[Mailbox, Mailbox]:
 
 def _read_welcome(message: bytes) -> Welcome:
     news = codec.loads(message)
-    if isinstance(news, SupervisorError | NoRoom):
+    if isinstance(news, SupervisorError | NoDescriptor):
         raise news
     protocol, welcome = news
     if protocol != PROTOCOL:

@@ -6,7 +6,7 @@ from pathlib import Path
 from supervisor._calling.connection import Connection, timeout_in
 from supervisor._calling.waiting import Waiter
 from supervisor._core import policy
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor.errors import NotRunning
@@ -28,7 +28,7 @@ async def await_root(
             why = str(error)
         limit = timeout_in(paths.lock_file(directory)) or timeout
         may_import = in_all.elapsed() < policy.start_limit(limit)
-        if may_import and system.lock_holder(paths.preload_file(directory)) is not None:
+        if may_import and files.lock_holder(paths.preload_file(directory)) is not None:
             absent = Deadline()
         elif absent.elapsed() >= limit:
             raise NotRunning(why)

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from supervisor._core.spec import Launch
-from supervisor._os import channel, forks, system
+from supervisor._os import channel, files, forks
 from supervisor._os.channel import Channel
 from supervisor._store import hash_seed, paths
 from supervisor.errors import StartError
@@ -60,7 +60,7 @@ def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channe
     log, cwd = paths.operator_log_file(launch.settings.directory), launch.working_directory
     seed = hash_seed.environment(launch.settings.directory)
     try:
-        with open(log, "ab+", opener=system.private) as output:
+        with open(log, "ab+", opener=files.private) as output:
             process = subprocess.Popen(
                 [*launch.command, "-c", _MAIN.format(main), str(theirs.fd), *launch.sys_path],
                 stdin=subprocess.DEVNULL,

@@ -12,7 +12,7 @@ from supervisor._core import codec, policy
 from supervisor._core.fingerprint import checksum
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
 from supervisor._store import operator_log, paths
@@ -38,7 +38,7 @@ def _in_brief(spec: Spec) -> object:
 def prepare_directory(directory: Path) -> None:
     folder = paths.run_folder(directory)
     try:
-        system.make_folder(folder)
+        files.make_folder(folder)
     except OSError as error:
         raise StartError(f"cannot use {directory} as a directory: {error.strerror}") from None
     check_owner(directory)

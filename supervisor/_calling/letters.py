@@ -9,13 +9,17 @@ from supervisor._core.letters import DeadLetter, from_stored
 from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
 from supervisor._core.values import Values
-from supervisor._store import survey
+from supervisor._store import scanning
 
 
 def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
     """Oldest first. With no spec, no code is loaded."""
-    ledgers = survey.ledgers(directory, lambda entry: entry.has_letters)
-    found = [_decode(letter, tree) for ledger in ledgers for letter in ledger.letters.values()]
+    found_in_logs = scanning.all_bookkeeping(directory, lambda entry: entry.has_letters)
+    found = [
+        _decode(letter, tree)
+        for bookkeeping in found_in_logs
+        for letter in bookkeeping.letters.values()
+    ]
     return sorted(found, key=lambda letter: letter.time)
 
 

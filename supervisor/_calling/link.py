@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import get_ident
-from time import monotonic
 from typing import Any
 
 from supervisor import logs
@@ -19,6 +18,7 @@ from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Re
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
+from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import overruns, paths
@@ -49,20 +49,21 @@ class Link:
 
     def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         new_id, key = self.session.new_id(), keys.current()
-        return Call(new_id, method, args, kwargs, key=key, sent_at=monotonic())
+        return Call(new_id, method, args, kwargs, key=key, sent_at=clock.monotonic())
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Nearly every call finds a mailbox, and is answered at once.
 
         That case uses plain tuples and no coroutine, which saves a tenth or more of a read's time.
         """
-        if context.host is not None:
-            return self._call_from(context.host, self.new_call(method, args, kwargs)).result()
+        if context.runtime is not None:
+            return self._call_from(context.runtime, self.new_call(method, args, kwargs)).result()
         if (mailbox := self._idle.take()) is None:
             return complete(self.send(BLOCKING, self.new_call(method, args, kwargs))).result()
         try:
             new_id, key, known = self.session.new_id(), keys.current(), self._seq
-            call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, monotonic()
+            now = clock.monotonic()
+            call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, now
             message = mailbox.try_exchange(encode_call((*call, None, "", False)), TICK)
         except BaseException:
             mailbox.close()
@@ -73,19 +74,19 @@ class Link:
         return reply[1] if reply[2] is None else Reply(*reply).result()
 
     async def call_in_loop(self, waiter: Waiter, call: Call) -> Any:
-        if context.host is None:
+        if context.runtime is None:
             return (await self.send(waiter, call)).result()
-        return (await self._send_from_thread(context.host, waiter, call)).result()
+        return (await self._send_from_thread(context.runtime, waiter, call)).result()
 
     async def send(
         self,
         waiter: Waiter,
         call: Call,
-        host: context.Host | None = None,
+        runtime: context.Runtime | None = None,
         before_sending: Callable[[int], None] | None = None,
         sent: tuple[Mailbox, int] | None = None,
     ) -> Reply:
-        """`host` is the server that waits for this call. `sent` is an attempt that is under way."""
+        """`runtime` is the server that waits for it. `sent` is an attempt that is under way."""
         resends, watch = None, None
         overran: list[str] = []
         while True:
@@ -94,7 +95,7 @@ class Link:
                 if mailbox is None:
                     request = call.encode()
                     if (mailbox := self._idle.take()) is None:
-                        watch = watch or _Watch(self, waiter, host)
+                        watch = watch or _Watch(self, waiter, runtime)
                         mailbox = await self._connect(waiter, watch)
                     known = self._seq
                     if before_sending:
@@ -104,7 +105,7 @@ class Link:
                 while not message:
                     if message == PARKED:  # It has run and done no harm, so it starts afresh.
                         resends = None
-                    watch = watch or _Watch(self, waiter, host)
+                    watch = watch or _Watch(self, waiter, runtime)
                     message = await await_message(waiter, mailbox, partial(watch.check, mailbox))
                 break
             except LOST as error:
@@ -116,7 +117,7 @@ class Link:
                     error.maybe_applied = call.since is not None or mailbox is not None
                 _close(mailbox)
                 raise
-            watch = watch or _Watch(self, waiter, host)
+            watch = watch or _Watch(self, waiter, runtime)
             resends = resends or Resends(call.since)
             overran, before = overruns.read(self.session.settings.directory, self.path), overran
             if call.task in overran:
@@ -143,21 +144,26 @@ class Link:
         return self.session.settings.directory / paths.log_of(self.path, spec.log)
 
     def send_from(
-        self, host: context.Host | None, call: Call, before_sending: Callable[[int], None] | None
+        self,
+        runtime: context.Runtime | None,
+        call: Call,
+        before_sending: Callable[[int], None] | None,
     ) -> Reply:
         try:
-            return complete(self.send(BLOCKING, call, host, before_sending))
+            return complete(self.send(BLOCKING, call, runtime, before_sending))
         finally:
-            if host is not None:
-                host.end_wait()
+            if runtime is not None:
+                runtime.end_wait()
 
-    def _call_from(self, host: context.Host, call: Call) -> Reply:
-        if host.thread == get_ident():
-            return host.call_out(self.address, call, partial(self.send_from, host))
-        return complete(self._send_from_thread(host, BLOCKING, call))
+    def _call_from(self, runtime: context.Runtime, call: Call) -> Reply:
+        if runtime.thread == get_ident():
+            return runtime.call_out(self.address, call, partial(self.send_from, runtime))
+        return complete(self._send_from_thread(runtime, BLOCKING, call))
 
-    async def _send_from_thread(self, host: context.Host, waiter: Waiter, call: Call) -> Reply:
-        call, tell = host.thread_call(self.address, call)
+    async def _send_from_thread(
+        self, runtime: context.Runtime, waiter: Waiter, call: Call
+    ) -> Reply:
+        call, tell = runtime.thread_call(self.address, call)
         try:
             reply = await self.send(waiter, call)
         except Exception as error:
@@ -213,25 +219,27 @@ class Link:
 class _Watch:
     """What one call does now and then while it waits, for as long as the server is let live."""
 
-    def __init__(self, link: Link, waiter: Waiter, host: context.Host | None) -> None:
+    def __init__(self, link: Link, waiter: Waiter, runtime: context.Runtime | None) -> None:
         self.clock = Deadline()
         self._link, self._waiter = link, waiter
         # A ring of waits through two trees cannot be seen.
-        self._host = host if host and host.address.directory == link.address.directory else None
-        self._cycles = CycleFinder(host.address.path if host else "", link.path)
+        self._runtime = (
+            runtime if runtime and runtime.address.directory == link.address.directory else None
+        )
+        self._cycles = CycleFinder(runtime.address.path if runtime else "", link.path)
 
     async def check(self, mailbox: Mailbox | None = None) -> None:
         self.clock.elapsed()
         # Until a call has a mailbox, a nudge only shows that the root lives, so any one will do.
         shared = self._link.session if mailbox is None else self._link
-        if self._host is None and not shared.next_nudge.passed():
+        if self._runtime is None and not shared.next_nudge.passed():
             return
         shared.next_nudge = Deadline(2 * TICK)
         try:
             activity = await self._nudge(self._link.path)
-            if self._host:
+            if self._runtime:
                 starting = await self._cycles.check(activity, self._nudge)
-                self._host.note_wait(self._link.path, starting)
+                self._runtime.note_wait(self._link.path, starting)
         except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
         if mailbox is not None and mailbox.peer != activity.pid:

@@ -1,6 +1,5 @@
 """A program's requests to the supervisors of one tree."""
 
-import os
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import cache, partial
@@ -11,16 +10,16 @@ from weakref import WeakValueDictionary, finalize
 from supervisor._calling import launch, trial
 from supervisor._calling.client import Client
 from supervisor._calling.connection import Connection
+from supervisor._calling.descriptors import with_descriptors
 from supervisor._calling.guest import await_root
 from supervisor._calling.pool import Pool
-from supervisor._calling.room import when_there_is_room
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
 from supervisor._core import codec, context, messages
 from supervisor._core.messages import Request
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Settings, Spec, join
-from supervisor._os import forks, system
-from supervisor._os.channel import NoRoom
+from supervisor._os import forks, ids, system
+from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store.lease import is_in_place
@@ -47,7 +46,7 @@ class Session:
         self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
         self.pool = Pool()
         self.next_nudge = Deadline(0)
-        self._token = token or os.urandom(8).hex()
+        self._token = token or ids.random_hex(8)
         self._reset()
         _sessions[self._token] = self
         finalize(self, self.client.close)
@@ -63,7 +62,7 @@ class Session:
         )
 
     def _reset(self) -> None:
-        self.new_id = map(f"{os.urandom(8).hex()}-".__add__, map(repr, count())).__next__
+        self.new_id = map(f"{ids.random_hex(8)}-".__add__, map(repr, count())).__next__
         self._supervisors: dict[str, int] = {}  # The PID that each was last seen with.
 
     @property
@@ -169,7 +168,7 @@ class Session:
         return await self._in_turn(waiter, attempt)
 
     def _in_turn(self, waiter: Waiter, work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
-        return when_there_is_room(waiter, self.pool, self.settings.timeout, work)
+        return with_descriptors(waiter, self.pool, self.settings.timeout, work)
 
     async def _root(self, waiter: Waiter, fresh: bool = False) -> Connection:
         if root := self.client.root_at_hand():
@@ -213,7 +212,7 @@ async def _exchange(
     codec.check_size(message, "the child's spec")
     pipe.send(message)
     answer = codec.loads(await await_message(waiter, pipe, check or partial(root.new_pipe, waiter)))
-    if isinstance(answer, SupervisorError | NoRoom):
+    if isinstance(answer, SupervisorError | NoDescriptor):
         raise answer
     return answer
 

@@ -21,7 +21,7 @@ from supervisor._calling.specs import (
     check_name,
     check_seconds,
 )
-from supervisor._calling.waiting import own_host
+from supervisor._calling.waiting import own_runtime
 from supervisor._core import messages, policy
 from supervisor._core.codec import Failure
 from supervisor._core.context import Address, Send
@@ -30,8 +30,8 @@ from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
-from supervisor._os import system
-from supervisor._store import paths, survey
+from supervisor._os import files
+from supervisor._store import paths, scanning
 from supervisor._store.index import Index
 from supervisor._store.lease import check_in_place
 from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
@@ -237,7 +237,7 @@ class Tree:
             nearest = suggestion(family, (p for p, own in workers.items() if own.kind == "family"))
             raise UnknownChild(f"there is no family {family!r}{nearest}")
         check_in_place(self._session.settings)
-        return survey.member_names(Index.of_family(self.directory, family).logs)
+        return scanning.member_names(Index.of_family(self.directory, family).logs)
 
     def dead_letters(self) -> list[DeadLetter]:
         """The casts and calls that were given up, oldest first. This wakes no server."""
@@ -293,14 +293,14 @@ class Tree:
                 self._remember(path, spec)
             return Reply(0, spec.kind)
 
-        if (host := own_host()) and host.is_in_call():
+        if (runtime := own_runtime()) and runtime.is_in_call():
             return str(self._as_step("Describe", path, send))
         return str(send(None, None).result())
 
     def _as_step(self, what: str, path: str, send: Send) -> Any:
-        step, host = Call(self._session.new_id(), what, (path,), {}), own_host()
+        step, runtime = Call(self._session.new_id(), what, (path,), {}), own_runtime()
         root = Address(str(self.directory), "")
-        return (host.call_out(root, step, send) if host else send(step, None)).result()
+        return (runtime.call_out(root, step, send) if runtime else send(step, None)).result()
 
     def _describe(self, path: str) -> Description:
         """The child that has this name now, which need not be the one that was added here."""
@@ -377,7 +377,7 @@ def _proxy_inside(path: str, cls: Any) -> Proxy:
 
 def running_pid(directory: str | os.PathLike[str]) -> int | None:
     """The PID of the directory's root supervisor, if one runs. This starts nothing."""
-    return system.lock_holder(paths.lock_file(_resolve(directory)))
+    return files.lock_holder(paths.lock_file(_resolve(directory)))
 
 
 def _resolve(directory: str | os.PathLike[str]) -> Path:

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from supervisor._core import context
 from supervisor._core.policy import TICK
-from supervisor._os.channel import NoRoom
+from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor.errors import SupervisorError
@@ -57,15 +57,15 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking call was suspended")
 
 
-def own_host() -> context.Host | None:
+def own_runtime() -> context.Runtime | None:
     """The server whose calls this thread runs, if any."""
-    host = context.host
-    return host if host is not None and host.thread == get_ident() else None
+    runtime = context.runtime
+    return runtime if runtime is not None and runtime.thread == get_ident() else None
 
 
 def note_wait() -> None:
-    if host := own_host():
-        host.note_wait()
+    if runtime := own_runtime():
+        runtime.note_wait()
 
 
 async def await_message(
@@ -77,7 +77,7 @@ async def await_message(
         if next_check.passed():
             try:
                 await check()
-            except NoRoom:
+            except NoDescriptor:
                 pass  # No check can be made just now, but the answer may come all the same.
             except (*LOST, SupervisorError):
                 if (message := pipe.wait(0)) is not None:

@@ -19,7 +19,7 @@ from supervisor._calling.tree import Tree
 from supervisor._commands.output import explain
 from supervisor._commands.service import Service
 from supervisor._core import policy
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import operator_log, paths
 from supervisor.errors import GaveUp, NotRunning, StartError, SupervisorError, UnknownChild
 
@@ -43,7 +43,7 @@ class Deployer:
 
     def deploy(self, tree: Tree) -> str:
         """Returns why it failed, or nothing."""
-        with self._lock, open(self._log, "ab", opener=system.private) as log:
+        with self._lock, open(self._log, "ab", opener=files.private) as log:
             if self.is_closed:
                 return "the tree is stopping"
             process = self._process = subprocess.Popen(

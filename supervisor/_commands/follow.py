@@ -11,7 +11,7 @@ from zlib import crc32
 
 from supervisor._core.policy import TICK
 from supervisor._core.records import Cursor, Record
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._os.deadline import Deadline
 from supervisor.errors import LogDamaged
 
@@ -57,7 +57,7 @@ class Follower:
                     raise
             if not batch:
                 return []
-            system.sync(fd)  # Its writer may not have yet.
+            files.sync(fd)  # Its writer may not have yet.
             synced = os.pread(fd, cursor.size - start.size, start.size)
         if crc32(synced, start.crc) != cursor.crc:  # Its writer has taken a record back.
             return []

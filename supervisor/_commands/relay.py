@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor._core.policy import TICK
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._os.deadline import Deadline
 from supervisor._store import operator_log, paths
 from supervisor.terminal import harmless
@@ -56,7 +56,7 @@ class Tail:
         self._offset = 0
         for _ in Deadline(1).tries(TICK / 5):
             is_new = (stamp := self._stamp()) != self._older_stamp and stamp[0]
-            if is_new and system.lock_holder(self._log) is None:  # Or the cut may be yet to come.
+            if is_new and files.lock_holder(self._log) is None:  # Or the cut may be yet to come.
                 self._older_stamp = stamp
                 return unseen(self._older.read_bytes(), self._end, self._time)
         self._older_stamp = stamp

@@ -1,6 +1,5 @@
 """What this process is to a tree, if it is part of one. The layers meet in these protocols."""
 
-import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
@@ -36,11 +35,11 @@ class Link(Protocol):
 
     async def send(self, waiter: Any, call: Call) -> Reply: ...
     def send_from(
-        self, host: "Host | None", call: Call, before_sending: Callable[[int], None] | None
+        self, runtime: "Runtime | None", call: Call, before_sending: Callable[[int], None] | None
     ) -> Reply: ...
 
 
-class Host(Protocol):
+class Runtime(Protocol):
     """A server's process, as its own code and its proxies see it."""
 
     address: Address
@@ -102,8 +101,4 @@ class Tree(Protocol):
 launch: Launch | None = None  # Set in every process of a tree,
 open_tree: Callable[[], Tree] | None = None  # with the way to reach it,
 link_to: Callable[[str], Link] | None = None  # and the server at a path in it.
-host: Host | None = None  # Set in a server's process.
-
-# The clock of timers, and how often one that waits looks at it. A test may set it forward.
-now: Callable[[], float] = time.time
-clock_check = 1.0
+runtime: Runtime | None = None  # Set in a server's process.

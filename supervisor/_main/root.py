@@ -10,8 +10,8 @@ from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, Welcome
 from supervisor._core.spec import PYTHON, Launch, Settings, check_python, mismatch
 from supervisor._main.child import Children
-from supervisor._os import system
-from supervisor._os.channel import Channel, NoRoom, Signal
+from supervisor._os import files, system
+from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log, paths
 from supervisor._store.lease import Lease, is_in_place, why_lost
@@ -101,7 +101,7 @@ class Root:
         self._supervisor.make_room()
         os.close(self._spare)
         with suppress(OSError), closing(Channel(self._listener.accept()[0].detach())) as channel:
-            channel.send(codec.dumps(NoRoom("the supervisor has no descriptor free")))
+            channel.send(codec.dumps(NoDescriptor("the supervisor has no descriptor free")))
         self._spare = os.dup(0)
 
     def _read(self, channel: Channel) -> None:
@@ -164,8 +164,8 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     inherited = system.open_descriptors() - {channel.fd}
     if not is_in_place(launch.settings):
         return None
-    lock = system.private(paths.lock_file(directory), os.O_RDWR | os.O_CREAT)
-    if not system.try_lockf(lock):
+    lock = files.private(paths.lock_file(directory), os.O_RDWR | os.O_CREAT)
+    if not files.try_lockf(lock):
         return None
     lease = Lease(directory, boot.lease_id)
     if not lease.allows(launch.code_id):
@@ -191,7 +191,7 @@ def _preload(settings: Settings) -> None:
     with ExitStack() as stack:
         with suppress(OSError):  # The directory may have moved.
             path = paths.preload_file(settings.directory)
-            system.try_lockf(stack.enter_context(open(path, "ab", opener=system.private)).fileno())
+            files.try_lockf(stack.enter_context(open(path, "ab", opener=files.private)).fileno())
         for module in settings.preload:
             import_module(module)
 

@@ -71,14 +71,14 @@ def _try(launch: Launch, path: str, spec: Spec, channel: Channel) -> None:
     sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
     target, args = codec.loads(spec.code)
     if spec.kind == "server":
-        host = context.host = _Host(context.Address(str(directory), path), channel)
+        runtime = context.runtime = _Runtime(context.Address(str(directory), path), channel)
         server = target(*args)
         if (log := directory / paths.log_of(path, spec.log)).exists():
-            replay(server, log, host.beat)
+            replay(server, log, runtime.beat)
 
 
-class _Host:
-    """Refuses what a real host refuses in a replay, so that a trial reaches no live server."""
+class _Runtime:
+    """Refuses what a real runtime refuses in a replay, so that a trial reaches no live server."""
 
     def __init__(self, address: context.Address, channel: Channel) -> None:
         self.address, self.thread = address, get_ident()

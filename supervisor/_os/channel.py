@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 
+from supervisor._os import polling
 from supervisor._os.mailbox import HEADER, NO_SIGPIPE, Mailbox
 
 _AT_ONCE = 64
@@ -23,7 +24,7 @@ class Signal(bytes, Enum):
     STOP = b"s"
 
 
-class NoRoom(Exception):
+class NoDescriptor(Exception):
     """A limit of the system kept a request from being taken. Its sender waits, and tries again."""
 
 
@@ -61,7 +62,7 @@ class Channel(Mailbox):
         return self._read_exactly(int.from_bytes(self._read_exactly(HEADER)))
 
     def _read_exactly(self, size: int) -> bytes:
-        poll, parts = select.poll(), []
+        poll, parts = polling.new(), []
         poll.register(self.fd, select.POLLIN)
         while size and poll.poll():
             parts.append(self.socket.recv(min(size, 1 << 18)))

@@ -1,10 +1,10 @@
 """The one way that the package counts time."""
 
-import time
 from collections.abc import Iterator
 from math import inf
 
 from supervisor._core.policy import TICK
+from supervisor._os import clock
 
 _LONGEST_STEP = 5 * TICK
 
@@ -19,10 +19,10 @@ class Deadline:
     __slots__ = ("_counted", "_looked", "seconds")
 
     def __init__(self, seconds: float = inf) -> None:
-        self.seconds, self._counted, self._looked = seconds, 0.0, time.monotonic()
+        self.seconds, self._counted, self._looked = seconds, 0.0, clock.monotonic()
 
     def elapsed(self) -> float:
-        now = time.monotonic()
+        now = clock.monotonic()
         self._counted += min(now - self._looked, _LONGEST_STEP)
         self._looked = now
         return self._counted
@@ -34,5 +34,5 @@ class Deadline:
         """Yields at once, and then after each interval until the time is up."""
         yield
         while not self.passed():
-            time.sleep(interval)
+            clock.sleep(interval)
             yield

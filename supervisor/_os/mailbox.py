@@ -5,6 +5,7 @@ import select
 import socket
 
 from supervisor._core.codec import MAX_MESSAGE
+from supervisor._os import polling
 
 # What a mailbox raises once its other end is gone. Not all of OSError: the TimeoutError that a
 # caller's own signal handler raises must get through.
@@ -42,7 +43,7 @@ class Mailbox:
         self.peer = 0  # The PID at the other end, where that is known.
         self.unsent: bytes | memoryview = b""
         self._inbox = bytearray()
-        self._poll = select.poll()
+        self._poll = polling.new()
         self._poll.register(fd, select.POLLIN)
         self._only_readable = [(fd, select.POLLIN)]
 
@@ -108,7 +109,7 @@ class Mailbox:
         return None
 
     def drain(self, seconds: float) -> bool:
-        poll = select.poll()
+        poll = polling.new()
         poll.register(self.fd, select.POLLOUT)
         while self.unsent and poll.poll(seconds * 1000):
             self.flush()

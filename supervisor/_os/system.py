@@ -1,17 +1,15 @@
-"""What the package needs from the kernel. Only this module knows Linux from macOS."""
+"""Processes, signals and descriptors. Only this module and `files` know Linux from macOS."""
 
 import _signal  # type: ignore[import-not-found]
 import os
-import select
 import signal
-import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from supervisor._os.deadline import Deadline
+from supervisor._os import polling
 
 if sys.platform != "win32":  # There the package only has to load, to say what it needs.
     import fcntl
@@ -20,9 +18,6 @@ if sys.platform != "win32":  # There the package only has to load, to say what i
 Scheduling = Literal["stopped", "runnable", "blocked"]
 
 if sys.platform == "linux":
-    _FLOCK, _FLOCK_FIELDS = struct.Struct("hhqqi4x"), ("type", "whence", "start", "len", "pid")
-
-    sync = os.fdatasync
 
     @contextmanager
     def socket_address(folder: Path) -> Iterator[str]:
@@ -73,10 +68,6 @@ if sys.platform == "linux":
         return bool(pending >> (signal.SIGKILL - 1) & 1) or has_ended(pid)
 
 else:
-    _FLOCK, _FLOCK_FIELDS = struct.Struct("qqihh"), ("start", "len", "pid", "type", "whence")
-
-    def sync(fd: int) -> None:
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
 
     @contextmanager
     def socket_address(folder: Path) -> Iterator[str]:
@@ -90,7 +81,7 @@ else:
         import threading
 
         def watch() -> None:
-            is_readable(own_end, None)
+            polling.is_readable(own_end, None)
             os.killpg(0, signal.SIGKILL)
 
         threading.Thread(target=watch, daemon=True).start()
@@ -119,102 +110,6 @@ def _exists(pid: int) -> bool:
             os.kill(pid, 0)
             return True
     return False
-
-
-def is_readable(fd: int, milliseconds: int | None = 0) -> bool:
-    poll = select.poll()
-    poll.register(fd, select.POLLIN)
-    return bool(poll.poll(milliseconds))
-
-
-def sync_folder(folder: str | Path) -> None:
-    try:
-        fd = os.open(folder, os.O_RDONLY)
-    except PermissionError:
-        # Only a folder that can be read can be synced alone. If it cannot be written either, as
-        # with another user's of mode 711, nothing in it is ours to sync.
-        if os.access(folder, os.W_OK):
-            os.sync()
-        return
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
-
-
-def make_folder(folder: str | Path) -> None:
-    """Create an absolute folder and its missing parents, each private and on disk."""
-    if not os.path.isdir(folder):
-        make_folder(parent := os.path.dirname(folder))
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        sync_folder(parent)
-
-
-def private(path: str | Path, flags: int) -> int:
-    """An `opener` for files that only their owner may read."""
-    return os.open(path, flags, 0o600)
-
-
-def try_flock(fd: int, *, shared: bool = False) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-        return True
-    return False
-
-
-def drop_flock(fd: int) -> None:
-    """At once, whereas closing leaves the lock to any fork that has a copy of the descriptor."""
-    fcntl.flock(fd, fcntl.LOCK_UN)
-
-
-def try_lockf(fd: int) -> bool:
-    with suppress(BlockingIOError, PermissionError):
-        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
-
-
-@contextmanager
-def lockf(fd: int, *, wait: bool = True) -> Iterator[None]:
-    """Keeps other processes out, even those that share the descriptor."""
-    try:
-        fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        if not wait:
-            raise
-        for _ in Deadline(0.1).tries(0.001):  # No longer: its holder may be frozen.
-            if try_lockf(fd):
-                break
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            fcntl.lockf(fd, fcntl.LOCK_UN)
-
-
-def write_link(link: Path, text: str) -> None:
-    """Store short text as a symbolic link: whole or not at all, and even on a full disk."""
-    draft = link.with_name(f"{link.name}~{os.urandom(4).hex()}")
-    draft.symlink_to(text)
-    draft.replace(link)
-
-
-def read_link(link: str | Path) -> str | None:
-    with suppress(OSError):
-        return os.readlink(link)
-    return None
-
-
-def lock_holder(path: Path) -> int | None:
-    """The process that has `lockf` on a file. Not for that process: closing would unlock."""
-    query = [fcntl.F_WRLCK if field == "type" else 0 for field in _FLOCK_FIELDS]
-    try:
-        with open(path, "rb", buffering=0) as file:
-            reply = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(*query))
-    except FileNotFoundError:
-        return None
-    lock = dict(zip(_FLOCK_FIELDS, _FLOCK.unpack(reply), strict=True))
-    return None if lock["type"] == fcntl.F_UNLCK else int(lock["pid"])
 
 
 def kill(pid: int, number: int = signal.SIGKILL, *, group: bool = False) -> None:

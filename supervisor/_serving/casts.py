@@ -7,6 +7,7 @@ from supervisor._core import context
 from supervisor._core.context import Address, Target
 from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
+from supervisor._os import clock, ids
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
 from supervisor._serving.replay import Replayer
@@ -37,7 +38,7 @@ class Casts:
             raise TypeError(
                 f"the arguments of a cast of {name}() must be stored: {error}"
             ) from None
-        due = {} if seconds is None else {"due": context.now() + seconds}
+        due = {} if seconds is None else {"due": clock.now() + seconds}
         cast_id = f"{job.fix_cast_prefix()}-{job.casts_made + 1}"
         self._add(job, {"id": cast_id, "to": path, "method": name, "arguments": arguments, **due})
         job.casts_made += 1
@@ -47,21 +48,21 @@ class Casts:
         fields = job.draft.fields if job.draft else {}
         if any(cast["id"] == timer for cast in fields.get("casts", ())):
             fields["casts"] = [cast for cast in fields["casts"] if cast["id"] != timer]
-        elif timer in self._journal.ledger.outbox:
+        elif timer in self._journal.bookkeeping.outbox:
             job.draft_for_effect().fields.setdefault("cancelled", []).append(timer)
 
     def retry(self, job: Job, letter_id: str) -> None:
         """Send a failed cast again. Under its id, so that its target knows how far it got."""
-        if (letter := self._journal.ledger.letters.get(letter_id)) is None:
+        if (letter := self._journal.bookkeeping.letters.get(letter_id)) is None:
             raise Refusal("this dead letter was retried or discarded already")
         if why := self._why_not_again(letter):
             raise Refusal(f"this dead letter cannot be retried: {why}")
         cast = {name: letter[name] for name in ("id", "to", "method", "arguments")}
-        self._add(job, cast | {"attempt": os.urandom(12).hex()})
+        self._add(job, cast | {"attempt": ids.random_hex(12)})
         self.discard(job, letter_id)
 
     def discard(self, job: Job, letter_id: str) -> None:
-        if letter_id in self._journal.ledger.letters:
+        if letter_id in self._journal.bookkeeping.letters:
             job.draft_for_effect().fields["discarded"] = letter_id
 
     def _why_not_again(self, letter: Fields) -> str:
@@ -85,7 +86,7 @@ class Casts:
     def _add(self, job: Job, cast: Fields) -> None:
         fields = job.draft_for_effect().fields
         coming = len(fields.get("casts", ())) - len(fields.get("cancelled", ()))
-        if len(self._journal.ledger.outbox) + coming >= MAX_UNDELIVERED:
+        if len(self._journal.bookkeeping.outbox) + coming >= MAX_UNDELIVERED:
             raise TooLarge(
                 f"{self._address.path!r} has {MAX_UNDELIVERED:,} undelivered casts and timers"
             )

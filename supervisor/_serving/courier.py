@@ -1,6 +1,5 @@
 """Delivers a server's casts: each as a call with a lasting id, and in order to each target."""
 
-import os
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import Fields, to_json
 from supervisor._core.spec import join
 from supervisor._core.values import Values
+from supervisor._os import clock, ids
 from supervisor._os.deadline import Deadline
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
@@ -33,7 +33,7 @@ class _Queue(deque[str]):
 class Courier:
     def __init__(self, journal: Journal, values: Values, tasks: Tasks) -> None:
         self._path, self._journal, self._values, self._tasks = journal.path, journal, values, tasks
-        self._outbox = journal.ledger.outbox
+        self._outbox = journal.bookkeeping.outbox
         self._timers: list[tuple[float, int, str]] = []  # A heap.
         self._order = count()
         self._queues: dict[str, _Queue] = {}
@@ -45,7 +45,7 @@ class Courier:
         new = {cast["id"] for cast in journal.new_casts}
         self._maybe_sent = self._outbox.keys() - new  # By this process or an earlier one.
         self._add(cast for cast in self._outbox.values() if cast["id"] not in new)
-        self._release_timers(context.now() if not new else 0)
+        self._release_timers(clock.now() if not new else 0)
         # The targets that could not be reached when they were last tried.
         entry = journal.index_entry
         self.waits_for = frozenset(self._queues.keys() & (entry.written.waits_for if entry else ()))
@@ -55,7 +55,7 @@ class Courier:
         journal = self._journal
         new, journal.new_casts = journal.new_casts, []
         self._add(new)
-        self._release_timers(context.now())
+        self._release_timers(clock.now())
         if self._down and self._retry.passed():
             self._ready.extend(self._down)
             self._down = []
@@ -107,7 +107,7 @@ class Courier:
         if self._down or self._journal.delivered:
             waits.append(policy.TICK if self._journal.delivered else _RETRY)
         if self._timers:  # In short steps, as the wall clock may be set meanwhile.
-            waits.append(min(self._timers[0][0] - context.now(), context.clock_check))
+            waits.append(min(self._timers[0][0] - clock.now(), clock.look_every))
         return min((wait for wait in waits if wait is not None), default=None)
 
     def _enqueue(self, cast: Fields) -> None:
@@ -137,8 +137,8 @@ class Courier:
         """Casts that have queued up share a sync. Returns how many are delivered or given up."""
         if len(requests := self._next_batch(queue)) < 2:
             return 0
-        self._maybe_sent.update(ids := list(requests))
-        batch = Call(os.urandom(8).hex(), "", tuple(requests.values()), {}, mode=Mode.BATCH)
+        self._maybe_sent.update(sent := list(requests))
+        batch = Call(ids.random_hex(8), "", tuple(requests.values()), {}, mode=Mode.BATCH)
         try:
             reply = await self.send(target, batch)
         except SupervisorError:
@@ -146,10 +146,10 @@ class Courier:
         if reply is None or reply.value is None:
             return 0
         done: int = reply.value
-        self._maybe_sent.difference_update(ids)
-        self._note_delivered(*ids[:done])
+        self._maybe_sent.difference_update(sent)
+        self._note_delivered(*sent[:done])
         queue.batch_size = min(_MOST_IN_BATCH, max(2, 2 * done))
-        if reply.failure and (failed := self._outbox.get(ids[done])):
+        if reply.failure and (failed := self._outbox.get(sent[done])):
             done += self._settle(failed, reply)
         return done
 
@@ -212,7 +212,7 @@ class Courier:
     def _give_up(self, cast: Fields, cause: str, did_nothing: bool = True) -> bool:
         """Only a target's record of format 2 leaves open whether the cast did something."""
         draft, path = Draft(), self._path
-        letter = letters.stored(cast, sender=path, holder=path, cause=cause, time=context.now())
+        letter = letters.stored(cast, sender=path, holder=path, cause=cause, time=clock.now())
         draft.fields.update(
             sent=[cast["id"]], letter=letter | ({"done": []} if did_nothing else {})
         )

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from supervisor._core import compare, context
+from supervisor._core import compare
 from supervisor._core.context import Address, Send
 from supervisor._core.draft import Draft
 from supervisor._core.messages import PARKED, Assignment, Call, Reply
 from supervisor._core.policy import TICK
 from supervisor._core.records import Fields
 from supervisor._core.spec import Settings
+from supervisor._os import clock
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.courier import Courier
 from supervisor._serving.inbox import Inbox
@@ -23,15 +24,15 @@ from supervisor._serving.journal import Journal
 from supervisor._serving.loop import ServerLoop
 from supervisor._serving.replay import Replayer
 from supervisor._serving.runtime import Runtime
+from supervisor._store.armed_faults import ArmedFaults, skipped_time
 from supervisor._store.log import Log
 from supervisor._store.pending import Pending, PendingFile
-from supervisor._store.switches import Switches, skipped_time
 
-_switches: Switches  # One server to a process.
+_armed_faults: ArmedFaults  # One server to a process.
 
 
 def _crash_if(point: str, last_act: Callable[[], object] = object, once: bool = True) -> None:
-    if _switches.fire(point, once=once):
+    if _armed_faults.fire(point, once=once):
         try:
             last_act()
         finally:
@@ -43,7 +44,7 @@ class FaultyLog(Log):
 
     def write(self, data: bytes) -> None:
         write = super().write
-        if _switches.fire("disk_full", once=False):
+        if _armed_faults.fire("disk_full", once=False):
             write(data[: len(data) // 2])
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         _crash_if("before_append")
@@ -52,15 +53,15 @@ class FaultyLog(Log):
         self.appended = True
 
     def has_room(self, size: int) -> bool:
-        return not _switches.fire("disk_full", once=False) and super().has_room(size)
+        return not _armed_faults.fire("disk_full", once=False) and super().has_room(size)
 
     def flush_to_disk(self) -> None:
         if self.appended:
             _crash_if("before_sync")
-            if _switches.fire("sync_fails"):
+            if _armed_faults.fire("sync_fails"):
                 raise OSError(errno.EIO, os.strerror(errno.EIO))
         super().flush_to_disk()
-        _switches.note_synced(os.fstat(self.fd).st_size)
+        _armed_faults.note_synced(os.fstat(self.fd).st_size)
         if self.appended:
             _crash_if("after_sync")
 
@@ -68,7 +69,7 @@ class FaultyLog(Log):
 class FaultyPendingFile(PendingFile):
     def write_at(self, fd: int, data: bytes, offset: int) -> None:
         # A lone end mark lands on a block that the file has already.
-        if data != b"\n" and _switches.fire("disk_full", once=False):
+        if data != b"\n" and _armed_faults.fire("disk_full", once=False):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         super().write_at(fd, data, offset)
 
@@ -77,7 +78,7 @@ class FaultyJournal(Journal):
     def note(self, call: Pending, news: Fields | None = None, *, sync: bool = False) -> None:
         is_first = not call.is_in_file
         super().note(call, news, sync=sync)
-        if is_first and call.intent.id in self.ledger.letters:
+        if is_first and call.intent.id in self.bookkeeping.letters:
             _crash_if("before_resume")
 
     def append(self, call_id: str, draft: Draft) -> None:
@@ -145,7 +146,7 @@ class FaultyCourier(Courier):
 
 
 def use_test_clock(directory: Path) -> None:
-    context.now, context.clock_check = lambda: time.time() + skipped_time(directory), TICK
+    clock.now, clock.look_every = lambda: time.time() + skipped_time(directory), TICK
 
 
 class FaultyInbox(Inbox):
@@ -174,6 +175,6 @@ class FaultyLoop(ServerLoop):
     courier_class = FaultyCourier
 
     def __init__(self, assignment: Assignment, settings: Settings, *rest: Any) -> None:
-        global _switches
-        _switches = Switches(settings.directory, assignment.path)
+        global _armed_faults
+        _armed_faults = ArmedFaults(settings.directory, assignment.path)
         super().__init__(assignment, settings, *rest)

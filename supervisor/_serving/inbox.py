@@ -1,6 +1,5 @@
 """A server's mailboxes and its channel: what has come, and what goes back."""
 
-import os
 import select
 import socket
 from collections import deque
@@ -10,7 +9,7 @@ from math import inf
 
 from supervisor._core import codec
 from supervisor._core.messages import Call, Greeting, Waiting
-from supervisor._os import system
+from supervisor._os import ids, polling, system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._os.mailbox import LOST, Mailbox
@@ -35,7 +34,7 @@ class Inbox:
         self._mailboxes: dict[int, Mailbox] = {}
         self._watched: set[int] = set()
         self._waiting = Waiting(None)
-        self._poll = select.poll()
+        self._poll = polling.new()
         self._poll.register(channel.fd, select.POLLIN)
 
     def poll(self, milliseconds: float | None) -> None:
@@ -80,7 +79,7 @@ class Inbox:
         """A caller sends nothing while it waits, so one whose pipe is readable has gone."""
         if mailbox is None or self._mailboxes.get(mailbox.fd) is not mailbox:
             return False
-        return not system.is_readable(mailbox.fd)
+        return not polling.is_readable(mailbox.fd)
 
     def report_wait(self, target: str | None, is_stuck: bool = False) -> None:
         """Tell the supervisor that this server has looked in vain for an answer from `target`."""
@@ -170,6 +169,6 @@ class Inbox:
             self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
         self._mailboxes[mailbox.fd] = mailbox
         self._poll.register(mailbox.fd, select.POLLIN)
-        greeting = Greeting(os.getpid(), log.cursor.log_id, log.synced_seq, self._timeout)
+        greeting = Greeting(ids.pid(), log.cursor.log_id, log.synced_seq, self._timeout)
         with suppress(*LOST):
             mailbox.send(codec.dumps(greeting))

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from supervisor._core.ledger import AT_ONCE, Ledger
+from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
 from supervisor._core.spec import Settings
 from supervisor._store.index import Entry, Index
 from supervisor._store.lease import is_in_place, why_lost
@@ -22,10 +22,12 @@ class IndexEntry:
         if wider != self.written:
             self._put(wider)
 
-    def correct(self, ledger: Ledger, is_in_call: bool, waits_for: frozenset[str]) -> None:
+    def correct(
+        self, bookkeeping: Bookkeeping, is_in_call: bool, waits_for: frozenset[str]
+    ) -> None:
         """When all records are on disk."""
-        due = AT_ONCE if is_in_call else ledger.next_due(but_to=waits_for)
-        exact = Entry(self._name, due, bool(ledger.letters), tuple(sorted(waits_for)))
+        due = AT_ONCE if is_in_call else bookkeeping.next_due(but_to=waits_for)
+        exact = Entry(self._name, due, bool(bookkeeping.letters), tuple(sorted(waits_for)))
         if exact != self._index.get(self._name):
             with suppress(DiskError):
                 self._put(exact)

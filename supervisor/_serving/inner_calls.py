@@ -1,6 +1,5 @@
 """The inner calls of one run: each is noted before it leaves, so that a rerun repeats none."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.steps import Answer, Step
 from supervisor._core.values import Values
+from supervisor._os import ids
 from supervisor._serving.job import Interruption, NoRoom
 from supervisor._serving.journal import Journal
 from supervisor._store import paths
@@ -38,7 +38,7 @@ class InnerCalls:
 
     def call(self, target: Address, call: Call, send: Send) -> Reply:
         """What this call gave when it was first made, or else what it gives now."""
-        wanted = self._step_for(os.urandom(12).hex(), target, call)
+        wanted = self._step_for(ids.random_hex(12), target, call)
         call.encode()  # Arguments that do not pickle are no step.
 
         def way_to(step: Step) -> Send | None:
@@ -231,7 +231,7 @@ def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | Non
 def _way_home(step: Step) -> Send | None:
     if step.directory or context.link_to is None:
         return None
-    return partial(context.link_to(step.path).send_from, context.host)
+    return partial(context.link_to(step.path).send_from, context.runtime)
 
 
 def _diverged(how: str) -> Diverged:

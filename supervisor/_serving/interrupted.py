@@ -3,9 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._core import context, methods, policy, resend
+from supervisor._core import methods, policy, resend
 from supervisor._core.messages import Call, Mode
 from supervisor._core.values import Values
+from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._serving import call_keys
 from supervisor._serving.inbox import Inbox
@@ -100,7 +101,7 @@ class Interrupted:
         job.pending, job.cast_prefix = pending, intent.cast_prefix
         job.has_arguments, job.doom = request is not None, why and Declined(why)
         if intent.attempt and "resume" in (
-            letter := self._journal.ledger.letters.get(intent.id, {})
+            letter := self._journal.bookkeeping.letters.get(intent.id, {})
         ):
             job.letter = letter
         if asker := self._inbox.take(is_resend) or call.job:
@@ -108,7 +109,7 @@ class Interrupted:
             job.is_retry = asker.is_retry or asker.call.method == methods.RETRY
         if call.cause is None:
             with suppress(DiskError):
-                self._journal.note(pending, pending.count_rerun(context.now()))
+                self._journal.note(pending, pending.count_rerun(clock.now()))
         self.calls.pop()
         return job
 
@@ -116,7 +117,7 @@ class Interrupted:
         intent, path = call.pending.intent, self._journal.path
         if intent.task in overruns.read(self._directory, path):
             return resend.overran(intent.method, path)
-        if resend.keeps_dying([*call.pending.reruns, context.now()], self._timeout):
+        if resend.keeps_dying([*call.pending.reruns, clock.now()], self._timeout):
             why = "its server died each time that it was run"
         elif not can_run and (call.cause or call.waited.elapsed() >= self._timeout):
             why = "its arguments could not be stored, and it was not sent again"

@@ -1,6 +1,5 @@
 """One call on its way through a server, however it came, and what it has done so far."""
 
-import os
 from collections.abc import Callable, Collection
 
 from supervisor._core import codec
@@ -8,6 +7,7 @@ from supervisor._core.context import ANY_SERVER
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Call, Mode
 from supervisor._core.records import Fields
+from supervisor._os import ids
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.batches import Batch
 from supervisor._store.pending import Pending
@@ -60,7 +60,7 @@ class Job:
 
     def fix_cast_prefix(self) -> str:
         # Random, and no counter: a server restored from an older copy must use no id again.
-        self.cast_prefix = self.cast_prefix or os.urandom(10).hex()
+        self.cast_prefix = self.cast_prefix or ids.random_hex(10)
         return self.cast_prefix
 
     def as_given(self) -> Call:

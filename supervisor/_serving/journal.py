@@ -13,14 +13,15 @@ import os
 import threading
 from contextlib import suppress
 
-from supervisor._core import codec, context
+from supervisor._core import codec
+from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping, due_of
 from supervisor._core.codec import Failure
 from supervisor._core.draft import Draft
-from supervisor._core.ledger import AT_ONCE, Ledger, due_of
 from supervisor._core.messages import Reply
 from supervisor._core.records import Fields
 from supervisor._core.spec import Settings
 from supervisor._core.values import Values
+from supervisor._os import clock
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.index_entry import IndexEntry, check_directory
@@ -45,7 +46,9 @@ class Journal:
     ) -> None:
         self.path, self.log, self.pending_file = path, log, pending_file
         self.index_entry = index_entry
-        self.ledger = Ledger()  # Replaced by the one from the log, once that has been replayed.
+        self.bookkeeping = (
+            Bookkeeping()
+        )  # Replaced by the one from the log, once that has been replayed.
         self.changes = 0  # Of the server's state.
         self.held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
         self.new_casts: list[Fields] = []  # For the courier to take.
@@ -74,7 +77,7 @@ class Journal:
             fields["sent"] = [*self.delivered, *fields.get("sent", ())]
         if letter := fields.get("letter"):
             letter["log"] = os.path.relpath(log.path, self._settings.directory)
-        seq, time = log.cursor.seq + 1, context.now()
+        seq, time = log.cursor.seq + 1, clock.now()
         line = draft.line(self._values, seq, time, call_id)
         if len(line) > codec.MAX_MESSAGE:
             raise codec.too_large("the call's record", line)
@@ -90,7 +93,7 @@ class Journal:
                 self.index_entry.cover(min(map(due_of, casts), default=None), bool(letter))
             log.upgrade(draft.format)
             log.append(line)
-            self.ledger.apply(seq, round(time, 6), fields)
+            self.bookkeeping.apply(seq, round(time, 6), fields)
             self.new_casts += casts
             self.delivered = []
         if draft.events:
@@ -135,7 +138,7 @@ class Journal:
 
     def note_delivered(self, cast_id: str) -> None:
         """It needs no record of its own yet: its target would know it, if it came again."""
-        self.ledger.outbox.pop(cast_id, None)
+        self.bookkeeping.outbox.pop(cast_id, None)
         self.delivered.append(cast_id)
 
     def acknowledge(self) -> None:

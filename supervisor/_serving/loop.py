@@ -1,13 +1,12 @@
 """The loop of a server's process: it chooses the next job, and does what needs no request."""
 
-from time import monotonic
 from typing import Any
 
 from supervisor._core import context, policy
 from supervisor._core.messages import Assignment, Mode, Reply
 from supervisor._core.spec import Settings
 from supervisor._core.values import Values
-from supervisor._os import forks
+from supervisor._os import clock, forks
 from supervisor._os.channel import Channel
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.batches import Batch
@@ -73,7 +72,7 @@ class ServerLoop:
         self._snapshots = Snapshots(log, assignment, cls, values, heartbeat, directory)
         replayer = self.replayer_class(cls, args, log, self._snapshots, values, heartbeat.beat)
         keys, address = CallKeys(replayer), context.Address(str(directory), path)
-        self.runtime = context.host = self.runtime_class(
+        self.runtime = context.runtime = self.runtime_class(
             address, spec, timeout, replayer, keys, journal, inbox, heartbeat
         )
         outcomes = Outcomes(path, log, values, keys)
@@ -89,7 +88,7 @@ class ServerLoop:
         self._courier: Courier | None = None  # Until the first cast.
         forks.in_each_fork(self._let_go)
         self.runtime.start(assignment.verified)
-        journal.ledger = replayer.ledger
+        journal.bookkeeping = replayer.bookkeeping
         self._interrupted.load(repeats)
         self._start_courier()
         self._correct_index()
@@ -156,9 +155,9 @@ class ServerLoop:
         method = job.call.method
         if self.journal.held and not self._quick.get(method):
             self.journal.commit()
-        began = monotonic()
+        began = clock.monotonic()
         self._calls.serve(job)
-        job.is_slow = monotonic() - began >= _QUICK
+        job.is_slow = clock.monotonic() - began >= _QUICK
         self._quick[method] = not job.is_slow
 
     def _do_chores(self, is_busy: bool) -> float | None:
@@ -185,7 +184,7 @@ class ServerLoop:
         return None if soonest is None else 1000 * max(0.0, soonest)
 
     def _start_courier(self) -> None:
-        if self._courier is None and self.journal.ledger.outbox:
+        if self._courier is None and self.journal.bookkeeping.outbox:
             values = self.runtime.replayer.values
             self._courier = self.courier_class(self.journal, values, Tasks(self.inbox))
 
@@ -197,17 +196,17 @@ class ServerLoop:
     def _correct_index(self) -> None:
         if entry := self.journal.index_entry:
             waits_for = self._courier.waits_for if self._courier else frozenset()
-            entry.correct(self.journal.ledger, bool(self._interrupted.calls), waits_for)
+            entry.correct(self.journal.bookkeeping, bool(self._interrupted.calls), waits_for)
 
     def _save_snapshot(self) -> None:
         self.journal.acknowledge()  # Or only the snapshot would know of these.
         self.journal.commit()
-        self._snapshots.save(self.runtime.replayer.server, self.journal.ledger.save())
+        self._snapshots.save(self.runtime.replayer.server, self.journal.bookkeeping.save())
 
     def _let_go(self) -> None:
         """In a fork of the server: hold neither its log's lock nor its callers."""
-        if context.host is self.runtime:
-            context.host = None
+        if context.runtime is self.runtime:
+            context.runtime = None
             self.log.close()
             self.journal.pending_file.close()
             self.inbox.close()

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from supervisor._core import codec, context, letters
+from supervisor._core import codec, letters
 from supervisor._core.codec import Failure
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Mode, Reply
 from supervisor._core.records import Fields, to_json
 from supervisor._core.values import Values
+from supervisor._os import clock
 from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.job import Declined, GiveWay, Job, NoRoom, WouldTakeEffect
 from supervisor._store.log import Log
@@ -148,7 +149,7 @@ class Outcomes:
             sender=before.get("from", sender),
             holder=self._path,
             cause=codec.describe(error),
-            time=before.get("time", context.now()),
+            time=before.get("time", clock.now()),
         )
         letter["inner"] = before.get("inner", sender is not None and intent.mode != Mode.DELIVER)
         letter["done"] = steps.done()

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 from itertools import count
 from math import inf
-from time import monotonic  # Their time counts from a moment that the caller names.
 from typing import NamedTuple
 
 from supervisor._core import codec
+from supervisor._os import clock
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
@@ -43,7 +43,7 @@ class Parking:
 
     def park(self, job: Job, seconds: float) -> bool:
         """False if its time is up."""
-        sent_at, now = job.call.sent_at, monotonic()
+        sent_at, now = job.call.sent_at, clock.monotonic()
         if now >= sent_at + seconds:
             return False
         line = self.lines.setdefault(codec.dumps(job.as_given()[1:4]), _Line())
@@ -53,7 +53,7 @@ class Parking:
         return True
 
     def patience(self) -> float:
-        return 0.0 if self._overdue else self._next_sweep - monotonic()
+        return 0.0 if self._overdue else self._next_sweep - clock.monotonic()
 
     def has_calls(self) -> bool:
         return bool(self.lines or self._overdue)
@@ -92,7 +92,7 @@ class Parking:
         return None
 
     def _next_overdue(self) -> _Parked | None:
-        if (now := monotonic()) >= self._next_sweep:
+        if (now := clock.monotonic()) >= self._next_sweep:
             has_caller = self._inbox.has_caller
             self._move_to_overdue(lambda own: own.until <= now or not has_caller(own.job.caller))
             ends = (parked.until for line in self.lines.values() for parked in line)

@@ -48,7 +48,7 @@ class Repeats:
         if record is None:
             return self._outcomes.value(None) if call.mode == Mode.LOOK_UP else self._overran(call)
         fields = record.fields
-        letter = self._journal.ledger.letters.get(record.call) if "letter" in fields else None
+        letter = self._journal.bookkeeping.letters.get(record.call) if "letter" in fields else None
         is_new_attempt = call.task not in (record.call, fields.get("attempt"))
         if is_new_attempt and letter and "resume" in letter:
             return self._overran(call) or _resume(job, letter, call)
@@ -78,7 +78,7 @@ class Repeats:
         """Of this very call, or of another under its key. Raises `KeyReused`."""
         if call.key is None:
             return None if call.since is None else self.find("call", call.id, call.since)
-        if (seq := self._journal.ledger.keys.get(call_keys.name_of(call))) is None:
+        if (seq := self._journal.bookkeeping.keys.get(call_keys.name_of(call))) is None:
             return None
         record = self._log.record(seq)
         if record.call != call.id and not self._keys.fits(record.fields["key"], call):
@@ -94,7 +94,7 @@ class Repeats:
             return self._outcomes.value(None, took_effect=True)
         if call.mode == Mode.LOOK_UP:
             return None
-        letter = self._journal.ledger.letters.get(call.args[0], {})
+        letter = self._journal.bookkeeping.letters.get(call.args[0], {})
         if "resume" not in letter:
             return None
         try:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from supervisor._core import codec
+from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
-from supervisor._core.ledger import Ledger
 from supervisor._core.records import Cursor, Record
 from supervisor._core.values import Values
 from supervisor._serving.class_state import ClassState
@@ -26,7 +26,7 @@ class Replayer:
     ) -> None:
         self.cls, self.log, self.snapshots, self.values = cls, log, snapshots, values
         self.server: Server
-        self.ledger: Ledger  # As the last build found it.
+        self.bookkeeping: Bookkeeping  # As the last build found it.
         self.is_replaying = False
         self._args, self._beat = args, beat
         self.class_state = ClassState(cls)
@@ -69,7 +69,7 @@ class Replayer:
 
     def _noting(self, cursor: Cursor) -> Iterator[Record]:
         for record in self.log.replay(cursor):
-            self.ledger.read(record)
+            self.bookkeeping.read(record)
             yield record
 
     def _build_from(self, snapshot: Snapshot | None) -> None:
@@ -78,7 +78,7 @@ class Replayer:
         if snapshot:
             self.snapshots.restore(self.server, snapshot.state)
         cursor = snapshot.cursor if snapshot else self.log.beginning()
-        self.ledger = Ledger(snapshot and snapshot.ledger)
+        self.bookkeeping = Bookkeeping(snapshot and snapshot.bookkeeping)
         self.replay(self.server, self._noting(cursor))
         self.is_replaying = False
         with self.class_state.keeping_imports():

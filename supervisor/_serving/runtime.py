@@ -14,6 +14,7 @@ from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import from_json
 from supervisor._core.spec import Spec
 from supervisor._core.steps import Step, Steps
+from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.call_keys import CallKeys
@@ -144,7 +145,7 @@ class Runtime:
             return no_room
         return error
 
-    # What the server's own code calls: see `context.Host`.
+    # What the server's own code calls: see `context.Runtime`.
 
     def emit(self, event: Any) -> None:
         job = self._job_for("emit()")
@@ -173,7 +174,7 @@ class Runtime:
         draft, log = (self._job and self._job.draft) or Draft(), self.journal.log
         for text in draft.events[::-1]:
             event = from_json(text)
-            yield context.now(), self._values.decode(event) if text in draft.tagged else event
+            yield clock.now(), self._values.decode(event) if text in draft.tagged else event
         for line in log.newest_first():
             self._heartbeat.progress()
             record = log.decode(line)

@@ -12,7 +12,7 @@ from supervisor._core.codec import describe
 from supervisor._core.messages import Assignment
 from supervisor._core.records import Cursor
 from supervisor._core.values import Values
-from supervisor._os import system
+from supervisor._os import files, ids
 from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
 from supervisor._serving import loaded_code
 from supervisor._store import operator_log, overruns, paths
@@ -25,7 +25,7 @@ _PLACE = ("log_id", "seq", "lines", "size", "crc")
 
 class Snapshot(NamedTuple):
     state: Any
-    ledger: Any
+    bookkeeping: Any
     cursor: Cursor
 
 
@@ -66,7 +66,7 @@ class Snapshots:
                 for name, value in zip(_PLACE, saved["place"], strict=True):
                     setattr(cursor, name, value)
                 self._plan(cursor.size, len(line))
-                return Snapshot(self._values.decode(saved["state"]), saved["ledger"], cursor)
+                return Snapshot(self._values.decode(saved["state"]), saved["bookkeeping"], cursor)
         except Exception as error:
             why = describe(error)
         self.discard(why)
@@ -76,8 +76,8 @@ class Snapshots:
         with self._in_hook():
             server.restore(state)
 
-    def save(self, server: Server, ledger: Any) -> None:
-        """`ledger` is plain JSON data, which `load` returns beside the state."""
+    def save(self, server: Server, bookkeeping: Any) -> None:
+        """`bookkeeping` is plain JSON data, which `load` returns beside the state."""
         log, cursor = self._log, self._log.cursor
         if cursor.torn or cursor.unterminated:
             return self.postpone(cursor.size + 1)  # The next write mends the log's end.
@@ -93,13 +93,13 @@ class Snapshots:
                 "file": self._identify(cursor.size),
                 "target": self._target,
                 "modules": loaded_code.loaded(),
-                "ledger": ledger,
+                "bookkeeping": bookkeeping,
             }
             line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
             # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
-            fd = system.private(paths.companion(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
-            with open(fd, "wb") as file:
-                file.write(line)
+            fd = files.private(paths.companion(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
+            with open(fd, "wb", buffering=0) as file:
+                files.write(fd, line)
                 file.truncate()
             self._plan(cursor.size, len(line))
         except Exception as error:
@@ -117,7 +117,7 @@ class Snapshots:
 
     @property
     def _task(self) -> str:
-        return f"{SNAPSHOT}{crc32(self._path.encode()):x}-{os.getppid()}"
+        return f"{SNAPSHOT}{crc32(self._path.encode()):x}-{ids.parent_pid()}"
 
     def _is_barred(self) -> bool:
         """Hooks that hang or end their process are not run again under this supervisor."""

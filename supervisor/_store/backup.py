@@ -4,14 +4,13 @@ import os
 import random
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from supervisor._core import records
-from supervisor._os import system
+from supervisor._os import clock, files
 from supervisor._store import losses, paths
 from supervisor._store.folders import find
 from supervisor._store.owner import check_owner
@@ -41,16 +40,16 @@ def back_up(directory: Path, target: Path) -> int:
     inner = {up for name in find(directory, paths.LOG_SUFFIX) for up in Path(name).parents}
     if any(target.resolve().is_relative_to((directory / up).resolve()) for up in {Path(), *inner}):
         raise SupervisorError(f"{target} lies in the directory that is to be backed up")
-    system.make_folder(target.parent)
+    files.make_folder(target.parent)
     for _ in range(_ATTEMPTS):
         draft = Path(tempfile.mkdtemp(prefix=f".{target.name[:50]}.partial-", dir=target.parent))
         try:
             count = _copy(directory, draft)
             draft.rename(target)
         except _Moved:
-            time.sleep(random.uniform(0, 0.1))  # Another backup may have broken the pause.
+            clock.sleep(random.uniform(0, 0.1))  # Another backup may have broken the pause.
         else:
-            system.sync_folder(target.parent)
+            files.sync_folder(target.parent)
             return count
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -79,7 +78,7 @@ def _copy(directory: Path, draft: Path) -> int:
     if seed := _read(directory / paths.HASH_SEED):
         _write(draft / paths.HASH_SEED, iter([seed]))
     for folder, _, _ in os.walk(draft):
-        system.sync_folder(folder)
+        files.sync_folder(folder)
     return len(lengths)
 
 
@@ -139,8 +138,8 @@ def _blocks(path: Path, length: _Length) -> Iterator[bytes]:
 
 
 def _write(path: Path, blocks: Iterator[bytes]) -> None:
-    system.make_folder(path.parent)
-    with open(path, "wb", opener=system.private) as file:
-        file.writelines(blocks)
-        file.flush()
-        system.sync(file.fileno())
+    files.make_folder(path.parent)
+    with open(path, "wb", 0, opener=files.private) as file:
+        for block in blocks:
+            files.write(file.fileno(), block)
+        files.sync(file.fileno())

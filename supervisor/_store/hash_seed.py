@@ -7,21 +7,21 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 
 
 def environment(directory: Path) -> dict[str, str]:
     """For a process of the tree. It is empty if no seed can be stored, as on a full disk."""
     path, seed = directory / paths.HASH_SEED, None
-    with suppress(OSError), open(path, "a+b", buffering=0, opener=system.private) as file:
+    with suppress(OSError), open(path, "a+b", buffering=0, opener=files.private) as file:
         if _first_seed(path) is None:
             # Appended, so that two programs that do this at once agree on the first. It gets a
             # line of its own, whatever a power cut has left in the file.
             file.write(b"\n" * (file.tell() > 0) + b"%d\n" % (int.from_bytes(os.urandom(3)) + 1))
         seed = _first_seed(path)
-        system.sync(file.fileno())  # Each time, as its writer may have died before this.
-        system.sync_folder(path.parent)
+        files.sync(file.fileno())  # Each time, as its writer may have died before this.
+        files.sync_folder(path.parent)
     return {"PYTHONHASHSEED": seed} if seed else {}
 
 

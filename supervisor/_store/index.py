@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor._core.ledger import AT_ONCE
-from supervisor._os import system
+from supervisor._core.bookkeeping import AT_ONCE
+from supervisor._os import files, ids
 from supervisor._store import paths
 
 _SUFFIX, _MARK = ".due", ".complete"
@@ -64,8 +64,8 @@ class Index:
 
     def entries(self) -> list[Entry]:
         with suppress(FileNotFoundError):
-            files = [file for file in os.listdir(self._folder) if file.endswith(_SUFFIX)]
-            return [entry for entry in map(self._read, files) if entry]
+            names = [file for file in os.listdir(self._folder) if file.endswith(_SUFFIX)]
+            return [entry for entry in map(self._read, names) if entry]
         return []
 
     def put(self, entry: Entry) -> None:
@@ -77,13 +77,13 @@ class Index:
             self._write(file, json.dumps(entry).encode())
 
     def _write(self, file: str, content: bytes) -> None:
-        system.make_folder(self._folder)
-        new = f"{file}.{os.getpid()}"  # A member and its supervisor may write at once.
-        with open(new, "wb", 0, opener=system.private) as draft:
-            draft.write(content)
-            system.sync(draft.fileno())
+        files.make_folder(self._folder)
+        new = f"{file}.{ids.pid()}"  # A member and its supervisor may write at once.
+        with open(new, "wb", 0, opener=files.private) as draft:
+            files.write(draft.fileno(), content)
+            files.sync(draft.fileno())
         os.replace(new, file)
-        system.sync_folder(self._folder)
+        files.sync_folder(self._folder)
 
     def _read(self, file: str) -> Entry | None:
         try:
@@ -101,8 +101,8 @@ class Index:
 
 def invalidate(directory: Path) -> None:
     """Have each index built again, as after a log was changed by other hands than its server's."""
-    for folder, _, files in os.walk(_root(directory)):
-        if _MARK in files:
+    for folder, _, names in os.walk(_root(directory)):
+        if _MARK in names:
             Path(folder, _MARK).unlink(missing_ok=True)
 
 

@@ -15,7 +15,7 @@ from io import FileIO
 from pathlib import Path
 
 from supervisor._core.spec import Settings
-from supervisor._os import forks, system
+from supervisor._os import files, forks, ids
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 from supervisor.errors import GaveUp, NotRunning, StartError, StartOnDamagedLog, SupervisorError
@@ -36,14 +36,14 @@ class Lease:
         """Hold the open tree's lease, or a new one if there is none."""
         current = paths.run_folder(directory) / "lease"
         with _taking_turns(current.parent):
-            if lease_id := system.read_link(current):
+            if lease_id := files.read_link(current):
                 lease = cls(directory, lease_id)
                 if lease._hold(only_with_others=True) and not lease.why_ended():
                     return lease
                 lease.close()
-            lease = cls(directory, f"lease-{os.urandom(8).hex()}")
+            lease = cls(directory, f"lease-{ids.random_hex(8)}")
             lease._hold(only_with_others=False)
-            system.write_link(current, lease.id)
+            files.write_link(current, lease.id)
             return lease
 
     @classmethod
@@ -51,11 +51,11 @@ class Lease:
         """The open tree's lease, if there is one, without holding it."""
         current = paths.run_folder(directory) / "lease"
         with suppress(FileNotFoundError, NotADirectoryError), _taking_turns(current.parent):
-            if lease_id := system.read_link(current):
+            if lease_id := files.read_link(current):
                 lease = cls(directory, lease_id)
                 with lease._open() as probe:
                     is_open = _join_holders(probe) and not lease.why_ended()
-                    system.drop_flock(probe.fileno())
+                    files.drop_flock(probe.fileno())
                 if is_open:
                     return lease
                 lease.close()
@@ -69,7 +69,7 @@ class Lease:
     @property
     def is_held(self) -> bool:
         """By this very process, and still the directory's lease."""
-        return self.is_locked and system.read_link(self._folder / "lease") == self.id
+        return self.is_locked and files.read_link(self._folder / "lease") == self.id
 
     def release(self) -> bool:
         """Let go and close. Returns whether the tree ends, with this or for another reason."""
@@ -79,16 +79,16 @@ class Lease:
                 with ExitStack() as turn:
                     with suppress(OSError, StartError):  # The folder may have been moved.
                         turn.enter_context(_taking_turns(self._folder))
-                    system.drop_flock(self._held.fileno())
+                    files.drop_flock(self._held.fileno())
                     is_over |= not _join_holders(self._held)
-                    system.drop_flock(self._held.fileno())
+                    files.drop_flock(self._held.fileno())
             return is_over
         finally:
             self.close()
 
     def close(self) -> None:
         if self._held is not None and not self._held.closed:
-            system.drop_flock(self._held.fileno())
+            files.drop_flock(self._held.fileno())
             self._held.close()
         self._file.close()
 
@@ -100,7 +100,7 @@ class Lease:
 
     def is_over(self) -> bool:
         """If nobody holds it, the root keeps it locked, so that nobody can any more."""
-        return system.try_flock(self._file.fileno()) or self.why_ended() is not None
+        return files.try_flock(self._file.fileno()) or self.why_ended() is not None
 
     def end(self, why: SupervisorError) -> None:
         if self.why_ended() is None:
@@ -115,7 +115,7 @@ class Lease:
         return self._folder / f"{self.id}.{kind}"
 
     def remove_earlier_leases(self) -> None:
-        keep = self.id, system.read_link(self._folder / "lease")
+        keep = self.id, files.read_link(self._folder / "lease")
         with suppress(OSError):
             # A later lease is never among them: it is made only once this one is over.
             earlier = [path for path in self._folder.glob("lease-*") if path.stem not in keep]
@@ -135,12 +135,12 @@ class Lease:
         return None
 
     def record_outline(self, outline: dict[str, str]) -> None:
-        with suppress(OSError), open(self.beside("outline"), "w", opener=system.private) as file:
+        with suppress(OSError), open(self.beside("outline"), "w", opener=files.private) as file:
             json.dump(outline, file)
 
     def python(self, own: str) -> str:
         """The Python of the lease's first root, which its programs share."""
-        with suppress(OSError), open(self.beside("python"), "a+", opener=system.private) as file:
+        with suppress(OSError), open(self.beside("python"), "a+", opener=files.private) as file:
             file.seek(0)
             if first := file.read():
                 return first
@@ -149,22 +149,22 @@ class Lease:
 
     def allows(self, code_id: str) -> bool:
         """After a restart, no root may be launched with any code but the newest."""
-        return system.read_link(self.beside("code")) in (None, code_id)
+        return files.read_link(self.beside("code")) in (None, code_id)
 
     def was_restarted(self) -> bool:
-        return system.read_link(self.beside("code")) is not None
+        return files.read_link(self.beside("code")) is not None
 
     def allow_only(self, code_id: str) -> None:
-        system.write_link(self.beside("code"), code_id)
+        files.write_link(self.beside("code"), code_id)
 
     def _open(self) -> FileIO:
-        return FileIO(self._folder / self.id, "a+", opener=system.private)
+        return FileIO(self._folder / self.id, "a+", opener=files.private)
 
     def _hold(self, only_with_others: bool) -> bool:
         self._held = forks.without_forks(lambda: forks.close_in_forks(self._open()))
         if only_with_others:
             return _join_holders(self._held)
-        return system.try_flock(self._held.fileno(), shared=True)
+        return files.try_flock(self._held.fileno(), shared=True)
 
 
 def inode_of(directory: Path) -> tuple[int, int] | None:
@@ -191,7 +191,7 @@ def why_lost(settings: Settings) -> str:
 
 def _join_holders(file: FileIO) -> bool:
     """Whether others hold the lease. If so, this file now does too."""
-    return not system.try_flock(file.fileno()) and system.try_flock(file.fileno(), shared=True)
+    return not files.try_flock(file.fileno()) and files.try_flock(file.fileno(), shared=True)
 
 
 @contextmanager
@@ -199,11 +199,11 @@ def _taking_turns(folder: Path) -> Iterator[None]:
     """One program at a time takes or releases a lease, so that exactly one is first and last."""
     fd = os.open(folder, os.O_RDONLY)
     try:
-        if not any(system.try_flock(fd) for _ in Deadline(_TURN_WAIT).tries(0.001)):
+        if not any(files.try_flock(fd) for _ in Deadline(_TURN_WAIT).tries(0.001)):
             raise StartError(f"a program that is stopped has {folder} locked")
         yield
     finally:
-        system.drop_flock(fd)
+        files.drop_flock(fd)
         os.close(fd)
 
 

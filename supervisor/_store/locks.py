@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._os.deadline import Deadline
 from supervisor.errors import SupervisorError
 
@@ -29,7 +29,7 @@ def lock_folder(folder: str | Path, *, shared: bool) -> Iterator[None]:
                 yield
                 return
         finally:
-            system.drop_flock(fd)
+            files.drop_flock(fd)
             os.close(fd)
 
 
@@ -37,7 +37,7 @@ def await_writers(logs: Iterable[str | Path]) -> None:
     for log in logs:
         with suppress(FileNotFoundError), open(log, "rb") as file:
             lock_log(file.fileno(), log)
-            system.drop_flock(file.fileno())
+            files.drop_flock(file.fileno())
 
 
 @contextmanager
@@ -51,9 +51,9 @@ def without_writer(log: Path, stop: Callable[[], object] | None) -> Iterator[Non
 
 
 def _lock(fd: int, shared: bool, seconds: float, problem: str) -> None:
-    if system.try_flock(fd, shared=shared):
+    if files.try_flock(fd, shared=shared):
         return
     for _ in Deadline(seconds).tries(0.002):
-        if system.try_flock(fd, shared=shared):
+        if files.try_flock(fd, shared=shared):
             return
     raise SupervisorError(problem)

@@ -1,7 +1,6 @@
 """A server's log file, as its one writer sees it."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from supervisor._core import records
 from supervisor._core.records import Cursor, Record
-from supervisor._os import system
+from supervisor._os import clock, files, ids
 from supervisor._store import locks, losses, paths
 from supervisor._store.losses import Loss
 from supervisor._store.witnesses import Witnesses
@@ -53,7 +52,7 @@ class Log:
         if self.is_made:
             self._attach(create and member is None)
         else:
-            self.fd, self.cursor = os.open(os.devnull, os.O_RDONLY), Cursor(path)
+            self.fd, self.cursor = files.keep_open(os.devnull, os.O_RDONLY), Cursor(path)
             self.cursor.seq = 0
             self._header = self.cursor.copy()
 
@@ -64,7 +63,7 @@ class Log:
             self._attach(create=True)
         except OSError as error:
             raise disk_error(f"cannot create {self.path}", error, maybe_applied=False) from None
-        os.close(stand_in)
+        files.close(stand_in)
         self.is_made = True
         if list(self.replay(self.beginning())):
             raise self._unsafe("put there by another")
@@ -85,7 +84,7 @@ class Log:
                 paths.beside(path, "snapshot").unlink()
 
     def close(self) -> None:
-        os.close(self.fd)
+        files.close(self.fd)
 
     def beginning(self) -> Cursor:
         """A cursor just past the header."""
@@ -114,7 +113,7 @@ class Log:
         self._check_content()
         try:
             if not self._name_is_synced:  # The file may be new, or put here by an editor.
-                system.sync_folder(os.path.dirname(self.path))
+                files.sync_folder(os.path.dirname(self.path))
                 self._name_is_synced = True
             if cursor.torn or cursor.unterminated:
                 self._mend_tail()
@@ -136,10 +135,10 @@ class Log:
         """Whether the disk would take a record of about this size. The log is not touched."""
         probe = paths.beside(self.path, "probe")
         try:
-            system.make_folder(probe.parent)
-            with open(probe, "wb", 0, opener=system.private) as file:
+            files.make_folder(probe.parent)
+            with open(probe, "wb", 0, opener=files.private) as file:
                 file.seek(self.cursor.size)  # There may be a limit on a file's size.
-                _write_all(file.fileno(), bytes(size + _BLOCK))
+                files.write(file.fileno(), bytes(size + _BLOCK))
         except OSError:
             return False
         finally:
@@ -158,8 +157,8 @@ class Log:
                 if os.fstat(file.fileno()).st_ino != self.inode:
                     raise LogUnsafe(f"{self.path} was replaced or removed")
                 upgraded = records.upgrade_header(header, version)
-                os.pwrite(file.fileno(), upgraded, sum(map(len, before)))
-                system.sync(file.fileno())
+                files.write(file.fileno(), upgraded, sum(map(len, before)))
+                files.sync(file.fileno())
         except OSError as error:
             self._check_name()
             raise disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
@@ -189,10 +188,10 @@ class Log:
             raise self._unsafe("put there by another")
 
     def write(self, data: bytes) -> None:
-        _write_all(self.fd, data)
+        files.write(self.fd, data)
 
     def flush_to_disk(self) -> None:
-        system.sync(self.fd)
+        files.sync(self.fd)
 
     def newest_first(self) -> Iterator[bytes]:
         """The line of each record, unchecked, from the last back to the first."""
@@ -242,7 +241,7 @@ class Log:
         path, folder, witnesses = self.path, os.path.dirname(self.path), self._witnesses
         try:
             if create:
-                system.make_folder(folder)
+                files.make_folder(folder)
             with locks.lock_folder(folder, shared=True):
                 has_existed = witnesses is not None and witnesses.has_existed(path)
                 if create and not os.path.exists(path):
@@ -250,9 +249,9 @@ class Log:
                         losses.report(path, Loss("it was missing, and is made anew, empty", True))
                     _create(path, self._member)
                 try:
-                    self.fd = os.open(path, os.O_RDWR | os.O_APPEND | _NO_ATIME)
+                    self.fd = files.keep_open(path, os.O_RDWR | os.O_APPEND | _NO_ATIME)
                 except PermissionError:  # Only a file's owner may ask for that.
-                    self.fd = os.open(path, os.O_RDWR | os.O_APPEND)
+                    self.fd = files.keep_open(path, os.O_RDWR | os.O_APPEND)
                 locks.lock_log(self.fd, path)
                 if witnesses is not None and not has_existed:
                     with suppress(OSError):  # On a full disk, the next start tries again.
@@ -272,7 +271,7 @@ class Log:
             with suppress(OSError):
                 if self.synced_seq < self.cursor.seq and os.fstat(self.fd).st_size == size:
                     os.ftruncate(self.fd, self.synced_size)
-                    system.sync(self.fd)
+                    files.sync(self.fd)
             raise self._unsafe("replaced or removed")
         if status.st_size != size and self._tail is not None:
             raise self._unsafe("edited")
@@ -309,7 +308,7 @@ class Log:
     def _mend_tail(self) -> None:
         cursor = self.cursor
         if cursor.torn:
-            with open(paths.beside(self.path, "torn"), "ab", opener=system.private) as aside:
+            with open(paths.beside(self.path, "torn"), "ab", opener=files.private) as aside:
                 aside.write(cursor.torn + b"\n")
             text, serious = losses.in_torn_line(self.fd, cursor.torn)
             losses.report(self.path, Loss(f"{text}, set aside in the .torn file", serious))
@@ -327,24 +326,19 @@ class Log:
 
 def _create(path: str, member: str | None) -> None:
     """Make a log appear with its header or not at all, so that an empty one is always damage."""
-    log_id = os.urandom(16).hex()
+    log_id = ids.random_hex(16)
     folder, draft = os.path.dirname(path), f"{path}.{log_id}"
-    fd = system.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+    fd = files.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
-        _write_all(fd, records.encode_header(log_id, time.time(), member))
-        system.sync(fd)
+        files.write(fd, records.encode_header(log_id, clock.now(), member))
+        files.sync(fd)
         with suppress(FileExistsError):
             os.link(draft, path)
     finally:
         os.close(fd)
         os.unlink(draft)
     # Whoever made the folder may have died before syncing it.
-    system.sync_folder(os.path.dirname(folder))
-
-
-def _write_all(fd: int, data: bytes) -> None:
-    while data:
-        data = data[os.write(fd, data) :]
+    files.sync_folder(os.path.dirname(folder))
 
 
 def disk_error(what: str, cause: OSError, maybe_applied: bool) -> DiskError:

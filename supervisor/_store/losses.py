@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from supervisor._core import records
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import operator_log, paths
 
 _BLOCK = 1 << 10
@@ -56,11 +56,11 @@ def report(log: str | Path, loss: Loss) -> None:
     if loss.serious:
         with (
             suppress(OSError),
-            open(paths.beside(log, "lost"), "ab", 0, opener=system.private) as f,
+            open(paths.beside(log, "lost"), "ab", 0, opener=files.private) as f,
         ):
-            system.sync_folder(os.path.dirname(log))
+            files.sync_folder(os.path.dirname(log))
             f.write(f"{loss.text}\n".encode())
-            system.sync(f.fileno())
+            files.sync(f.fileno())
 
 
 def reported(log: str | Path) -> list[Loss]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 
 LIMIT = 1 << 20
@@ -20,7 +20,7 @@ speaker = "the supervisor"  # Whose output this process's is. A child puts its p
 
 
 def note(text: str) -> None:
-    with suppress(OSError), system.lockf(2):  # A full disk must not take the supervisor down.
+    with suppress(OSError), files.lockf(2):  # A full disk must not take the supervisor down.
         os.write(2, b"\n" * _is_in_mid_line() + line_of(text))
 
 
@@ -80,14 +80,14 @@ def trim(directory: Path) -> None:
     older = Path(f"{paths.operator_log_file(directory)}.1")
     with suppress(OSError):
         text = older.read_bytes() if older.exists() else b""
-        with system.lockf(2, wait=False), open(older, "ab", 0, opener=system.private) as file:
+        with files.lockf(2, wait=False), open(older, "ab", 0, opener=files.private) as file:
             moved = b""
             for _ in range(2):  # Output takes no lock, so some may come during the first copy.
                 moved += (more := os.pread(2, max(0, os.fstat(2).st_size - len(moved)), len(moved)))
                 with suppress(OSError):  # On a full disk, only the cut makes room.
                     file.write(more)  # Before the cut: a kill may double lines, but loses none.
             os.ftruncate(2, 0)
-        with open(draft := f"{older}~", "wb", opener=system.private) as shorter:
+        with open(draft := f"{older}~", "wb", opener=files.private) as shorter:
             shorter.write(_shortened(text + moved))
         os.replace(draft, older)
 

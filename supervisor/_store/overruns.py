@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 
 _KEPT = 64
@@ -26,7 +26,7 @@ def read(directory: Path, path: str) -> list[str]:
 def add(directory: Path, path: str, call_id: str) -> None:
     file = _file(directory, path)
     with suppress(OSError):
-        with open(f"{file}.new", "w", opener=system.private) as draft:
+        with open(f"{file}.new", "w", opener=files.private) as draft:
             draft.write("\n".join([*read(directory, path), call_id][-_KEPT:]))
         os.replace(f"{file}.new", file)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from supervisor._os import system
+from supervisor._os import files, ids
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
 
@@ -27,7 +27,7 @@ class Gate:
         while os.access(self._file, os.F_OK):
             with suppress(FileNotFoundError), open(self._file, "rb") as file:
                 for _ in Deadline(_LONGEST).tries(0.001):
-                    if system.try_flock(file.fileno(), shared=True):
+                    if files.try_flock(file.fileno(), shared=True):
                         break
                     self._progress()
                 if os.path.samestat(os.fstat(file.fileno()), os.stat(self._file)):
@@ -41,13 +41,13 @@ def paused(directory: Path) -> Iterator[Callable[[], bool]]:
     if not path.parent.exists():  # No tree has run here. To make the folder would be to claim it.
         yield lambda: not path.parent.exists()
         return
-    draft = path.with_name(f"pause-{os.urandom(4).hex()}")
-    with open(draft, "wb", opener=system.private) as file:
+    draft = path.with_name(f"pause-{ids.random_hex(4)}")
+    with open(draft, "wb", opener=files.private) as file:
 
         def has_held() -> bool:
             return os.fstat(file.fileno()).st_nlink > 0
 
-        system.try_flock(file.fileno())
+        files.try_flock(file.fileno())
         draft.replace(path)  # Another backup then finds that its pause has not held.
         try:
             yield has_held

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from supervisor._core import records
 from supervisor._core.records import Fields
 from supervisor._core.steps import Step, Steps
-from supervisor._os import system
+from supervisor._os import files
 
 _ROOMY = 1 << 16
 
@@ -117,7 +117,7 @@ class PendingFile:
     def close(self) -> None:
         if self._fd is not None:
             with suppress(OSError):
-                os.close(self._fd)
+                files.close(self._fd)
         self._fd = None
 
     def _write(self, lines: list[Fields]) -> None:
@@ -131,7 +131,7 @@ class PendingFile:
 
     def _sync(self) -> None:
         try:
-            system.sync(self._open())
+            files.sync(self._open())
         except OSError:
             self._rewind()
             raise
@@ -145,16 +145,14 @@ class PendingFile:
 
     def _open(self) -> int:
         if self._fd is None:
-            system.make_folder(os.path.dirname(self._path))
-            os.close(system.private(self._path, os.O_WRONLY | os.O_CREAT))
-            system.sync_folder(os.path.dirname(self._path))
-            self._fd = os.open(self._path, os.O_WRONLY)
+            files.make_folder(os.path.dirname(self._path))
+            os.close(files.private(self._path, os.O_WRONLY | os.O_CREAT))
+            files.sync_folder(os.path.dirname(self._path))
+            self._fd = files.keep_open(self._path, os.O_WRONLY)
         return self._fd
 
     def write_at(self, fd: int, data: bytes, offset: int) -> None:
-        while data:
-            written = os.pwrite(fd, data, offset)
-            data, offset = data[written:], offset + written
+        files.write(fd, data, offset)
 
 
 def _fold(calls: dict[str, Pending], line: Fields) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from supervisor._core.spec import Settings, Status
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 from supervisor._store.lease import is_in_place
 
@@ -36,8 +36,8 @@ class Statuses:
     def set(self, path: str, identity: str, status: Status) -> None:
         with suppress(OSError):
             if is_in_place(self._settings):  # Or this would make a directory under the old name.
-                system.make_folder((link := self._link(path)).parent)
-                system.write_link(link, f"{status} {identity}")
+                files.make_folder((link := self._link(path)).parent)
+                files.write_link(link, f"{status} {identity}")
 
     def clear(self, paths: Iterable[str]) -> None:
         """These names have passed to newly listed children."""
@@ -52,13 +52,13 @@ class Statuses:
                 if os.readlink(link).endswith(f" {LISTED}"):
                     link.unlink()
                 else:  # Some program may still hold its spec.
-                    system.write_link(link, "gone -")
+                    files.write_link(link, "gone -")
             for below in keep_free:
                 self._link(below).unlink(missing_ok=True)
 
     def _read(self, path: str) -> tuple[Status, str] | tuple[None, None]:
         # Most trees have no folder, and then no name need be worked out.
-        if os.path.isdir(self._folder) and (text := system.read_link(self._link(path))):
+        if os.path.isdir(self._folder) and (text := files.read_link(self._link(path))):
             status, _, owner = text.partition(" ")
             return cast(Status, status), owner
         return None, None

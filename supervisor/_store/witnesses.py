@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 
 _SUFFIX = ".seen"
@@ -41,18 +41,18 @@ class Witnesses:
     def record(self, log: str | Path) -> None:
         """After the log is made. It is not synced, as every start of the server records it."""
         file = self._file(log)
-        system.make_folder(os.path.dirname(file))
-        os.close(system.private(file, os.O_WRONLY | os.O_CREAT))
+        files.make_folder(os.path.dirname(file))
+        os.close(files.private(file, os.O_WRONLY | os.O_CREAT))
 
     def clear(self, path: str | Path) -> None:
         """Forget a log, or all the logs under a folder, and have that on disk."""
-        files = [self._file(path)] if str(path).endswith(paths.LOG_SUFFIX) else self._under(path)
-        for file in files:
+        marks = [self._file(path)] if str(path).endswith(paths.LOG_SUFFIX) else self._under(path)
+        for file in marks:
             with suppress(FileNotFoundError):
                 os.unlink(file)
-        for folder in set(map(os.path.dirname, files)):
+        for folder in set(map(os.path.dirname, marks)):
             with suppress(FileNotFoundError):
-                system.sync_folder(folder)
+                files.sync_folder(folder)
 
     def missing(self, folder: str | Path | None = None) -> list[Path]:
         """The logs that have existed and are not there, in the whole tree or under a folder."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from supervisor._core.lifecycle import State
 from supervisor._core.spec import ChildInfo, Spec
-from supervisor._os import system
+from supervisor._os import polling
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
 from supervisor._store.statuses import LISTED
@@ -42,7 +42,7 @@ class Child:
 
     def drop_abandoned(self) -> None:
         """A caller sends nothing while it waits, so one whose pipe is readable has gone."""
-        for pipe in [pipe for pipe in self.waiters if system.is_readable(pipe.fd)]:
+        for pipe in [pipe for pipe in self.waiters if polling.is_readable(pipe.fd)]:
             del self.waiters[pipe]
             pipe.close()
 

@@ -4,12 +4,13 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any
 
-from supervisor._core import context, policy
-from supervisor._core.ledger import AT_ONCE
+from supervisor._core import policy
+from supervisor._core.bookkeeping import AT_ONCE
 from supervisor._core.lifecycle import Event, Facts
 from supervisor._core.spec import Spec
+from supervisor._os import clock
 from supervisor._os.deadline import Deadline
-from supervisor._store import survey
+from supervisor._store import scanning
 from supervisor._store.index import Entry, Index
 from supervisor._store.lease import is_in_place
 from supervisor._supervising.child import Child
@@ -53,7 +54,7 @@ class FamilySupervisor(Supervisor):
             return
         self._keep_index_complete()
         room = max(1, _WAKING_AT_ONCE - len(self.unsettled))
-        for name in self._waking.tick(context.now(), room):
+        for name in self._waking.tick(clock.now(), room):
             if (child := self.children.get(name)) is None:
                 child = self.add(self.spec_of(name), listed=False, create=True)
             elif child.state.status == "failed":
@@ -68,7 +69,7 @@ class FamilySupervisor(Supervisor):
         # A missing log needs `repair`, after which the index is built again.
         if state.status == "stopped" or (state.last_exit and state.last_exit.error is LogGone):
             return self._waking.forget(name)
-        entry, now = self._index.get(name), context.now()
+        entry, now = self._index.get(name), clock.now()
         if entry.waits_for and state.status == "failed":  # It would be of no use as a probe.
             entry = Entry(name, AT_ONCE)
         if entry.due is not None and entry.due <= now:  # It could not do that, so it gets a pause.
@@ -94,7 +95,7 @@ class FamilySupervisor(Supervisor):
         self._index.begin_building()
         for child in self.live.values():
             self._cover_live(child.spec.name)
-        for found in survey.index_entries(self._index.logs):
+        for found in scanning.index_entries(self._index.logs):
             if found and (member := self.children.get(found.name)) and member.process:
                 self._cover_live(found.name)
             elif found:

@@ -1,6 +1,5 @@
 """A supervisor's side of each request: who gets a mailbox, who waits, who is turned away."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,8 +7,8 @@ from supervisor._core import codec, messages
 from supervisor._core.lifecycle import Event
 from supervisor._core.messages import Activity, Description, Request
 from supervisor._core.spec import Spec, join
-from supervisor._os import system
-from supervisor._os.channel import NoRoom, Signal
+from supervisor._os import ids, polling, system
+from supervisor._os.channel import NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log
 from supervisor._supervising.child import Child
@@ -28,7 +27,7 @@ from supervisor.errors import (
 class Requests:
     def __init__(self, supervisor: Supervisor, on_boot: Callable[[], object]) -> None:
         self.supervisor, self._on_boot = supervisor, on_boot
-        self._greeting = codec.dumps(os.getpid())
+        self._greeting = codec.dumps(ids.pid())
         self._await_boot: list[Mailbox] = []
         self.handlers: dict[type[Request], Callable[[Mailbox, Request], object]] = {
             messages.AwaitBoot: self._await_start,
@@ -78,7 +77,9 @@ class Requests:
             self.answer(pipe, SupervisorError(f"the request failed: {codec.describe(error)}"))
 
     def _await_start(self, pipe: Mailbox, request: Request) -> None:
-        self._await_boot = [other for other in self._await_boot if not system.is_readable(other.fd)]
+        self._await_boot = [
+            other for other in self._await_boot if not polling.is_readable(other.fd)
+        ]
         self._await_boot.append(pipe)
 
     def _list(self, pipe: Mailbox, request: Request) -> None:
@@ -101,7 +102,7 @@ class Requests:
         self._when_up(child, pipe, lambda: child.state.status == "running" and _pass(child, pipe))
         if pipe in child.waiters and self._is_crowded():
             del child.waiters[pipe]
-            self.answer(pipe, NoRoom("too many callers wait at the supervisor"))
+            self.answer(pipe, NoDescriptor("too many callers wait at the supervisor"))
 
     def _is_crowded(self) -> bool:
         """Waiting requests must not take the descriptors that their children need to start."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 
 from supervisor._core import policy
-from supervisor._core.ledger import AT_ONCE
+from supervisor._core.bookkeeping import AT_ONCE
 from supervisor._store.index import Entry
 
 MOST_PROBES = 4

@@ -17,11 +17,11 @@ from supervisor._calling.link import Link
 from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.specs import check_seconds
 from supervisor._core import compare
-from supervisor._core.ledger import due_of
+from supervisor._core.bookkeeping import due_of
 from supervisor._os import system
 from supervisor._os.deadline import Deadline
-from supervisor._store import survey
-from supervisor._store.switches import Switches, skip_time, skipped_time
+from supervisor._store import scanning
+from supervisor._store.armed_faults import ArmedFaults, skip_time, skipped_time
 from supervisor.errors import NotRunning, UnknownChild, suggestion
 from supervisor.testing import (
     CRASH_POINTS,
@@ -124,7 +124,7 @@ class Faults:
         process = self._process(target, "", "power_cut")
         self._stop(process)
         log = link.log_file()
-        size, synced = log.stat().st_size, _switches(link).synced()
+        size, synced = log.stat().st_size, _armed_faults(link).synced()
         lost = round((size - synced) * (1 - keep))
         os.truncate(log, size - lost)
         process.kill()
@@ -164,8 +164,8 @@ class Faults:
             before, now = _sizes(tree.directory), time.time() + skipped_time(tree.directory)
             due[:] = [
                 f"{cast['method']}() to {cast['to']!r}"
-                for ledger in survey.ledgers(tree.directory, lambda _: True)
-                for cast in ledger.outbox.values()
+                for bookkeeping in scanning.all_bookkeeping(tree.directory, lambda _: True)
+                for cast in bookkeeping.outbox.values()
                 if due_of(cast) <= now
             ]
             return not due and before == _sizes(tree.directory)
@@ -194,13 +194,13 @@ class Faults:
     @contextmanager
     def _armed(self, target: object, fault: str) -> Iterator[None]:
         __tracebackhide__ = True
-        switches = _switches(self._link(target))
+        armed = _armed_faults(self._link(target))
         self.story.append(f"{fault} armed on {target!r}")
-        switches.arm(fault)
+        armed.arm(fault)
         try:
             yield
         finally:
-            fired = switches.disarm(fault)
+            fired = armed.disarm(fault)
             self.story.append(f"{fault} {'fired' if fired else 'never fired'}")
         if not fired:
             raise AssertionError(f"{fault} was armed on {target!r} and never fired")
@@ -238,5 +238,5 @@ def _sizes(directory: Path) -> dict[str, int]:
     return {log: os.stat(directory / log).st_size for log in logs.find(directory)}
 
 
-def _switches(link: Link) -> Switches:
-    return Switches(link.session.settings.directory, link.path)
+def _armed_faults(link: Link) -> ArmedFaults:
+    return ArmedFaults(link.session.settings.directory, link.path)

@@ -127,7 +127,7 @@ def test_a_folder_moves_and_both_its_parents_are_synced(tmp_path, monkeypatch):
     source.mkdir(parents=True)
     (source / "a.jsonl").touch()
     monkeypatch.setattr(
-        "supervisor._os.system.sync_folder", lambda folder: synced.append((folder, target.exists()))
+        "supervisor._os.files.sync_folder", lambda folder: synced.append((folder, target.exists()))
     )
     logs.move(source, target)
     assert logs.find(tmp_path) == ["trash/shop/a.jsonl"]

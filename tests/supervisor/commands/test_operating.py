@@ -13,7 +13,7 @@ from decimal import Decimal
 import pytest
 
 from supervisor._commands.follow import Follower
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._serving import snapshots
 from supervisor.errors import NotRunning
 from supervisor.tree import Child, Family, Supervisor
@@ -129,7 +129,7 @@ def test_follow_copes_with_no_log_a_torn_tail_and_a_replaced_log(shell, tree):
 def test_follow_does_not_give_a_record_that_is_taken_back_before_the_sync(tree, a, monkeypatch):
     size = (log := tree.directory / "a.jsonl").stat().st_size
     a.add(), tree.close()
-    monkeypatch.setattr(system, "sync", lambda _: os.truncate(log, size))
+    monkeypatch.setattr(files, "sync", lambda _: os.truncate(log, size))
     assert Follower(log, print).read() == []
 
 

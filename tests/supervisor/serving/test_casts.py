@@ -133,7 +133,7 @@ def test_a_cast_that_changed_nothing_is_not_run_again_once_it_would(supervised, 
 
 def note_at_each_delivery(node, diary, text):
     """Notes whether the synced part of the log holds this text, or else the cast's own id."""
-    send, log = Courier.send, context.host.journal.log
+    send, log = Courier.send, context.runtime.journal.log
 
     def note_and_send(courier, target, call):
         note(diary, (text or call.id) in Path(log.path).read_text()[: log.synced_size])
@@ -158,7 +158,7 @@ def test_a_dead_letter_is_on_disk_before_the_next_cast_leaves(tree, a, faults, d
 
 
 def count_records_at_each_sync(node, diary):
-    log = context.host.journal.log
+    log = context.runtime.journal.log
     flush = log.flush_to_disk
     log.flush_to_disk = lambda: (note(diary, log.cursor.seq - log.synced_seq), flush())
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor.errors import DiskError, Diverged, Unanswered, UnknownChild
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor, this_tree
@@ -272,14 +272,14 @@ def test_a_refused_call_is_not_run_after_a_restart(tree, bank, faults):
 
 
 def copy_at_each_sync(ann, bob, file, copy):
-    sync = system.sync
+    sync = files.sync
 
     def sync_and_copy(fd):
         sync(fd)
         if file.exists() and os.path.samestat(os.fstat(fd), file.stat()):
             shutil.copy(file, copy)
 
-    system.sync = sync_and_copy
+    files.sync = sync_and_copy
 
 
 @pytest.fixture

@@ -172,7 +172,7 @@ def test_the_state_keeps_its_types(supervised, faults):
     assert (a.value(), a.replayed()) == (1, 0)
 
 
-def test_the_ledger_comes_back_untouched_and_counts_toward_the_size(run):
+def test_the_bookkeeping_comes_back_untouched_and_counts_toward_the_size(run):
     script = """
         import os
         from types import SimpleNamespace
@@ -188,9 +188,9 @@ def test_the_ledger_comes_back_untouched_and_counts_toward_the_size(run):
         assignment = SimpleNamespace(spec=SimpleNamespace(code=b"", name="a", is_member=False))
         assignment.path, heartbeat = "a", SimpleNamespace(begin=len)
         snapshots = Snapshots(log, assignment, Saver, Values(Saver), heartbeat, ".")
-        snapshots.save(Saver(), ledger := {"$set": ["x" * 50_000]})
+        snapshots.save(Saver(), kept := {"$set": ["x" * 50_000]})
         state, found, cursor = snapshots.load(verified=False)
-        print(state, found == ledger, cursor.seq, snapshots.due > 59_000)
+        print(state, found == kept, cursor.seq, snapshots.due > 59_000)
     """
     assert run(script) == "{'count': 0} True 1 True"
 

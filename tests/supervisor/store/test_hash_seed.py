@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import hash_seed, paths
 
 
@@ -14,8 +14,8 @@ def file(tmp_path):
 
 def test_a_seed_and_its_name_are_on_disk_before_it_is_used(tmp_path, file, monkeypatch):
     synced = []
-    monkeypatch.setattr(system, "sync", lambda fd: synced.append(int(os.pread(fd, 99, 0))))
-    monkeypatch.setattr(system, "sync_folder", synced.append)
+    monkeypatch.setattr(files, "sync", lambda fd: synced.append(int(os.pread(fd, 99, 0))))
+    monkeypatch.setattr(files, "sync_folder", synced.append)
     assert [int(hash_seed.environment(tmp_path)["PYTHONHASHSEED"]), file.parent] == synced
 
 

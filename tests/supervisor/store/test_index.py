@@ -2,7 +2,7 @@
 
 import pytest
 
-from supervisor._core.ledger import AT_ONCE
+from supervisor._core.bookkeeping import AT_ONCE
 from supervisor._store.index import Entry, Index, invalidate
 
 WAITING = Entry("ann", 50.0, waits_for=("a", "f/bo"))

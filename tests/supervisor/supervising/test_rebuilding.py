@@ -12,16 +12,16 @@ from tests.servers import note, notes
 
 SPEC = Supervisor([Child("a", Node), Family("f", Node)])
 LINGER = """
-from supervisor._store import survey
+from supervisor._store import scanning
 from tests.servers import note, notes
 
-def index_entries(folder, real=survey.index_entries):
+def index_entries(folder, real=scanning.index_entries):
     yield from real(folder)
     note({diary!r}, "read")
     while "go" not in notes({diary!r}):
         yield None
 
-survey.index_entries = index_entries
+scanning.index_entries = index_entries
 """
 
 

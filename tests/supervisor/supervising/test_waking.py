@@ -2,7 +2,7 @@
 
 import pickle
 
-from supervisor._core.ledger import AT_ONCE
+from supervisor._core.bookkeeping import AT_ONCE
 from supervisor._store.index import Entry
 from supervisor._supervising.waking import MOST_PROBES, TURN, Waking
 

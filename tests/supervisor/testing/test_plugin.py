@@ -153,7 +153,7 @@ def test_the_package_imports_without_pytest_or_a_ui_library():
 
 
 def test_no_fault_can_be_armed_in_an_ordinary_tree(tmp_path, faults):
-    from supervisor._store.switches import Switches
+    from supervisor._store.armed_faults import ArmedFaults
 
     with Supervisor([Child("a", Counter)]).start(tmp_path) as tree:
         a, pid = tree.proxy("a"), tree.pid("a")
@@ -162,7 +162,7 @@ def test_no_fault_can_be_armed_in_an_ordinary_tree(tmp_path, faults):
             faults.crash_at(a, "mid_append"),
         ):
             a.add()
-        Switches(tree.directory, "a").arm("mid_append")
+        ArmedFaults(tree.directory, "a").arm("mid_append")
         assert (a.add(), tree.pid("a")) == (1, pid)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._core.ledger import AT_ONCE, Ledger
+from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
 from supervisor._core.records import Cursor
 from supervisor._store import folders, paths
 from supervisor._store.index import Entry, Index
@@ -18,19 +18,19 @@ def member_names(folder: str) -> list[str]:
     return sorted(filter(None, (_name_of(folder, stem) for stem in _stems(folder, ".jsonl"))))
 
 
-def read_ledger(log: str, ledger: Ledger) -> Iterator[None]:
-    """Fill a new ledger. It yields after each record, so that its caller may pause."""
+def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
+    """Fill it in from a log. This yields after each record, so that its caller may pause."""
     cursor = Cursor(log)
     with suppress(FileNotFoundError), open(log, "rb") as file:
         cursor.read_header(file)
         for record in cursor.read(file) if cursor.format > 1 else ():
-            ledger.read(record)
+            bookkeeping.read(record)
             yield
 
 
-def ledgers(
+def all_bookkeeping(
     directory: Path, matters: Callable[[Entry], bool], folder: str = "", way: tuple[str, ...] = ()
-) -> Iterator[Ledger]:
+) -> Iterator[Bookkeeping]:
     """Those of a tree's logs. Of a family that has an index, only where the entry `matters`."""
     here, index = os.path.join(directory, folder), Index(directory, folder)
     if folder and index.is_complete():
@@ -41,15 +41,19 @@ def ledgers(
         with suppress(FileNotFoundError), os.scandir(here) as found:
             for inner in found:
                 if inner.name[0] != "." and folders.leads_on(inner.path, way):
-                    yield from ledgers(directory, matters, os.path.join(folder, inner.name), way)
+                    yield from all_bookkeeping(
+                        directory, matters, os.path.join(folder, inner.name), way
+                    )
     for log in logs:
-        ledger, name = Ledger(), os.path.relpath(log, directory)
+        bookkeeping, name = Bookkeeping(), os.path.relpath(log, directory)
         with suppress(LogDamaged):  # That is for `check` to report, and must hide no other log.
-            for _ in read_ledger(log, ledger):
+            for _ in read_bookkeeping(log, bookkeeping):
                 pass
         # A copy of a log holds no letters of its own.
-        ledger.letters = {key: own for key, own in ledger.letters.items() if own["log"] == name}
-        yield ledger
+        bookkeeping.letters = {
+            key: own for key, own in bookkeeping.letters.items() if own["log"] == name
+        }
+        yield bookkeeping
 
 
 def index_entries(folder: str) -> Iterator[Entry | None]:
@@ -60,9 +64,11 @@ def index_entries(folder: str) -> Iterator[Entry | None]:
         yield None
     for stem in _stems(folder, paths.LOG_SUFFIX):
         with suppress(LogDamaged, OSError):  # It could not start, and `repair` brings it back here.
-            yield from read_ledger(f"{folder}/{stem}{paths.LOG_SUFFIX}", ledger := Ledger())
-            if (ledger.outbox or ledger.letters) and (name := _name_of(folder, stem)):
-                yield Entry(name, ledger.next_due(), bool(ledger.letters))
+            yield from read_bookkeeping(
+                f"{folder}/{stem}{paths.LOG_SUFFIX}", bookkeeping := Bookkeeping()
+            )
+            if (bookkeeping.outbox or bookkeeping.letters) and (name := _name_of(folder, stem)):
+                yield Entry(name, bookkeeping.next_due(), bool(bookkeeping.letters))
         yield None
 
 

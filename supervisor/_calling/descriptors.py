@@ -7,7 +7,7 @@ from typing import TypeVar
 from supervisor._calling.pool import Pool
 from supervisor._calling.waiting import Waiter
 from supervisor._core import policy
-from supervisor._os.channel import NoRoom
+from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor.errors import SupervisorError
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _LONGEST_PAUSE = 4 * policy.TICK
 
 
-async def when_there_is_room(
+async def with_descriptors(
     waiter: Waiter, pool: Pool, timeout: float, work: Callable[[], Awaitable[T]]
 ) -> T:
     """Try until no limit of the system is in the way, and raise if that takes too long."""
@@ -24,7 +24,7 @@ async def when_there_is_room(
     while True:
         try:
             return await work()
-        except NoRoom as error:
+        except NoDescriptor as error:
             why = str(error)
         except OSError as error:
             if error.errno not in (EMFILE, ENFILE):

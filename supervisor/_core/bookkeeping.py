@@ -7,7 +7,7 @@ from supervisor._core.records import FIELDS, Fields, Record
 AT_ONCE = 0.0  # When a cast that is no timer is due.
 
 
-class Ledger:
+class Bookkeeping:
     """It follows from the records, as a server's state does from their events."""
 
     def __init__(self, saved: Any = None) -> None:

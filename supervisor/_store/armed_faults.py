@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from supervisor._os import system
+from supervisor._os import files
 from supervisor._store import paths
 
 
-class Switches:
+class ArmedFaults:
     def __init__(self, directory: Path, path: str) -> None:
         self._folder = paths.run_folder(directory) / "faults" / paths.digest(path)
 
     def arm(self, fault: str) -> None:
-        system.make_folder(self._folder)
+        files.make_folder(self._folder)
         self._file(fault, "fired").unlink(missing_ok=True)
         self._file(fault, "armed").touch()
 
@@ -31,7 +31,7 @@ class Switches:
         return True
 
     def note_synced(self, size: int) -> None:
-        system.make_folder(self._folder)
+        files.make_folder(self._folder)
         (self._folder / "synced.new").write_text(str(size))
         (self._folder / "synced.new").replace(self._folder / "synced")
 
@@ -52,7 +52,7 @@ def skipped_time(directory: Path) -> float:
 
 
 def skip_time(directory: Path, seconds: float) -> None:
-    system.make_folder((file := _clock_file(directory)).parent)
+    files.make_folder((file := _clock_file(directory)).parent)
     (draft := file.with_suffix(".new")).write_text(repr(skipped_time(directory) + seconds))
     draft.replace(file)
 
