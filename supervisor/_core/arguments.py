@@ -21,6 +21,11 @@ def spell_exactly(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any])
     return spell((args, kwargs))
 
 
+def spellings(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> set[str]:
+    """Each that a file may hold a digest of. Format 2 had no stored form for a `Counter`, say."""
+    return {spell_exactly(values, args, kwargs), spell((args, kwargs))}
+
+
 def spell_by_value(values: Values, value: Any) -> str:
     """Likewise for one value, but the same for all that are equal and of the same types."""
     with suppress(TypeError):

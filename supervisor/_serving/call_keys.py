@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from supervisor._core.arguments import spell_by_value, spell_exactly
+from supervisor._core.arguments import spell_by_value, spellings
 from supervisor._core.messages import Call
 from supervisor._serving.replay import Replayer
 from supervisor._store.paths import digest
@@ -30,7 +30,7 @@ class CallKeys:
         if field == self.field(call):
             return True
         args, kwargs, _ = self._bind(call)  # Format 2 took the arguments as they were written.
-        return field[1:] == [digest(spell_exactly(self._values, args, kwargs))]
+        return field[-1] in map(digest, spellings(self._values, args, kwargs))
 
     def _bind(self, call: Call) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, str]]:
         """By position or by name is all one."""

@@ -44,7 +44,7 @@ class InnerCalls:
         def way_to(step: Step) -> Send | None:
             return send if step.is_to(wanted) else None
 
-        if (at := self._steps.find(wanted)) is None:
+        if (at := self._find(wanted, call)) is None:
             self.look_up(self._steps.place, way_to)
             return self._ask_anew(wanted, call, send)
         step, self._steps.place = self._steps.steps[at], at
@@ -102,6 +102,15 @@ class InnerCalls:
                     answer = step.answer or Answer(None, "unheard", None, is_final=False)
                     self._note(at, step._replace(answer=answer._replace(took_effect=took_effect)))
 
+    def _find(self, wanted: Step, call: Call) -> int | None:
+        if (at := self._steps.find(wanted)) is None and self._steps.next_effect() is not None:
+            for text in arguments.spellings(self._values, call.args, call.kwargs):
+                if (
+                    at := self._steps.find(wanted._replace(arguments=paths.digest(text)))
+                ) is not None:
+                    break
+        return at
+
     def _step_for(self, step_id: str, target: Address, call: Call) -> Step:
         directory = "" if target.directory == self._home else target.directory
         digest = paths.digest(arguments.spell_exactly(self._values, call.args, call.kwargs))
@@ -135,7 +144,7 @@ class InnerCalls:
             return self._ask_anew(new, call, send)
         else:
             reply = _attempt(send, call._replace(id=new.id, mode=Mode.READ), None)
-        if later is not None and self._answer(reply).data != answer.data:
+        if later is not None and answer.data not in (_digest(reply), self._answer(reply).data):
             raise _diverged(f"got another answer from {old}, which could not be stored")
         return reply
 
@@ -193,8 +202,7 @@ class InnerCalls:
             if reply.failure is None:
                 return Answer(took_effect, "value", self._values.tag(reply.value, unshared=True))
             return Answer(took_effect, "error", self._values.tag_error(reply.exception()), is_final)
-        digest = paths.digest(spell((reply.value, reply.failure and reply.failure.summary)))
-        return Answer(took_effect, "unstored", digest, is_final)
+        return Answer(took_effect, "unstored", _digest(reply), is_final)
 
 
 class _NotNoted(Interruption):
@@ -232,6 +240,10 @@ def _way_home(step: Step) -> Send | None:
     if step.directory or context.link_to is None:
         return None
     return partial(context.link_to(step.path).send_from, context.runtime)
+
+
+def _digest(reply: Reply) -> str:
+    return paths.digest(spell((reply.value, reply.failure and reply.failure.summary)))
 
 
 def _diverged(how: str) -> Diverged:
