@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from supervisor._core import codec, records
+from supervisor._core import codec, mappings, records
 from supervisor._core.records import Record, from_json, to_json
 from supervisor._core.values import Values
 from supervisor.errors import Unanswered
@@ -24,12 +24,9 @@ class Draft:
     def has_effect(self) -> bool:
         return bool(self.events) or any(self.fields.values())
 
-    @property
-    def format(self) -> int:
-        """The oldest log format that can hold it."""
-        if not (self.fields or self.tagged):
-            return 1
-        return 3 if "resume" in self.fields.get("letter", ()) else 2
+    def format_for(self, line: bytes) -> int:
+        """The oldest log format that can hold it, given that the first cannot."""
+        return 3 if "resume" in self.fields.get("letter", ()) or mappings.TAG.search(line) else 2
 
     def set_reply(self, values: Values, value: Any) -> None:
         """Exactly, or not at all."""

@@ -20,10 +20,13 @@ class CallKeys:
             return None if call.key is None else [call.id]
         args, kwargs, defaults = self._bind(call)
         spelt = {name: spell_by_value(self._values, value) for name, value in kwargs.items()}
-        for name in spelt.keys() & defaults.keys():
-            if spelt[name] == defaults[name]:
-                del spelt[name]
-        text = repr((spell_by_value(self._values, args) if args else "", sorted(spelt.items())))
+        named = (
+            f'"{name}": {text}'
+            for name, text in sorted(spelt.items())
+            if text != defaults.get(name)
+        )
+        # Most arguments are then spelt as in format 2, so that the record needs no later one.
+        text = f"[{spell_by_value(self._values, list(args))}, {{{', '.join(named)}}}]"
         return [name_of(call), digest(text)]
 
     def fits(self, field: list[str], call: Call) -> bool:

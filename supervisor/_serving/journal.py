@@ -91,7 +91,7 @@ class Journal:
             casts = fields.get("casts", ())
             if self.index_entry:
                 self.index_entry.cover(min(map(due_of, casts), default=None), bool(letter))
-            log.upgrade(draft.format)
+            log.upgrade(draft.format_for(line))
             log.append(line)
             self.bookkeeping.apply(seq, round(time, 6), fields)
             self.new_casts += casts

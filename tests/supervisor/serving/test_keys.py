@@ -1,14 +1,19 @@
 """Which arguments are the same, for a call under a key that has been used."""
 
+import collections
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
 
+from supervisor._core.fingerprint import spell
+from supervisor._core.records import seal, to_json
+from supervisor._store.paths import digest
 from supervisor.calls import once
 from supervisor.errors import KeyReused, NotRunning
 from supervisor.tree import Child, Supervisor
 from tests.casting import Price
+from tests.helpers import log_lines
 from tests.servers import Counter
 
 
@@ -58,3 +63,27 @@ def test_the_first_call_on_a_proxy_fails_with_its_own_cause_alone(tree, a):
     with pytest.raises(NotRunning) as raised:
         a.value()
     assert raised.value.__context__ is None
+
+
+def test_a_usual_key_is_stored_as_format_2_has_it(tree, a, log):
+    with once("key"):
+        a.add(5)
+    header, record = log_lines(log)
+    assert (header["format"], record["key"]) == (2, ["add key", digest('[[], {"amount": 5}]')])
+
+
+def test_a_counter_needs_format_3_and_its_key_from_format_2_still_fits(
+    tree, spec, a, log, supervised
+):
+    tally = collections.Counter(ones=3)
+    with once("key"):
+        a.store(tally)
+    tree.close()
+    header, record = log_lines(log)
+    assert header["format"] == 3
+    record["key"][1] = digest(spell(((), {"text": tally})))
+    del record["crc"]
+    log.write_bytes(log.read_bytes().splitlines(True)[0] + seal(to_json(record)[:-1]))
+    a = supervised(spec, tree.directory).proxy("a")
+    with once("key"):
+        assert (a.store(tally), a.value()) == (tally, 1)
