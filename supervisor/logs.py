@@ -1,16 +1,16 @@
 """Find, read and move logs. Nothing here starts a process."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from supervisor._core import plain, records
-from supervisor._core.records import Cursor, Record, unseal
-from supervisor._os import files
-from supervisor._store import folders, locks, paths
+from supervisor._core.records import Record
+from supervisor._os import clock, files, ids
+from supervisor._store import folders, lines, locks, paths
+from supervisor._store.reader import Cursor, reading
 from supervisor._store.witnesses import Witnesses
 
 __all__ = [
@@ -27,8 +27,6 @@ __all__ = [
     "read_events",
     "read_id",
 ]
-
-_BLOCK, _AT_ONCE = 1 << 13, 1 << 16
 
 
 def path_of(*names: str) -> str:
@@ -64,13 +62,13 @@ class Reader:
     """
 
     def __init__(self, log: str | Path) -> None:
-        self._cursor = Cursor(log)
+        self._log, self._cursor = log, Cursor()
 
     def __iter__(self) -> Iterator[Record]:
-        cursor = self._cursor = Cursor(self._cursor.path)
-        with open(cursor.path, "rb") as file:
-            cursor.read_header(file)
-            yield from cursor.read(file)
+        self._cursor = Cursor()
+        with reading(self._log) as reader:
+            self._cursor = reader.beginning()
+            yield from reader.read(self._cursor)
 
     @property
     def log_id(self) -> str:
@@ -89,22 +87,17 @@ def read_events(log: str | Path, *, in_bulk: bool = False) -> Iterable[tuple[flo
     `in_bulk` is twice as fast, once it has spent some 7 ms on an import.
     """
     if in_bulk:
-        from supervisor._core import bulk
-
-        with open(log, "rb", _BLOCK) as file:
-            Cursor(log).read_header(file)
-            body = file.read(_AT_ONCE)
-        if len(body) < _AT_ONCE and (found := bulk.timed_events(body)):
-            return found
+        with reading(log) as reader:
+            if found := reader.timed_events():
+                return found
     return ((record.time, event) for record in Reader(log) for event in record.events)
 
 
 def read_id(log: str | Path) -> str | None:
     """A log's id, or None if there is no such file."""
-    cursor = Cursor(log)
-    with suppress(FileNotFoundError), open(log, "rb") as file:
-        cursor.read_header(file)
-    return cursor.log_id or None
+    with suppress(FileNotFoundError), reading(log) as reader:
+        return reader.header.log_id
+    return None
 
 
 def is_missing(log: str | Path) -> bool:
@@ -116,8 +109,8 @@ def is_missing(log: str | Path) -> bool:
 
 def is_torn(log: str | Path) -> bool:
     """Whether a log ends in a record that was cut short, or that is still being written."""
-    last_line = Path(log).read_bytes().rpartition(b"\n")[2]
-    return bool(last_line.strip()) and unseal(last_line) is None
+    with open(log, "rb", buffering=0) as file:
+        return bool(lines.torn(file.fileno()))
 
 
 def create(log: str | Path, events: list[Any]) -> None:
@@ -131,10 +124,10 @@ def create(log: str | Path, events: list[Any]) -> None:
             "text, finite numbers, booleans and None, and nothing that holds itself"
         )
     files.make_folder(folder := Path(log).absolute().parent)
-    with open(log, "xb", opener=files.private) as file:
-        file.write(records.encode_header(os.urandom(16).hex(), time.time()))
-        file.write(records.encode(1, time.time(), "", [*map(records.to_json, events)], "null"))
-        file.flush()
+    header = records.encode_header(ids.random_hex(16), clock.now())
+    record = records.encode(1, clock.now(), "", [*map(records.to_json, events)], "null")
+    with open(log, "xb", buffering=0, opener=files.private) as file:
+        files.write(file.fileno(), header + record)
         files.sync(file.fileno())
     files.sync_folder(folder)
 
@@ -162,7 +155,8 @@ def move(
             stop()
             locks.await_writers(moving)
         files.make_folder(target.parent)
-        if witnesses := Witnesses.above(source):  # First, so that a kill leaves no false one.
+        # Before the rename, or a kill in between would have the log reported as missing.
+        if witnesses := Witnesses.above(source):
             witnesses.clear(source)
         source.rename(target)
         for kind in () if is_folder else paths.COMPANIONS:

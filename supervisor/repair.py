@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from supervisor import logs
-from supervisor._core import records
+from supervisor._core import records, salvage
 from supervisor._core.records import Record
-from supervisor._os import files
+from supervisor._os import clock, files, ids
 from supervisor._store import index, locks, losses, operator_log, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
@@ -114,25 +114,27 @@ def plan(path: str | Path, allow: Callable[[Record, int], bool] | None = None) -
     except LogDamaged:
         pass
     sound: dict[int, tuple[int, bytes, dict[str, Any]]] = {}
-    dropped, gaps, last = [], [], 0
+    dropped, gaps = [], []
     for number, line in enumerate(original.split(b"\n"), 1):
-        for piece in records.salvage(line):
+        for piece in salvage.pieces(line):
             fields = records.unseal(piece) or {}
-            if records.is_complete(fields) and fields["seq"] not in sound:
+            if salvage.is_complete(fields) and fields["seq"] not in sound:
                 sound[fields["seq"]] = number, piece, fields
             else:
                 dropped.append((number, piece))
     header = sound.pop(0)[1] if 0 in sound else _new_header(original, sound.values())
+    first = records.to_header(records.unseal(header) or {}).first_seq
+    last = first - 1
     kept: list[bytes] = []
     for seq, (number, piece, fields) in sorted(sound.items()):
         if gap := range(last + 1, seq):
             gaps.append(gap)
         last = seq
         if allow is None or allow(records.to_record(fields), len(gap)):
-            kept.append(records.renumber(piece, len(kept) + 1))
+            kept.append(salvage.renumber(piece, first + len(kept)))
         else:
             dropped.append((number, piece))
-    header = records.note_renumbering(header, last - len(kept))
+    header = salvage.note_renumbering(header, last + 1 - first - len(kept))
     return Rescue(path, original, [header, *kept], sorted(dropped), gaps)
 
 
@@ -178,7 +180,8 @@ def mend(
     with locks.without_writer(log, stop):
         latest = plan(log, referee())  # Its server may have written on since.
         is_as_agreed = (latest.dropped, latest.gaps) == (rescue.dropped, rescue.gaps)
-        copy = _replace(latest if is_as_agreed else rescue)  # The second is refused.
+        # If not, `_replace` refuses the earlier plan, as the log has changed since.
+        copy = _replace(latest if is_as_agreed else rescue)
     say(f"Repaired. The damaged log is kept as {copy}")
     return True
 
@@ -186,10 +189,8 @@ def mend(
 def clear(log: str | Path) -> None:
     """Accept what a log has lost, or that it is missing, so that `check` no longer reports it."""
     log = Witnesses.path_of(log)
-    gone = [loss.text for loss in losses.reported(log)]
-    with suppress(FileNotFoundError, LogDamaged), open(log, "rb") as file:
-        if loss := losses.under_snapshot(log, file.fileno(), logs.read_id(log) or ""):
-            gone.append(loss.text)
+    _, under_snapshot = losses.unreported(log)
+    gone = [loss.text for loss in (*losses.reported(log), under_snapshot) if loss]
     is_missing = not log.exists()
     for text in gone + ["it is missing"] * is_missing:
         _tell_operator(log, f"a repair accepted that {text}")
@@ -204,10 +205,10 @@ def clear(log: str | Path) -> None:
 def _replace(rescue: Rescue) -> Path:
     path = rescue.path
     draft = paths.beside(path, "repaired")
-    copy = paths.beside(path, f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
-    with open(draft, "wb", opener=files.private) as file:
-        file.writelines(rescue.kept)
-        file.flush()
+    when = time.strftime("%Y%m%d-%H%M%S", time.localtime(clock.now()))
+    copy = paths.beside(path, f"damaged-{when}-{ids.random_hex(2)}")
+    with open(draft, "wb", buffering=0, opener=files.private) as file:
+        files.write(file.fileno(), b"".join(rescue.kept))
         files.sync(file.fileno())
     if path.read_bytes() != rescue.original:
         draft.unlink()
@@ -241,22 +242,21 @@ def _check_log(log: Path, read: Callable[[Path], object]) -> Iterator[Finding]:
         return
     except LogDamaged as error:
         yield Finding(log, "damaged", str(error))
-    gone = losses.reported(log)
-    with suppress(LogDamaged), open(log, "rb") as file:
-        gone += filter(None, [losses.under_snapshot(log, file.fileno(), logs.read_id(log) or "")])
-        last_line = deque(file, 1)[0]
-        if not (last_line.endswith(b"\n") or last_line.isspace() or records.unseal(last_line)):
-            text, serious = losses.in_torn_line(file.fileno(), last_line)
-            yield Finding(log, "torn", f"{log}: {text}", serious)
-    for text, serious in gone:
+    torn, under_snapshot = losses.unreported(log)
+    if torn:
+        yield Finding(log, "torn", f"{log}: {torn.text}", torn.serious)
+    for text, serious in filter(None, (*losses.reported(log), under_snapshot)):
         yield Finding(log, "lost", f"{log}: {text}", serious)
 
 
 def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any]]]) -> bytes:
-    """Too new a format only keeps older versions out. Too old a one would have them misread."""
+    """For a log that has lost its own. In doubt it names the newest format.
+
+    That only keeps older versions out, whereas too old a format would have them misread records.
+    """
     named = _MEMBER.search(original.lstrip().partition(b"\n")[0])
     member = records.from_json(named[1].decode()) if named else None
-    header = records.encode_header(os.urandom(16).hex(), time.time(), member)
+    header = records.encode_header(ids.random_hex(16), clock.now(), member)
     was_first = b'"format":1,' in original.lstrip().partition(b"\n")[0]
     if was_first and all(fields.keys() == {*records.FIELDS, "crc"} for *_, fields in sound):
         return header

@@ -1,31 +1,25 @@
 """A log's records as they come, each only once it is on disk."""
 
-import os
-import time
 from collections.abc import Callable, Iterator
-from copy import copy
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
-from zlib import crc32
 
 from supervisor._core.policy import TICK
-from supervisor._core.records import Cursor, Record
-from supervisor._os import files
+from supervisor._core.records import Record
+from supervisor._os import clock, files
 from supervisor._os.deadline import Deadline
+from supervisor._store.reader import Cursor, LogReader, Position, reading
 from supervisor.errors import LogDamaged
 
 _BATCH = 1000
-_END = 256  # Bytes enough to tell one log's last record from another's.
 _DAMAGE_LASTS = 1.0  # A tail that is being mended, or a file being copied in, only looks damaged.
 
 
 class Follower:
     def __init__(self, log: Path, on_replaced: Callable[[], object]) -> None:
         self._log, self._on_replaced = log, on_replaced
-        self._cursor = Cursor(log)
-        self._end = b""  # The bytes just before the cursor.
-        self._last: Record | None = None
+        self._last: Record | None = None  # The last record given.
+        self._position: Position | None = None  # Just after it.
 
     def __iter__(self) -> Iterator[Record]:
         damaged: Deadline | None = None
@@ -40,39 +34,35 @@ class Follower:
                     raise
             yield from batch
             if not batch:
-                time.sleep(TICK)
+                clock.sleep(TICK)
 
     def read(self) -> list[Record]:
-        with open(self._log, "rb") as file:
-            fd, end = file.fileno(), self._end
-            if not end or os.pread(fd, len(end), self._cursor.size - len(end)) != end:
-                self._find_place(file)
-            start, cursor = self._cursor, copy(self._cursor)
-            file.seek(start.size)
+        with reading(self._log) as reader:
+            start = self._find_place(reader)
+            self._position, end = reader.position(start), start.copy()
             batch: list[Record] = []
             try:
-                batch.extend(islice(cursor.read(file), _BATCH))
+                batch.extend(islice(reader.read(end), _BATCH))
             except LogDamaged:
-                if not batch:
+                if not batch:  # Otherwise the sound records come first, and the error next time.
                     raise
             if not batch:
                 return []
-            files.sync(fd)  # Its writer may not have yet.
-            synced = os.pread(fd, cursor.size - start.size, start.size)
-        if crc32(synced, start.crc) != cursor.crc:  # Its writer has taken a record back.
-            return []
-        self._cursor, self._end, self._last = cursor, synced[-_END:], batch[-1]
+            position = reader.position(end)
+            files.sync(reader.fd)  # Its writer may not have yet.
+            if not reader.holds(start, end):  # Its writer has taken a record back.
+                return []
+        self._position, self._last = position, batch[-1]
         return batch
 
-    def _find_place(self, file: BinaryIO) -> None:
+    def _find_place(self, reader: LogReader) -> Cursor:
         """After the last record given, which a repair may have renumbered. Or at the beginning."""
-        cursor, last = Cursor(self._log), self._last
-        cursor.read_header(file)
-        beginning = copy(cursor)
-        if last and any((r.call, r.time) == (last.call, last.time) for r in cursor.read(file)):
-            size = min(_END, cursor.size)
-            self._cursor, self._end = cursor, os.pread(file.fileno(), size, cursor.size - size)
-            return
-        self._cursor, self._end, self._last = beginning, b"", None
-        if last:
+        if self._position and (cursor := reader.resume(self._position, quick=True)):
+            return cursor
+        if last := self._last:
+            cursor = reader.beginning()
+            if any((r.call, r.time) == (last.call, last.time) for r in reader.read(cursor)):
+                return cursor
+            self._last = None
             self._on_replaced()
+        return reader.beginning()

@@ -21,8 +21,8 @@ class _Line(msgspec.Struct):
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
 
 
-def timed_events(body: bytes) -> list[tuple[float, Any]] | None:
-    """Those in all that follows a header, or None unless it is just as a server wrote it."""
+def timed_events(body: bytes, first_seq: int) -> list[tuple[float, Any]] | None:
+    """`body` is all that follows the header. None unless it is just as a server wrote it."""
     *lines, unended = body.split(b"\n")
     if unended or not records.are_sealed(lines):
         return None
@@ -30,6 +30,6 @@ def timed_events(body: bytes) -> list[tuple[float, Any]] | None:
         found = _decode_lines(body)
     except (msgspec.DecodeError, ValueError, RecursionError):  # No ValueError in older msgspec.
         return None
-    if [line.seq for line in found] != list(range(1, len(lines) + 1)):
+    if [line.seq for line in found] != list(range(first_seq, first_seq + len(lines))):
         return None
     return [(line.time, event) for line in found for event in line.events]

@@ -6,11 +6,12 @@ from typing import Any
 from supervisor._core import codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
-from supervisor._core.records import Cursor, Record
+from supervisor._core.records import Record
 from supervisor._core.values import Values
 from supervisor._serving.class_state import ClassState
 from supervisor._serving.snapshots import Snapshot, Snapshots
 from supervisor._store.log import Log
+from supervisor._store.reader import Cursor
 from supervisor.server import Server
 
 

@@ -10,17 +10,16 @@ from zlib import crc32
 from supervisor._core import records
 from supervisor._core.codec import describe
 from supervisor._core.messages import Assignment
-from supervisor._core.records import Cursor
 from supervisor._core.values import Values
 from supervisor._os import files, ids
 from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
 from supervisor._serving import loaded_code
 from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log
+from supervisor._store.reader import Cursor
 from supervisor.server import Server
 
 _INTERVAL = 8 << 10  # Bytes of log between two snapshots, at the least.
-_PLACE = ("log_id", "seq", "lines", "size", "crc")
 
 
 class Snapshot(NamedTuple):
@@ -61,12 +60,12 @@ class Snapshots:
             return None
         try:
             saved = records.unseal(line) or {}
-            if not (why := self._why_void(saved, verified)):
-                cursor = Cursor(self._log.path)
-                for name, value in zip(_PLACE, saved["place"], strict=True):
-                    setattr(cursor, name, value)
-                self._plan(cursor.size, len(line))
-                return Snapshot(self._values.decode(saved["state"]), saved["bookkeeping"], cursor)
+            if not (why := self._why_void(saved)):
+                if cursor := self._log.reader.resume(saved["place"], quick=verified):
+                    self._plan(cursor.size, len(line))
+                    state = self._values.decode(saved["state"])
+                    return Snapshot(state, saved["bookkeeping"], cursor)
+                why = "it does not match the log"
         except Exception as error:
             why = describe(error)
         self.discard(why)
@@ -89,8 +88,7 @@ class Snapshots:
             with self._in_hook():
                 text = self._values.encode_exact(server.snapshot(), unshared=True)
             fields = {
-                "place": [getattr(cursor, name) for name in _PLACE],
-                "file": self._identify(cursor.size),
+                "place": log.reader.position(cursor),  # First, where `losses` looks for it.
                 "target": self._target,
                 "modules": loaded_code.loaded(),
                 "bookkeeping": bookkeeping,
@@ -107,7 +105,11 @@ class Snapshots:
             self.postpone(2 * cursor.size)
 
     def postpone(self, log_size: float) -> None:
-        """`due` never falls, or loading a snapshot for an undo would renew a failed attempt."""
+        """Save none before the log has this size.
+
+        `due` never falls. Undoing a failed call loads the last snapshot again, and that must not
+        bring forward a save that was put off because it failed.
+        """
         self.due = max(self.due, log_size)
 
     def discard(self, why: str) -> None:
@@ -125,7 +127,7 @@ class Snapshots:
 
     @contextmanager
     def _in_hook(self) -> Iterator[None]:
-        """The supervisor sees what the process was doing, if it ends in here."""
+        """Tell the supervisor that a hook runs, so that it can bar one that hangs or kills."""
         self._heartbeat.begin(self._task)
         try:
             yield
@@ -138,26 +140,11 @@ class Snapshots:
         # A large state is saved less often, so that snapshots never outweigh the log's own writes.
         self.postpone(log_size + max(_INTERVAL, snapshot_size))
 
-    def _why_void(self, saved: dict[str, Any], verified: bool) -> str:
+    def _why_void(self, saved: dict[str, Any]) -> str:
         if "modules" not in saved:
             return "it is damaged, or from another version"
         if saved["target"] != self._target:
             return "the server's class, its arguments or the code that came by value has changed"
         if module := loaded_code.changed(saved["modules"]):
             return f"the module {module} has changed"
-        return "" if self._fits_log(saved, verified) else "it does not match the log"
-
-    def _fits_log(self, saved: dict[str, Any], verified: bool) -> bool:
-        log_id, _, _, size, crc = saved["place"]
-        if log_id != self._log.cursor.log_id:
-            return False
-        if verified and saved["file"] == self._identify(size):
-            return True
-        found = 0
-        for offset in range(self._log.beginning().size, size, 1 << 16):
-            found = crc32(os.pread(self._log.fd, min(1 << 16, size - offset), offset), found)
-        return bool(found == crc)
-
-    def _identify(self, size: int) -> list[int]:
-        """Changes when the log is replaced, cut, or edited so that its lines move."""
-        return [self._log.inode, crc32(os.pread(self._log.fd, 64, max(0, size - 64)))]
+        return ""

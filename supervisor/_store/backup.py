@@ -9,14 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor._core import records
 from supervisor._os import clock, files
-from supervisor._store import losses, paths
+from supervisor._store import lines, losses, paths
 from supervisor._store.folders import find
 from supervisor._store.owner import check_owner
 from supervisor._store.pause import paused
 from supervisor._store.witnesses import Witnesses
-from supervisor.errors import LogDamaged, SupervisorError
+from supervisor.errors import SupervisorError
 
 _ATTEMPTS = 10
 _BLOCK = 1 << 16
@@ -59,7 +58,7 @@ def back_up(directory: Path, target: Path) -> int:
 def _copy(directory: Path, draft: Path) -> int:
     witnesses = Witnesses(directory)
     missing = witnesses.missing()
-    before = _lengths(directory, {})  # So that the pause has little to read.
+    before = _lengths(directory, {})  # In the pause, only logs that changed are read again.
     with paused(directory) as has_held:
         lengths = _lengths(directory, before)
         # These are written over in place, so a length would not do.
@@ -67,7 +66,8 @@ def _copy(directory: Path, draft: Path) -> int:
         if not has_held():
             raise _Moved
     for name, length in lengths.items():
-        lost = _losses(directory / name, length)  # First: a repair clears them, but is noticed.
+        # Before the copy: a repair would clear these, but it also makes the copy start again.
+        lost = _losses(directory / name)
         _write(draft / name, _blocks(directory / name, length))
         if lost:
             _write(paths.beside(draft / name, "lost"), (f"{text}\n".encode() for text in lost))
@@ -82,16 +82,10 @@ def _copy(directory: Path, draft: Path) -> int:
     return len(lengths)
 
 
-def _losses(log: Path, length: _Length) -> list[str]:
+def _losses(log: Path) -> list[str]:
     """The copy has no snapshot or torn line to show them, so it needs them noted."""
-    found = []
-    with suppress(FileNotFoundError, LogDamaged), open(log, "rb") as file:
-        (cursor := records.Cursor(log)).read_header(file)
-        torn = os.pread(file.fileno(), length.stamp[1] - length.whole, length.whole)
-        if torn.strip() and b"\n" not in torn:  # Or its server has set it aside, and noted that.
-            found.append(losses.in_torn_line(file.fileno(), torn))
-        found += filter(None, [losses.under_snapshot(log, file.fileno(), cursor.log_id)])
-    return [loss.text for loss in losses.reported(log) + found if loss.serious]
+    shown = losses.unreported(log)  # First, or a server that starts now could report one unseen.
+    return [loss.text for loss in (*losses.reported(log), *shown) if loss and loss.serious]
 
 
 def _lengths(directory: Path, known: dict[str, _Length]) -> dict[str, _Length]:
@@ -108,14 +102,7 @@ def _lengths(directory: Path, known: dict[str, _Length]) -> dict[str, _Length]:
 
 def _whole(path: str, size: int) -> int:
     with open(path, "rb", buffering=0) as file:
-        span = 256
-        while b"\n" not in (end := os.pread(file.fileno(), min(span, size), max(0, size - span))):
-            if span >= size:
-                break
-            span *= 16
-    last_line = end.rpartition(b"\n")[2]
-    # An editor may have saved a log without its last newline.
-    return size if records.unseal(last_line) else max(0, size - span) + len(end) - len(last_line)
+        return lines.whole_size(file.fileno(), size)
 
 
 def _read(path: Path) -> bytes:

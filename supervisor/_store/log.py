@@ -7,20 +7,20 @@ from itertools import islice
 from pathlib import Path
 
 from supervisor._core import records
-from supervisor._core.records import Cursor, Record
-from supervisor._os import clock, files, ids
-from supervisor._store import locks, losses, paths
+from supervisor._core.records import Record
+from supervisor._os import files
+from supervisor._store import losses, opening, paths
 from supervisor._store.losses import Loss
+from supervisor._store.reader import Cursor, LogReader
 from supervisor._store.witnesses import Witnesses
-from supervisor.errors import DiskError, LogDamaged, LogGone
+from supervisor.errors import DiskError
 
-_BLOCK = 1 << 13
+_MARGIN = 1 << 13  # `has_room` asks for this much more than it is told.
 _TAIL = 1 << 13  # How much of its end a log is checked by, before each write.
-_NO_ATIME = getattr(os, "O_NOATIME", 0)  # Or the read before each write would dirty the inode.
 
 
 class LogUnsafe(BaseException):
-    """The file was changed from outside, or a sync failed. The writer must crash unanswering.
+    """The file was changed from outside, or a sync failed. The writer must crash, not answer.
 
     It is no `Exception`, so that a server's own `except Exception` lets it through.
     """
@@ -42,8 +42,8 @@ class Log:
         """
         self.path, self._name, self._member = path, os.fsencode(path), member
         self._name_is_synced = False
-        self._tail: bytearray | None = None  # How the file ends, once it has been replayed,
-        self._size = 0  # and where.
+        self._tail: bytearray | None = None  # The file's last bytes, once it has been replayed.
+        self._size = 0  # The file's size, with any torn line.
         self._witnesses = witnesses = None if directory is None else Witnesses(directory)
         self.synced_seq = self.synced_size = 0
         self.is_made = (
@@ -52,9 +52,9 @@ class Log:
         if self.is_made:
             self._attach(create and member is None)
         else:
-            self.fd, self.cursor = files.keep_open(os.devnull, os.O_RDONLY), Cursor(path)
-            self.cursor.seq = 0
-            self._header = self.cursor.copy()
+            self.fd = files.keep_open(os.devnull, os.O_RDONLY)  # It reads as an empty log.
+            self.reader = LogReader(path, self.fd)
+            self.cursor = self.beginning()
 
     def make(self) -> None:
         """Create a member's log, before its first record."""
@@ -70,15 +70,12 @@ class Log:
 
     def _attach(self, create: bool) -> None:
         path = self.path
-        while not self._open(create):
-            if not create or os.path.islink(path):
-                raise LogGone(f"the log {path} is gone")
+        self.fd = opening.open_locked(path, create, self._member, self._witnesses)
         self.inode = os.fstat(self.fd).st_ino
-        self.cursor = Cursor(path)
-        self.cursor.read_header(self._lines(0))
-        self._header = self.cursor.copy()
-        self.format = self.cursor.format
-        if loss := losses.under_snapshot(path, self.fd, self.cursor.log_id):
+        self.reader = LogReader(path, self.fd)
+        self.reader.read_header()
+        self.cursor, self.format = self.beginning(), self.reader.header.format
+        if loss := losses.under_snapshot(self.reader):
             losses.report(path, loss)
             with suppress(OSError):
                 paths.beside(path, "snapshot").unlink()
@@ -87,11 +84,10 @@ class Log:
         files.close(self.fd)
 
     def beginning(self) -> Cursor:
-        """A cursor just past the header."""
-        return self._header.copy()
+        return self.reader.beginning()
 
     def read(self, cursor: Cursor) -> Iterator[Record]:
-        return cursor.read(self._lines(cursor.size))
+        return self.reader.read(cursor)
 
     def replay(self, cursor: Cursor) -> Iterator[Record]:
         """Every record past the cursor, which then becomes the place to write."""
@@ -138,7 +134,7 @@ class Log:
             files.make_folder(probe.parent)
             with open(probe, "wb", 0, opener=files.private) as file:
                 file.seek(self.cursor.size)  # There may be a limit on a file's size.
-                files.write(file.fileno(), bytes(size + _BLOCK))
+                files.write(file.fileno(), bytes(size + _MARGIN))
         except OSError:
             return False
         finally:
@@ -150,7 +146,7 @@ class Log:
         if self.format >= version:
             return
         self._check_content()
-        *before, header = os.pread(self.fd, self._header.size, 0).splitlines(keepends=True)
+        *before, header = os.pread(self.fd, self.beginning().size, 0).splitlines(keepends=True)
         # In place: it is a few bytes of one sector, and the file must keep its lock.
         try:
             with open(self.path, "r+b", buffering=0) as file:
@@ -163,7 +159,7 @@ class Log:
             self._check_name()
             raise disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
         finally:
-            if self._tail is not None:  # That of a short log takes in the header.
+            if self._tail is not None:  # In a short log, the tail includes the header.
                 self._note_tail()
         self.format = version
 
@@ -195,79 +191,31 @@ class Log:
 
     def newest_first(self) -> Iterator[bytes]:
         """The line of each record, unchecked, from the last back to the first."""
-        end, rest, left = self.cursor.size, b"", self.cursor.seq
         self._check_content()
-        while left and end:
-            start = max(0, end - max(_BLOCK, len(rest)))
-            rest, *lines = (os.pread(self.fd, end - start, start) + rest).split(b"\n")
-            end = start
-            for line in reversed(lines):
-                if left and line.strip():
-                    left -= 1
-                    yield line
+        return self.reader.newest_first(self.cursor)
 
     def newer_than(self, seq: int) -> Iterator[bytes]:
         """Newest first, every line that may have been written since the log reached this number."""
-        count = self.cursor.seq - seq + self._header.renumbered
-        return islice(self.newest_first(), max(0, count))
+        count = self.cursor.seq - seq + self.reader.header.renumbered
+        return islice(self.newest_first(), count) if count > 0 else iter(())
 
     def record(self, seq: int) -> Record:
-        """The one of this number, found by bisection."""
         self._check_content()
-        low, high = self._header.size, self.cursor.size  # Its line begins in here.
-        while low < high:
-            lines = self._lines((middle := (low + high) // 2) - 1)
-            start = middle - 1 + len(next(lines))  # That of the first line from the middle on.
-            line = next(filter(bytes.strip, lines), None) if start < high else None
-            if line is None or (record := self.decode(line)).seq > seq:
-                high = middle
-            elif record.seq < seq:
-                low = start + 1
-            else:
-                return record
-        raise LogDamaged(f"{self.path} has no record {seq}")
+        return self.reader.record(seq, self.cursor)
 
     def decode(self, line: bytes) -> Record:
         """The record on a line from `newest_first`."""
-        fields = records.unseal(line)
-        if fields is None:
-            for _ in self.read(self.beginning()):  # Raises with the line's number.
-                pass
-            raise LogDamaged(f"{self.path}: a checksum is wrong")
-        return records.to_record(fields)
-
-    def _open(self, create: bool) -> bool:
-        """False if the log is not there, or its folder was moved just now."""
-        path, folder, witnesses = self.path, os.path.dirname(self.path), self._witnesses
-        try:
-            if create:
-                files.make_folder(folder)
-            with locks.lock_folder(folder, shared=True):
-                has_existed = witnesses is not None and witnesses.has_existed(path)
-                if create and not os.path.exists(path):
-                    if has_existed or os.path.exists(paths.companion(path, "snapshot")):
-                        losses.report(path, Loss("it was missing, and is made anew, empty", True))
-                    _create(path, self._member)
-                try:
-                    self.fd = files.keep_open(path, os.O_RDWR | os.O_APPEND | _NO_ATIME)
-                except PermissionError:  # Only a file's owner may ask for that.
-                    self.fd = files.keep_open(path, os.O_RDWR | os.O_APPEND)
-                locks.lock_log(self.fd, path)
-                if witnesses is not None and not has_existed:
-                    with suppress(OSError):  # On a full disk, the next start tries again.
-                        witnesses.record(path)
-        except FileNotFoundError:
-            return False
-        return True
+        return self.reader.decode(line)
 
     def _check_name(self) -> None:
+        """Raise `LogUnsafe` unless the path names the open file, and that has the right size."""
         size = self._size
         try:
             status = os.stat(self._name)
         except (FileNotFoundError, NotADirectoryError):
             status = None
         if status is None or status.st_ino != self.inode:
-            # What will never be answered must not stay in the file, wherever that has gone.
+            # Unsynced records will never be answered, so take them out of the moved file.
             with suppress(OSError):
                 if self.synced_seq < self.cursor.seq and os.fstat(self.fd).st_size == size:
                     os.ftruncate(self.fd, self.synced_size)
@@ -277,9 +225,10 @@ class Log:
             raise self._unsafe("edited")
 
     def _check_content(self) -> None:
-        """One read shows both the size and the last records, which no diverged copy shares.
+        """Raise `LogUnsafe` unless the file ends where and how this writer left it.
 
-        A file's times would not do: on most kernels they stand still for milliseconds.
+        One read checks both, as it asks for a byte more than there should be. The file's
+        times would not do: on most kernels they stand still for milliseconds.
         """
         tail = self._tail
         if tail is not None and tail != os.pread(self.fd, _TAIL + 1, self._size - len(tail)):
@@ -295,22 +244,12 @@ class Log:
     def _unsafe(self, how: str) -> LogUnsafe:
         return LogUnsafe(f"{self.path} was {how}; it had reached record {self.synced_seq}")
 
-    def _lines(self, offset: int) -> Iterator[bytes]:
-        rest = b""
-        while block := os.pread(self.fd, max(_BLOCK, len(rest)), offset):
-            offset += len(block)
-            *lines, rest = (rest + block).split(b"\n")
-            for line in lines:
-                yield line + b"\n"
-        if rest:
-            yield rest
-
     def _mend_tail(self) -> None:
         cursor = self.cursor
         if cursor.torn:
             with open(paths.beside(self.path, "torn"), "ab", opener=files.private) as aside:
                 aside.write(cursor.torn + b"\n")
-            text, serious = losses.in_torn_line(self.fd, cursor.torn)
+            text, serious = losses.in_torn_line(self.reader, cursor.torn)
             losses.report(self.path, Loss(f"{text}, set aside in the .torn file", serious))
             os.ftruncate(self.fd, cursor.size)
             cursor.torn = b""
@@ -319,26 +258,9 @@ class Log:
             cursor.advance(b"\n")
             cursor.lines -= 1
             cursor.unterminated = False
-            if cursor.seq == 0:
+            if cursor.seq < self.reader.header.first_seq:  # The newline was the header's.
                 cursor.crc = 0
-                self._header = cursor.copy()
-
-
-def _create(path: str, member: str | None) -> None:
-    """Make a log appear with its header or not at all, so that an empty one is always damage."""
-    log_id = ids.random_hex(16)
-    folder, draft = os.path.dirname(path), f"{path}.{log_id}"
-    fd = files.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-    try:
-        files.write(fd, records.encode_header(log_id, clock.now(), member))
-        files.sync(fd)
-        with suppress(FileExistsError):
-            os.link(draft, path)
-    finally:
-        os.close(fd)
-        os.unlink(draft)
-    # Whoever made the folder may have died before syncing it.
-    files.sync_folder(os.path.dirname(folder))
+                self.reader.read_header()
 
 
 def disk_error(what: str, cause: OSError, maybe_applied: bool) -> DiskError:

@@ -5,9 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor._core import records
+from supervisor._core import records, salvage
 from supervisor._os import files
-from supervisor._store import operator_log, paths
+from supervisor._store import lines, operator_log, paths
+from supervisor._store.reader import LogReader, reading
+from supervisor.errors import LogDamaged
 
 _BLOCK = 1 << 10
 _PLACE = b'{"place":'
@@ -18,20 +20,28 @@ class Loss(NamedTuple):
     serious: bool  # More than the one record that a crash may tear.
 
 
-def under_snapshot(log: str | Path, fd: int, log_id: str) -> Loss | None:
+def unreported(log: str | Path) -> tuple[Loss | None, Loss | None]:
+    """What the next start will report: a torn last line, and records that only the snapshot saw."""
+    with suppress(FileNotFoundError, LogDamaged), reading(log) as reader:
+        torn = lines.torn(reader.fd)
+        return in_torn_line(reader, torn) if torn else None, under_snapshot(reader)
+    return None, None
+
+
+def under_snapshot(reader: LogReader) -> Loss | None:
     """The records that the snapshot has seen and the log lacks. It reads little of either."""
-    file = paths.companion(str(log), "snapshot")
+    file, log_id = paths.companion(str(reader.path), "snapshot"), reader.header.log_id
     if not os.access(file, os.F_OK):
         return None
     try:
         with open(file, "rb", buffering=0) as snapshot:
             head = snapshot.read(_BLOCK)
-            if head.startswith(_PLACE):
+            if head.startswith(_PLACE):  # Then a large state need not be read to see no loss.
                 place = records.from_json(head[len(_PLACE) :].decode("latin-1"))
-                if place[0] != log_id or place[1] <= _end(fd)[0]:
+                if place[0] != log_id or place[1] <= reader.last()[0]:
                     return None
             saved_id, seen, *_ = (records.unseal(head + snapshot.readall()) or {})["place"]
-        last = _end(fd)[0]
+        last = reader.last()[0]
         if saved_id != log_id or seen <= last:
             return None
     except (OSError, ValueError, LookupError, TypeError):  # A bad snapshot shows nothing.
@@ -40,10 +50,10 @@ def under_snapshot(log: str | Path, fd: int, log_id: str) -> Loss | None:
     return Loss(text, seen - last > 1)
 
 
-def in_torn_line(fd: int, torn: bytes) -> Loss:
+def in_torn_line(reader: LogReader, torn: bytes) -> Loss:
     """A kill leaves the beginning of one record. More than that was damaged on the disk."""
-    last, usual_size = _end(fd)
-    count = len(records.salvage(torn))
+    last, usual_size = reader.last()
+    count = len(salvage.pieces(torn))
     if not (torn.isascii() and torn.decode().strip().isprintable()):
         count = max(count, round(len(torn) / usual_size))
     text = f"its last line is torn, after record {last}: {len(torn)} bytes"
@@ -65,22 +75,8 @@ def report(log: str | Path, loss: Loss) -> None:
 
 def reported(log: str | Path) -> list[Loss]:
     try:
-        lines = paths.beside(log, "lost").read_text("utf-8", "replace").splitlines()
+        texts = paths.beside(log, "lost").read_text("utf-8", "replace").splitlines()
     except FileNotFoundError:
         return []
-    lines = lines or ["records went, and the disk was too full to note which"]
-    return [Loss(line, True) for line in dict.fromkeys(lines)]  # A kill may repeat a report.
-
-
-def _end(fd: int) -> tuple[int, int]:
-    """The number of the log's last whole line, sound or not, and the size of its last sound one."""
-    size, span = os.fstat(fd).st_size, _BLOCK
-    while True:
-        *lines, unended = os.pread(fd, span, max(0, size - span)).split(b"\n")
-        lines += [unended] if records.unseal(unended) else []
-        for later, line in enumerate(filter(bytes.strip, reversed(lines))):
-            if type(seq := (records.unseal(line) or {}).get("seq")) is int:
-                return seq + later, len(line) + 1
-        if span >= size:
-            return 0, _BLOCK
-        span *= 8
+    texts = texts or ["records went, and the disk was too full to note which"]
+    return [Loss(text, True) for text in dict.fromkeys(texts)]  # A kill may repeat a report.

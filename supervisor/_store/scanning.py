@@ -6,24 +6,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
-from supervisor._core.records import Cursor
 from supervisor._store import folders, paths
 from supervisor._store.index import Entry, Index
 from supervisor._store.pending import PendingFile
+from supervisor._store.reader import reading
 from supervisor.errors import LogDamaged
 
 
 def member_names(folder: str) -> list[str]:
-    """Those that have a log."""
+    """The names of the members that have a log in a family's folder."""
     return sorted(filter(None, (_name_of(folder, stem) for stem in _stems(folder, ".jsonl"))))
 
 
 def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
     """Fill it in from a log. This yields after each record, so that its caller may pause."""
-    cursor = Cursor(log)
-    with suppress(FileNotFoundError), open(log, "rb") as file:
-        cursor.read_header(file)
-        for record in cursor.read(file) if cursor.format > 1 else ():
+    with suppress(FileNotFoundError), reading(log) as reader:
+        for record in reader.read() if reader.header.format > 1 else ():  # Format 1 has none.
             bookkeeping.read(record)
             yield
 
@@ -31,7 +29,7 @@ def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
 def all_bookkeeping(
     directory: Path, matters: Callable[[Entry], bool], folder: str = "", way: tuple[str, ...] = ()
 ) -> Iterator[Bookkeeping]:
-    """Those of a tree's logs. Of a family that has an index, only where the entry `matters`."""
+    """That of each log. In a family with an index, only of the members whose entry `matters`."""
     here, index = os.path.join(directory, folder), Index(directory, folder)
     if folder and index.is_complete():
         logs = [index.log_of(entry.name) for entry in index.entries() if matters(entry)]
@@ -63,7 +61,8 @@ def index_entries(folder: str) -> Iterator[Entry | None]:
             yield Entry(call.intent.name, AT_ONCE)
         yield None
     for stem in _stems(folder, paths.LOG_SUFFIX):
-        with suppress(LogDamaged, OSError):  # It could not start, and `repair` brings it back here.
+        # A member with a bad log cannot start, and its repair has the index built again.
+        with suppress(LogDamaged, OSError):
             yield from read_bookkeeping(
                 f"{folder}/{stem}{paths.LOG_SUFFIX}", bookkeeping := Bookkeeping()
             )
@@ -82,8 +81,9 @@ def _name_of(folder: str, stem: str) -> str | None:
     """None for a file that no member would open, such as a copy."""
     name = stem
     if "+" in stem:  # Then the file's name does not spell the member's.
-        cursor = Cursor(f"{folder}/{stem}{paths.LOG_SUFFIX}")
-        with suppress(FileNotFoundError), open(cursor.path, "rb") as file:
-            cursor.read_header(file)
-        name = cursor.member
+        try:
+            with reading(f"{folder}/{stem}{paths.LOG_SUFFIX}") as reader:
+                name = reader.header.member
+        except FileNotFoundError:
+            return None
     return name if name and paths.file_name(name) == stem else None

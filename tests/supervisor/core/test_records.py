@@ -1,13 +1,13 @@
-import io
 import json
+import tempfile
 import zlib
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from supervisor._core import records
+from supervisor._store.reader import Cursor, LogReader
 from supervisor.errors import LogDamaged, LogTooNew
 
 LINES = [records.encode_header("abc", 1.0)] + [
@@ -17,9 +17,11 @@ LOG = b"".join(LINES)
 
 
 def read(data):
-    cursor, file = records.Cursor(Path("x.jsonl")), io.BytesIO(data)
-    cursor.read_header(file)
-    return [record.events[0]["n"] for record in cursor.read(file)], cursor.torn
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(data)
+        (reader := LogReader("x.jsonl", file.fileno())).read_header()
+        cursor = reader.beginning()
+        return [record.events[0]["n"] for record in reader.read(cursor)], cursor.torn
 
 
 def test_a_line_is_json_with_a_crc32_of_what_comes_before_it():
@@ -110,6 +112,7 @@ def test_to_json_refuses_what_is_no_json(value):
 
 
 def test_a_copy_of_a_cursor_has_every_field():
-    cursor = records.Cursor("x.jsonl")
-    vars(cursor).update({name: object() for name in vars(cursor)})
-    assert vars(cursor.copy()) == vars(cursor)
+    cursor = Cursor()
+    for name in Cursor.__slots__:
+        setattr(cursor, name, object())
+    assert all(getattr(cursor.copy(), name) is getattr(cursor, name) for name in Cursor.__slots__)
