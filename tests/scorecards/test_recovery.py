@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from scorecards import AlreadyTaken, ScorecardError, score
 from scorecards.games import GAMES
 from scorecards.keeper import child_name
-from supervisor._store.switches import Switches
+from supervisor._store.armed_faults import ArmedFaults
 from supervisor.testing import CRASH_POINTS
 from tests.helpers import in_threads, log_lines
 
@@ -50,10 +50,10 @@ def test_no_kill_buys_another_roll(scorekeeper, faults, crash_point):
 
 
 def test_a_new_card_is_made_once(scorekeeper, crash_point):
-    switches = Switches(scorekeeper.directory, child_name("default", "ann"))  # It has no proxy yet.
-    switches.arm(crash_point)
+    armed = ArmedFaults(scorekeeper.directory, child_name("default", "ann"))  # It has no proxy yet.
+    armed.arm(crash_point)
     card = scorekeeper.new_card("ann", "yatzy")
-    assert switches.disarm(crash_point)
+    assert armed.disarm(crash_point)
     assert len(log_lines(card.log_path)) == 2
 
 
