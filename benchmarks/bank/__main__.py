@@ -30,13 +30,14 @@ ROUND = 200  # Kills between two deaths of everything.
 def strike(tree: Tree, programs: list[BaseProcess], chance: random.Random) -> str:
     [kind] = chance.choices(["members", "programs", "families", "roots"], [92, 6, 1, 1])
     while True:
+        [family] = chance.choices(["accounts", "tellers", "branches"], [20, 2, 1])
         with suppress(psutil.NoSuchProcess, IndexError):
             if kind == "members":
-                pids = list(members(tree).values())
+                pids = list(members(tree, family).values())
             elif kind == "programs":
                 pids = [program.pid for program in programs if program.pid]
             elif kind == "families":
-                pids = [tree.pid(chance.choice(["accounts", "tellers", "branches"]))]
+                pids = [tree.pid(family)]
             else:
                 pids = [tree.pid()]
             psutil.Process(chance.choice(pids)).kill()

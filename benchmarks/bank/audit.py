@@ -91,6 +91,8 @@ def close_books(tree: Tree, told: dict[str, str]) -> list[str]:
     def agrees(key: str) -> bool:
         if told.get(key) in (None, "refused", "failed"):
             return not books.steps[key]
+        if told[key] == "unsure":
+            return books.is_made(key) or books.is_unmade(key)
         if key in books.discarded and (told[key] == "promised" or way_of(key) == "cast"):
             return books.is_unmade(key)
         return books.is_made(key)

@@ -10,7 +10,7 @@ from benchmarks.bank.notes import note, notes
 from benchmarks.bank.servers import BRANCHES, BUSY, NAMES, TELLERS, Bug, open_bank
 from benchmarks.bank.troubles import trouble_in
 from supervisor.calls import once
-from supervisor.errors import DiskError, SupervisorError
+from supervisor.errors import DiskError, SupervisorError, Unanswered
 from supervisor.server import Refusal
 from supervisor.tree import Tree
 
@@ -67,5 +67,7 @@ def ask(directory: Path, call: Callable[[], float], key: str, insists: bool, is_
             if is_delayed:
                 note(directory, "delays", key)
             if not insists:
+                if isinstance(error, Unanswered) and not has_letter:
+                    return "unsure"
                 return "promised" if has_letter or is_delayed else "failed"
         time.sleep(0.05)

@@ -107,7 +107,6 @@ def open_bank(directory: Path) -> Tree:
     return Supervisor(families).start(directory, max_live=MAX_LIVE)
 
 
-def members(tree: Tree) -> dict[str, int]:
+def members(tree: Tree, family: str) -> dict[str, int]:
     """The PID of each that is awake, by its path."""
-    children = tree.which_children()
-    return {child.path: child.pid for child in children if child.pid and child.kind == "server"}
+    return {child.path: child.pid for child in tree.which_children(family) if child.pid}

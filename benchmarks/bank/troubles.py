@@ -1,9 +1,10 @@
 """What goes wrong besides the kills. Each trouble comes and goes by itself."""
 
 import random
-from collections.abc import Callable, Generator
+import time
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from itertools import islice, repeat
+from itertools import repeat
 
 import psutil
 
@@ -19,6 +20,7 @@ SIGNS = {
     "a teller's bug": "a teller's bug",
     "a payee's bug": "a payee's bug",
     "a full disk": "DiskError",
+    "crashes in a row": "Unanswered",  # Each of the others' calls may crash a server they share.
 }
 
 
@@ -63,7 +65,7 @@ def full_disk(tree: Tree, chance: random.Random) -> Spell:
     try:
         while True:  # A limit dies with its process.
             with suppress(psutil.NoSuchProcess, KeyError):
-                limited.add(process := psutil.Process(members(tree)[path]))
+                limited.add(process := psutil.Process(members(tree, family)[path]))
                 process.rlimit(psutil.RLIMIT_FSIZE, (limit, most))
             yield
     finally:
@@ -79,6 +81,12 @@ def now_and_then(
     trouble: Callable[[Tree, random.Random], Spell], tree: Tree, chance: random.Random
 ) -> Spell:
     while True:
-        yield from repeat(None, chance.randrange(10, 60))
+        yield from for_a_while(repeat(None), chance.uniform(0.5, 3))
         with closing(trouble(tree, chance)) as spell:
-            yield from islice(spell, chance.randrange(5, 25))
+            yield from for_a_while(spell, chance.uniform(0.2, 0.8))
+
+
+def for_a_while(steps: Iterator[None], seconds: float) -> Spell:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield next(steps)
