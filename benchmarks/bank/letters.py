@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.bank.notes import note
 from benchmarks.bank.servers import NO_MONEY, open_bank
 from benchmarks.bank.troubles import trouble_in
-from supervisor.errors import DiskError
+from supervisor.errors import DiskError, Unanswered
 from supervisor.server import Refusal
 from supervisor.tree import Tree
 
@@ -31,7 +31,7 @@ def tend(tree: Tree, when: str, is_calm: bool) -> None:
                 if letter.done:
                     note(tree.directory, "retries", f"{key},{trouble},{when}")
                 tree.retry(letter)
-        except DiskError:
+        except (DiskError, Unanswered):
             if is_calm:
                 raise
         except Refusal as refusal:
