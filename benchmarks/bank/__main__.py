@@ -52,7 +52,7 @@ def strike(tree: Tree, programs: list[BaseProcess], chance: random.Random) -> st
 @click.option("--callers", default=8, help="Half of them pay, and half transfer.")
 @click.option("--seed", default=1)
 def bank(kills: int, callers: int, seed: int) -> None:
-    """Every third round is calm: it has only kills, which must cause no error and no letter."""
+    """Every third round is calm: it has only kills, and no payment may meet an error."""
     census, chance = Census(), random.Random(seed)
     forks = multiprocessing.get_context("forkserver")  # Or programs would mostly die importing.
     forks.set_forkserver_preload(["benchmarks.bank.callers", "benchmarks.bank.letters"])

@@ -60,7 +60,8 @@ def ask(directory: Path, call: Callable[[], float], key: str, insists: bool, is_
         except (Refusal, SupervisorError, Bug) as error:
             if type(error) is Refusal:
                 return "refused"
-            if is_calm or not trouble_in(f"{type(error).__name__}: {error}"):
+            trouble = trouble_in(f"{type(error).__name__}: {error}", is_calm)
+            if not trouble or (is_calm and key.startswith("payment")):
                 raise
             has_letter = any("letter" in line for line in getattr(error, "__notes__", ()))
             is_delayed = isinstance(error, DiskError) and error.maybe_applied

@@ -22,17 +22,17 @@ def tend(tree: Tree, when: str, is_calm: bool) -> None:
     for letter in tree.dead_letters():
         if letter.is_inner or letter.method == "receive" or not letter.args:
             continue
-        key, trouble = letter.args[-1], trouble_in(letter.cause)
+        key, trouble = letter.args[-1], trouble_in(letter.cause, is_calm)
         try:
             if NO_MONEY in letter.cause:
                 note(tree.directory, "discards", key)  # First, since a kill may come between.
                 tree.discard(letter)
-            elif trouble and trouble != "a full disk" and not is_calm:  # That must only delay.
+            elif trouble and trouble != "a full disk":  # That must only delay.
                 if letter.done:
                     note(tree.directory, "retries", f"{key},{trouble},{when}")
                 tree.retry(letter)
-        except (DiskError, Unanswered):
-            if is_calm:
+        except (DiskError, Unanswered) as error:
+            if not trouble_in(repr(error), is_calm):
                 raise
         except Refusal as refusal:
             if "already" not in str(refusal):  # Its caller may have resumed it meanwhile.

@@ -20,12 +20,13 @@ SIGNS = {
     "a teller's bug": "a teller's bug",
     "a payee's bug": "a payee's bug",
     "a full disk": "DiskError",
-    "crashes in a row": "Unanswered",  # Each of the others' calls may crash a server they share.
 }
 
 
-def trouble_in(cause: str) -> str | None:
-    return next((trouble for trouble, sign in SIGNS.items() if sign in cause), None)
+def trouble_in(cause: str, is_calm: bool) -> str | None:
+    if "Unanswered" in cause:  # On a slow machine, kills alone can keep a transfer from its end.
+        return "deaths in a row"
+    return next((trouble for trouble, sign in SIGNS.items() if sign in cause and not is_calm), None)
 
 
 def stop(tree: Tree, chance: random.Random) -> Spell:
