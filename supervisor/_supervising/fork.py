@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import popen_fork
 from multiprocessing.context import ForkProcess
 from typing import Any
 
@@ -24,7 +25,22 @@ from supervisor.errors import SupervisorError
 
 Main = Callable[[Assignment, Channel, Heartbeat], None]
 
-_OPENED_BY_START = 4  # The two pipes of a `multiprocessing` process.
+
+class _Launcher(popen_fork.Popen):
+    """`multiprocessing`'s way to fork, with the death pipe in place of two pipes of its own.
+
+    It would leak those whenever a fork fails. It would also keep a finalizer for them, which each
+    later child frees, and that copies a megabyte of pages for every thousand siblings.
+    """
+
+    def _launch(self, fork: Any) -> None:
+        self.sentinel, childs_end = fork.death_pipe
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os._exit(fork._bootstrap(parent_sentinel=childs_end))
+            finally:
+                os._exit(1)
 
 
 class _Fork(ForkProcess):
@@ -35,6 +51,13 @@ class _Fork(ForkProcess):
     """
 
     _start_method = None  # type: ignore[assignment]  # Or "fork" is forced on the child's own code.
+
+    _Popen = _Launcher
+
+    def __init__(self, target: Callable[[], object], death_pipe: tuple[int, int]) -> None:
+        """By the two ends of `death_pipe`, parent and child each see that the other lives."""
+        super().__init__(target=target)
+        self.death_pipe = death_pipe
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Fork)
@@ -52,18 +75,17 @@ class Forker:
         self.heartbeats = Heartbeats()
 
     def fork(self, warm: Pages = ()) -> Process:
-        """Both sides fault the `warm` pages in at once, and not when they are in a hurry."""
+        """Both sides copy the `warm` pages now, so that a restart does not wait for that."""
         ours, theirs = channel.pair()
         death_pipe, its_end = socket.socketpair()
         heartbeat = self.heartbeats.take()
-        end = system.descriptors_end() + _OPENED_BY_START
-        fork = _Fork(target=self._run, args=(theirs, heartbeat, its_end, death_pipe, end, warm))
-        stdin, sys.stdin = sys.stdin, None  # It is /dev/null, which need not be opened again.
+        ends, end = (death_pipe.fileno(), its_end.fileno()), system.descriptors_end()
+        fork = _Fork(lambda: self._run(theirs, heartbeat, its_end, death_pipe, end, warm), ends)
+        stdin, sys.stdin = sys.stdin, None  # Or `multiprocessing` opens /dev/null again.
         gc.freeze()  # Or the child's first full collection would copy every page.
         try:
             fork.start()
-        except OSError as error:
-            _close_leaked_pipes(error)
+        except OSError:
             self.heartbeats.give_back(heartbeat)
             death_pipe.close()
             ours.close()
@@ -73,8 +95,7 @@ class Forker:
             sys.stdin = stdin
             theirs.close()
             its_end.close()
-        life_signs = death_pipe.detach(), _take_over_pipes(fork)
-        process = Process(fork, ours, life_signs, heartbeat, self.heartbeats)
+        process = Process(fork, ours, death_pipe.detach(), heartbeat, self.heartbeats)
         pages.prefault(warm)  # Last, as the child needs its process group at once.
         return process
 
@@ -95,10 +116,7 @@ class Forker:
             os.setpgid(0, 0)
             system.tie_to_parent(own.fileno(), parents.fileno())
             # A copy of a sibling's pipe would keep its peer from ever seeing it close.
-            keep = {channel.fd, own.fileno(), *self._inherited}
-            if parent := multiprocessing.parent_process():
-                keep.add(parent.sentinel)
-            system.close_all_but(keep, end)
+            system.close_all_but({channel.fd, own.fileno(), *self._inherited}, end)
             self._prepare()
             pages.prefault(warm)
             assignment: Assignment = codec.loads(channel.await_first_message())
@@ -116,28 +134,6 @@ class Forker:
                 sys.stdout.flush()
                 sys.stderr.flush()
             os._exit(code)  # After a crash, a normal exit would wait for the child's threads.
-
-
-def _take_over_pipes(fork: Any) -> int:
-    """The descriptor by which the child's `parent_process()` sees that its parent lives.
-
-    `multiprocessing` keeps a finalizer for it, and each new fork frees those of all its siblings.
-    That would copy a megabyte of pages for every thousand of them.
-    """
-    finalizer = fork._popen.finalizer
-    sentinel, parents_end = finalizer._args
-    finalizer.cancel()
-    os.close(sentinel)  # A supervisor learns of an exit by SIGCHLD.
-    return int(parents_end)
-
-
-def _close_leaked_pipes(error: OSError) -> None:
-    """`multiprocessing` opens two before it forks, and leaves them open if it gets no further."""
-    trace = error.__traceback__
-    while trace and (trace := trace.tb_next):
-        for name in "parent_r", "child_w", "child_r", "parent_w":
-            with suppress(KeyError, OSError):
-                os.close(trace.tb_frame.f_locals[name])
 
 
 def _report_crash(channel: Channel, error: BaseException) -> None:

@@ -20,7 +20,7 @@ class Process:
         self,
         fork: BaseProcess,
         channel: Channel,
-        life_signs: tuple[int, ...],
+        death_pipe: int,
         heartbeat: Heartbeat,
         heartbeats: Heartbeats,
     ) -> None:
@@ -30,7 +30,7 @@ class Process:
         self.waiting = Waiting(None)
         self.stop_by: Deadline | None = None
         self._fork, self._heartbeats = fork, heartbeats
-        self._life_signs = life_signs  # Descriptors that tell the child that its parent lives.
+        self._death_pipe = death_pipe  # While it is open, the child knows that its parent lives.
         self._exit: Exit | None = None
         self._owes_stop = False
         self._seen: bytes | None = None
@@ -117,8 +117,7 @@ class Process:
         code = self._fork.exitcode or 0
         self._fork.close()
         self.channel.close()
-        for fd in self._life_signs:
-            os.close(fd)
+        os.close(self._death_pipe)
         self._heartbeats.give_back(self.heartbeat)
         if self._exit:
             return self._exit

@@ -6,7 +6,7 @@ from supervisor._core import policy
 from supervisor._os import system
 from supervisor._supervising.child import Child
 
-_DESCRIPTORS_PER_CHILD = 5  # It takes three. The rest are for programs and their requests.
+_DESCRIPTORS_PER_CHILD = 5  # It takes two. The rest are for programs and their requests.
 
 
 def capacity() -> int:
