@@ -13,12 +13,12 @@ from supervisor._calling.waiting import BLOCKING, complete
 from supervisor._core import context, policy
 from supervisor._core.messages import Boot
 from supervisor._core.spec import Launch, Settings, Spec, mismatch
-from supervisor._os import files, forks
+from supervisor._os import forks
 from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
-from supervisor._store import paths
-from supervisor._store.lease import Lease, check_in_place, inode_of, is_in_place
-from supervisor._store.owner import check_owner
+from supervisor._store import root_lock
+from supervisor._store.directory import check_in_place, check_owner, inode_of, is_in_place
+from supervisor._store.lease import Lease
 from supervisor.errors import NotRunning, StartError, SupervisorError
 
 _MAX_LAUNCHES = 50
@@ -46,7 +46,8 @@ class Client:
     def root(self, fresh: bool = False) -> Connection:
         """A root that is not known to be gone, joined or launched if need be.
 
-        A guest raises `NoRoot` if one is worth waiting for. A `fresh` one waits for no ended tree.
+        A guest raises `NoRoot` if another program may yet launch one. With `fresh`, it does so
+        only while the tree is open, and otherwise raises `NotRunning`.
         """
         return forks.holding(self._lock, lambda: self._reach(fresh))
 
@@ -111,7 +112,8 @@ class Client:
         self._drop_root()
         if self.is_guest:
             return self._visit(fresh)
-        # A copy of a program's session may be older than a deploy, and is none the worse for it.
+        # Only a newcomer's spec must match the running tree's. A copy of a session, as in another
+        # process, is no newcomer, though its spec may be from before a deploy.
         is_new_lease = self._hold_lease()
         is_newcomer = fresh if self._launch is None else is_new_lease
         root = self._join() or self._launch_root(fresh)
@@ -185,8 +187,7 @@ class Client:
 
     def _is_inside(self) -> bool:
         """A process of the tree must not keep the tree open."""
-        lock = paths.lock_file(self.settings.directory)
-        return self.is_in_child or files.lock_holder(lock) == os.getsid(0)
+        return self.is_in_child or root_lock.holder(self.settings.directory) == os.getsid(0)
 
     def _join(self) -> Connection | None:
         while root := connection.join(self.settings.directory, self.settings.timeout):
@@ -199,7 +200,8 @@ class Client:
     def _launch_root(self, fresh: bool) -> Connection | None:
         lease = self._lease
         if lease is None:
-            # This process is about to be killed with its root, and must not act on that news.
+            # A process of the tree whose root has died. It is about to be killed too, so wait for
+            # that: an error now could be caught, and acted on, by the user's code.
             complete(BLOCKING.sleep(policy.patience(self.settings.timeout)))
             raise NotRunning("the tree that this process belongs to has ended")
         own = self._launch or launch.from_here(self.spec, self.settings)

@@ -1,4 +1,4 @@
-"""A program's connection to one root. It holds nothing open: the lease does that."""
+"""A program's connection to one root. It does not keep the tree open: the lease does that."""
 
 import errno
 import socket
@@ -12,12 +12,12 @@ from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Welcome
 from supervisor._core.policy import TICK
 from supervisor._core.spec import check_python
-from supervisor._os import files, forks, mailbox, polling, system
+from supervisor._os import forks, mailbox, polling, system
 from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._os.stall import Stall
-from supervisor._store import paths
+from supervisor._store import paths, root_lock
 from supervisor.errors import StartError, SupervisorError
 
 _GLANCE = 0.005
@@ -100,9 +100,8 @@ class Connection:
         except OSError as error:
             if error.errno != errno.ETOOMANYREFS:
                 raise
-            if (
-                system.scheduling(self.pid)[0] == "stopped"
-            ):  # They may be in flight to it, and would never land.
+            # The descriptors in flight may be waiting for a stopped root, which is then killed.
+            if system.scheduling(self.pid)[0] == "stopped":
                 return False
             raise NoDescriptor(
                 "this user has too many descriptors in flight (see ulimit -n)"
@@ -112,19 +111,19 @@ class Connection:
 
 def join(directory: Path, timeout: float) -> Connection | None:
     """A connection to the running root, or None once there is none. A frozen one is killed."""
-    lock = paths.lock_file(directory)
     holder, silence = None, Stall(0)
-    while (found := files.lock_holder(lock)) is not None:
+    while (found := root_lock.holder(directory)) is not None:
         if found != holder:
             holder, silence = found, Stall(found)
-        patience = policy.patience(timeout_in(lock) or timeout)
+        patience = policy.patience(root_lock.timeout(directory) or timeout)
         with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
             channel = _connect(directory)
             if (message := first_message(channel, silence, patience)) is not None:
                 return Connection(channel, message)
         if silence.look().seconds > 3 * patience:
+            lock = paths.lock_file(directory)
             raise StartError(f"process {holder} holds {lock}, is silent and cannot be killed")
-        if silence.seconds >= patience and files.lock_holder(lock) == holder:
+        if silence.seconds >= patience and root_lock.holder(directory) == holder:
             system.kill(holder)
         complete(BLOCKING.sleep(_GLANCE))
     return None
@@ -136,13 +135,6 @@ def first_message(channel: Channel, silence: Stall, seconds: float) -> bytes | N
         if silence.look().seconds >= seconds:
             break
     return message
-
-
-def timeout_in(lock: Path) -> float | None:
-    """The root's own timeout, so that an impatient program kills nothing."""
-    with suppress(OSError, ValueError):
-        return float(lock.read_text().partition(" ")[0])
-    return None
 
 
 def _connect(directory: Path) -> Channel:

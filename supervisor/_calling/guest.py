@@ -3,17 +3,16 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from supervisor._calling.connection import Connection, timeout_in
+from supervisor._calling.connection import Connection
 from supervisor._calling.waiting import Waiter
 from supervisor._core import policy
-from supervisor._os import files
 from supervisor._os.deadline import Deadline
-from supervisor._store import paths
+from supervisor._store import root_lock
 from supervisor.errors import NotRunning
 
 
 class NoRoot(Exception):
-    """There is none just now, but one may come."""
+    """No root runs just now, but another program may launch one."""
 
 
 async def await_root(
@@ -26,9 +25,9 @@ async def await_root(
             return await reach()
         except NoRoot as error:
             why = str(error)
-        limit = timeout_in(paths.lock_file(directory)) or timeout
+        limit = root_lock.timeout(directory) or timeout
         may_import = in_all.elapsed() < policy.start_limit(limit)
-        if may_import and files.lock_holder(paths.preload_file(directory)) is not None:
+        if may_import and root_lock.is_preloading(directory):
             absent = Deadline()
         elif absent.elapsed() >= limit:
             raise NotRunning(why)

@@ -11,8 +11,8 @@ from supervisor._os.channel import Channel
 from supervisor._store import hash_seed, paths
 from supervisor.errors import StartError
 
-# Set for the new process, and taken away by its first line. So a program that finds it set was
-# run in place of an interpreter, and would go on to run itself without end.
+# Set for the new interpreter, whose first line removes it. If `sys.executable` is a frozen program,
+# that line never runs. The program then finds the mark, and does not launch itself without end.
 _MARK = "_SUPERVISOR_LAUNCHED"
 _MAIN = (
     "import sys; fd, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "

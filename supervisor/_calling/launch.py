@@ -16,7 +16,7 @@ from supervisor._os import files
 from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
 from supervisor._store import operator_log, paths
-from supervisor._store.owner import check_owner
+from supervisor._store.directory import check_owner
 from supervisor.errors import StartError
 
 

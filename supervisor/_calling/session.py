@@ -22,7 +22,7 @@ from supervisor._os import forks, ids, system
 from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor._store.lease import is_in_place
+from supervisor._store.directory import is_in_place
 from supervisor.errors import GaveUp, NotRunning, SupervisorError
 
 T = TypeVar("T")

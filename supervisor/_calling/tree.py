@@ -32,8 +32,8 @@ from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
 from supervisor._os import files
 from supervisor._store import paths, scanning
+from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
-from supervisor._store.lease import check_in_place
 from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
 
 S = TypeVar("S")

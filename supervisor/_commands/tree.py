@@ -9,8 +9,8 @@ from supervisor._calling.tree import connect, stop_tree
 from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import print_table, say, to_json
 from supervisor._os.system import memory_of
+from supervisor._store.directory import check_owner
 from supervisor._store.lease import Lease
-from supervisor._store.owner import check_owner
 from supervisor.errors import NotRunning
 
 

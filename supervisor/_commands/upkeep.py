@@ -11,7 +11,7 @@ from supervisor._commands.options import check_holds_a_tree, directory_argument,
 from supervisor._commands.output import complain, say, to_json
 from supervisor._commands.servers import stopper
 from supervisor._store.backup import back_up
-from supervisor._store.owner import check_owner
+from supervisor._store.directory import check_owner
 from supervisor.errors import SupervisorError
 
 

@@ -13,7 +13,7 @@ from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.loop import ServerLoop
 from supervisor._store import operator_log
-from supervisor._store.lease import check_in_place
+from supervisor._store.directory import check_in_place
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.fork import Forker
 from supervisor._supervising.requests import Requests

@@ -3,18 +3,20 @@
 import os
 import socket
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from importlib import import_module
 
 from supervisor._core import codec, policy
 from supervisor._core.messages import PROTOCOL, Boot, Request, RestartTree, Welcome
-from supervisor._core.spec import PYTHON, Launch, Settings, check_python, mismatch
+from supervisor._core.spec import PYTHON, Launch, check_python, mismatch
 from supervisor._main.child import Children
-from supervisor._os import files, system
+from supervisor._os import system
 from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor._store import operator_log, paths
-from supervisor._store.lease import Lease, is_in_place, why_lost
+from supervisor._store import operator_log, paths, root_lock
+from supervisor._store.directory import is_in_place, why_lost
+from supervisor._store.lease import Lease
+from supervisor._store.root_lock import RootLock
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.requests import Requests
 from supervisor._supervising.supervisor import Supervisor
@@ -24,7 +26,9 @@ from supervisor.errors import NotRunning, StartError
 class Root:
     """A supervisor with a socket, on which each program gets its channel."""
 
-    def __init__(self, launch: Launch, supervisor: Supervisor, lease: Lease, lock: int) -> None:
+    def __init__(
+        self, launch: Launch, supervisor: Supervisor, lease: Lease, lock: RootLock
+    ) -> None:
         self._launch, self._supervisor, self._lease, self._lock = launch, supervisor, lease, lock
         self._loop = supervisor.loop
         self._requests = Requests(supervisor, lambda: lease.record_outline(launch.spec.outline()))
@@ -39,7 +43,7 @@ class Root:
             os.chmod(address, 0o600)
         self._listener.listen(socket.SOMAXCONN)
         self._listener.setblocking(False)
-        self._spare = os.dup(0)
+        self._spare = os.dup(0)  # Given up when descriptors run out, to tell a program so.
         self._loop.watch(self._listener.fileno(), self._accept)
 
     def run(self) -> None:
@@ -58,11 +62,9 @@ class Root:
             self._lease.remove_beside()
         why = self._lease.why_ended() or self._cause or "its root got SIGTERM or SIGINT"
         operator_log.note(f"the tree ends: {why}")
-        with suppress(OSError):
-            os.ftruncate(self._lock, 0)
-        # If the folder was deleted, a socket in its place belongs to another tree.
-        with suppress(OSError):
-            if os.path.samestat(os.fstat(self._lock), os.stat(self._folder / "lock")):
+        self._lock.sign_off()
+        if self._lock.is_in_place():  # If the folder was deleted, a socket there is another tree's.
+            with suppress(OSError):
                 (self._folder / "socket").unlink()
 
     def admit(self, channel: Channel) -> None:
@@ -71,7 +73,8 @@ class Root:
             self._loop.watch(channel.fd, lambda: self._read(channel))
 
         if not is_in_place(settings := self._launch.settings):
-            # The program came by the new name. It needs a tree that knows the directory by it.
+            # The directory was moved, and this program came by its new name. End this tree, so
+            # that the program can start one under that name.
             self._lease.end(NotRunning(why_lost(settings)))
         self._follow_lease()
         self._loop.send(channel, self._welcome(), then=listen)
@@ -119,7 +122,7 @@ class Root:
             self._follow_lease()
 
     def _restart(self, pipe: Mailbox, request: Request) -> None:
-        """Every program is given the new launch, so it does not matter which comes first."""
+        """Every program is sent the new launch, so that any of them can start the next root."""
         assert request.launch is not None
         self._launch = request.launch
         self._lease.allow_only(self._launch.code_id)
@@ -160,17 +163,19 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     title = f"{spec.name}: supervisor of {directory}"
     system.set_title(title.encode(errors="replace").decode())  # A file's name need not be UTF-8.
     operator_log.label_output()
-    _preload(launch.settings)  # First: a silent lock holder is taken for frozen.
+    # Before taking the lock: a root that holds it and does not answer is killed as frozen.
+    with root_lock.preloading(directory):
+        for module in launch.settings.preload:
+            import_module(module)
     inherited = system.open_descriptors() - {channel.fd}
     if not is_in_place(launch.settings):
         return None
-    lock = files.private(paths.lock_file(directory), os.O_RDWR | os.O_CREAT)
-    if not files.try_lockf(lock):
+    if not (lock := RootLock(directory)).take():
         return None
     lease = Lease(directory, boot.lease_id)
     if not lease.allows(launch.code_id):
         return None
-    check_python(lease.python(PYTHON))
+    check_python(lease.python() or PYTHON)
     lease.remove_earlier_leases()
     statuses, outline = Statuses(lease.beside("statuses"), launch.settings), spec.outline()
     if (recorded := lease.outline()) is not None:
@@ -180,25 +185,9 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
                 raise error
             statuses.clear(path for path in outline if outline[path] != recorded.get(path))
             lease.record_outline(outline)
-    _sign(lock, launch.settings.timeout)
+    if pid := lock.dead_root():
+        operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")
+    lock.sign(launch.settings.timeout)
     operator_log.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
     children = Children(launch, statuses, inherited)
     return Root(launch, children.supervisor("", spec, fresh), lease, lock)
-
-
-def _preload(settings: Settings) -> None:
-    """Meanwhile a lock tells the programs that launch no root that one is on its way."""
-    with ExitStack() as stack:
-        with suppress(OSError):  # The directory may have moved.
-            path = paths.preload_file(settings.directory)
-            files.try_lockf(stack.enter_context(open(path, "ab", opener=files.private)).fileno())
-        for module in settings.preload:
-            import_module(module)
-
-
-def _sign(lock: int, timeout: float) -> None:
-    """The lock file holds the root's timeout and PID until that root has ended in order."""
-    with suppress(OSError):
-        for pid in os.pread(lock, 64, 0).decode(errors="replace").split()[1:2]:
-            operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")
-        os.pwrite(lock, f"{timeout:<30} {os.getpid():<20}\n".encode(), 0)

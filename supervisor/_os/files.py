@@ -41,6 +41,13 @@ def write(fd: int, data: bytes, offset: int | None = None) -> None:
         data, offset = data[written:], None if offset is None else offset + written
 
 
+def replace(path: str | Path, data: bytes) -> None:
+    """For a file with one writer. A reader finds the old content or the new. It is not synced."""
+    with open(f"{path}.new", "wb", buffering=0, opener=private) as draft:
+        write(draft.fileno(), data)
+    os.replace(f"{path}.new", path)
+
+
 def sync_folder(folder: str | Path) -> None:
     try:
         fd = os.open(folder, os.O_RDONLY)
@@ -120,7 +127,7 @@ def read_link(link: str | Path) -> str | None:
 
 
 def lock_holder(path: Path) -> int | None:
-    """The process that has `lockf` on a file. Not for that process: closing would unlock."""
+    """The process that has `lockf` on a file. It must not ask itself: closing would unlock."""
     query = [fcntl.F_WRLCK if field == "type" else 0 for field in _FLOCK_FIELDS]
     try:
         with open(path, "rb", buffering=0) as file:

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
 from supervisor._core.spec import Settings
+from supervisor._store.directory import is_in_place, why_lost
 from supervisor._store.index import Entry, Index
-from supervisor._store.lease import is_in_place, why_lost
 from supervisor._store.log import LogUnsafe, disk_error
 from supervisor.errors import DiskError
 

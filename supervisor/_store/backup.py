@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from supervisor._os import clock, files
 from supervisor._store import lines, losses, paths
+from supervisor._store.directory import check_owner
 from supervisor._store.folders import find
-from supervisor._store.owner import check_owner
 from supervisor._store.pause import paused
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import SupervisorError

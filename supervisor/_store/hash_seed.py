@@ -3,11 +3,10 @@
 A pending call may depend on it, so it is synced before it is used, and goes into a backup.
 """
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._os import files
+from supervisor._os import files, ids
 from supervisor._store import paths
 
 
@@ -18,7 +17,8 @@ def environment(directory: Path) -> dict[str, str]:
         if _first_seed(path) is None:
             # Appended, so that two programs that do this at once agree on the first. It gets a
             # line of its own, whatever a power cut has left in the file.
-            file.write(b"\n" * (file.tell() > 0) + b"%d\n" % (int.from_bytes(os.urandom(3)) + 1))
+            line = b"%d\n" % (int(ids.random_hex(3), 16) + 1)
+            files.write(file.fileno(), b"\n" * (file.tell() > 0) + line)
         seed = _first_seed(path)
         files.sync(file.fileno())  # Each time, as its writer may have died before this.
         files.sync_folder(path.parent)

@@ -3,8 +3,6 @@
 Each program that has the tree open holds a shared lock on one file, which the kernel drops for a
 program that is killed. The lease outlives any one root. It is over once nobody holds it, or once
 someone has written into it why the tree ends. The next program then makes a new one.
-
-It is on one directory, which is known by its inode, as another may come to have its name.
 """
 
 import json
@@ -13,8 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
+from typing import Any
 
-from supervisor._core.spec import Settings
+from supervisor._core.spec import PYTHON
 from supervisor._os import files, forks, ids
 from supervisor._os.deadline import Deadline
 from supervisor._store import paths
@@ -63,12 +62,12 @@ class Lease:
 
     @property
     def is_locked(self) -> bool:
-        """By this very process."""
+        """Whether this very process holds it."""
         return self._held is not None and not self._held.closed
 
     @property
     def is_held(self) -> bool:
-        """By this very process, and still the directory's lease."""
+        """Whether this very process holds it, and it is still the directory's lease."""
         return self.is_locked and files.read_link(self._folder / "lease") == self.id
 
     def release(self) -> bool:
@@ -99,14 +98,14 @@ class Lease:
         return _ENDINGS[kind](why) if kind in _ENDINGS else NotRunning("the tree has ended")
 
     def is_over(self) -> bool:
-        """If nobody holds it, the root keeps it locked, so that nobody can any more."""
+        """For the root. If no program holds the lease, this locks it, so none can join it late."""
         return files.try_flock(self._file.fileno()) or self.why_ended() is not None
 
     def end(self, why: SupervisorError) -> None:
         if self.why_ended() is None:
             kind = next((name for name, cls in _ENDINGS.items() if type(why) is cls), "StartError")
             try:
-                self._file.write(f"{kind} {why}".encode(errors="replace"))
+                files.write(self._file.fileno(), f"{kind} {why}".encode(errors="replace"))
             except OSError:
                 self._file.truncate(1)  # This needs no room on the disk.
 
@@ -117,35 +116,33 @@ class Lease:
     def remove_earlier_leases(self) -> None:
         keep = self.id, files.read_link(self._folder / "lease")
         with suppress(OSError):
-            # A later lease is never among them: it is made only once this one is over.
-            earlier = [path for path in self._folder.glob("lease-*") if path.stem not in keep]
+            # Listed before `is_over` is asked: while this lease lasts, no later one can exist.
+            earlier = [
+                path
+                for path in self._folder.glob("lease-*")
+                if path.name.partition(".")[0] not in keep
+            ]
             for path in earlier if not self.is_over() else ():
                 _remove(path)
 
     def remove_beside(self) -> None:
-        """Once it is over. Some of these are links to nowhere, which upset tools that copy."""
+        """Remove an ended lease's files: some are dangling links, which upset tools that copy."""
         with suppress(OSError):
             for path in list(self._folder.glob(f"{self.id}.*")):
                 _remove(path)
 
     def outline(self) -> dict[str, str] | None:
         """What a newcomer must match, even while no root runs. None until the first start."""
-        with suppress(OSError, ValueError):
-            return dict(json.loads(self.beside("outline").read_bytes()))
-        return None
+        return self._tree().get("outline")
+
+    def python(self) -> str | None:
+        """The Python that the tree runs on, and so all its programs. None until the first start."""
+        return self._tree().get("python")
 
     def record_outline(self, outline: dict[str, str]) -> None:
-        with suppress(OSError), open(self.beside("outline"), "w", opener=files.private) as file:
-            json.dump(outline, file)
-
-    def python(self, own: str) -> str:
-        """The Python of the lease's first root, which its programs share."""
-        with suppress(OSError), open(self.beside("python"), "a+", opener=files.private) as file:
-            file.seek(0)
-            if first := file.read():
-                return first
-            file.write(own)
-        return own
+        with suppress(OSError):
+            tree = {"python": PYTHON, "outline": outline}
+            files.replace(self.beside("tree"), json.dumps(tree).encode())
 
     def allows(self, code_id: str) -> bool:
         """After a restart, no root may be launched with any code but the newest."""
@@ -157,6 +154,11 @@ class Lease:
     def allow_only(self, code_id: str) -> None:
         files.write_link(self.beside("code"), code_id)
 
+    def _tree(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads(self.beside("tree").read_bytes()))
+        return {}
+
     def _open(self) -> FileIO:
         return FileIO(self._folder / self.id, "a+", opener=files.private)
 
@@ -165,28 +167,6 @@ class Lease:
         if only_with_others:
             return _join_holders(self._held)
         return files.try_flock(self._held.fileno(), shared=True)
-
-
-def inode_of(directory: Path) -> tuple[int, int] | None:
-    """A number cannot pass to a new directory while a file in the old one is open."""
-    try:
-        status = os.stat(directory)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_dev, status.st_ino
-
-
-def is_in_place(settings: Settings) -> bool:
-    return inode_of(settings.directory) == settings.inode
-
-
-def check_in_place(settings: Settings, error: type[SupervisorError] = NotRunning) -> None:
-    if not is_in_place(settings):
-        raise error(why_lost(settings))
-
-
-def why_lost(settings: Settings) -> str:
-    return f"the directory {settings.directory} is gone: it was moved, replaced or deleted"
 
 
 def _join_holders(file: FileIO) -> bool:

@@ -247,8 +247,8 @@ class Log:
     def _mend_tail(self) -> None:
         cursor = self.cursor
         if cursor.torn:
-            with open(paths.beside(self.path, "torn"), "ab", opener=files.private) as aside:
-                aside.write(cursor.torn + b"\n")
+            with open(paths.beside(self.path, "torn"), "ab", 0, opener=files.private) as aside:
+                files.write(aside.fileno(), cursor.torn + b"\n")
             text, serious = losses.in_torn_line(self.reader, cursor.torn)
             losses.report(self.path, Loss(f"{text}, set aside in the .torn file", serious))
             os.ftruncate(self.fd, cursor.size)

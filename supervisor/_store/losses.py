@@ -69,7 +69,7 @@ def report(log: str | Path, loss: Loss) -> None:
             open(paths.beside(log, "lost"), "ab", 0, opener=files.private) as f,
         ):
             files.sync_folder(os.path.dirname(log))
-            f.write(f"{loss.text}\n".encode())
+            files.write(f.fileno(), f"{loss.text}\n".encode())
             files.sync(f.fileno())
 
 

@@ -17,20 +17,18 @@ _KEPT = 64
 
 
 def read(directory: Path, path: str) -> list[str]:
-    if os.access(name := _file(directory, path), os.F_OK):  # Seldom, and each resend asks.
+    if os.access(name := _file(directory, path), os.F_OK):  # Cheaper than a failed `open`.
         with suppress(OSError), open(name, "rb", buffering=0) as file:
             return file.read().decode(errors="replace").split()
     return []
 
 
 def add(directory: Path, path: str, call_id: str) -> None:
-    file = _file(directory, path)
+    latest = [*read(directory, path), call_id][-_KEPT:]
     with suppress(OSError):
-        with open(f"{file}.new", "w", opener=files.private) as draft:
-            draft.write("\n".join([*read(directory, path), call_id][-_KEPT:]))
-        os.replace(f"{file}.new", file)
+        files.replace(_file(directory, path), "\n".join(latest).encode())
 
 
 def _file(directory: Path, path: str) -> str:
-    # Two servers may share a file, since no two calls share an id.
+    # If two servers' checksums collide, no harm is done: no two calls share an id.
     return f"{directory}/{paths.OVERRUNS}-{crc32(path.encode()):08x}"

@@ -52,7 +52,7 @@ def operator_log_file(directory: Path) -> Path:
 
 
 def run_folder(directory: Path) -> Path:
-    """Holds the socket, the lock, and other files that matter only while the tree runs."""
+    """Holds all that is the tree's own, and not one server's: the socket, the lease and so on."""
     return directory / ".supervisor"
 
 
@@ -61,5 +61,4 @@ def lock_file(directory: Path) -> Path:
 
 
 def preload_file(directory: Path) -> Path:
-    """Locked by a new root while it imports, which is before it takes the lock file."""
     return run_folder(directory) / "preload"

@@ -38,7 +38,7 @@ class Gate:
 def paused(directory: Path) -> Iterator[Callable[[], bool]]:
     """Gives a function that tells whether the pause has held so far."""
     path = directory / paths.PAUSE
-    if not path.parent.exists():  # No tree has run here. To make the folder would be to claim it.
+    if not path.parent.exists():  # No tree has run here, and a backup must not make its folder.
         yield lambda: not path.parent.exists()
         return
     draft = path.with_name(f"pause-{ids.random_hex(4)}")

@@ -9,7 +9,7 @@ from typing import cast
 from supervisor._core.spec import Settings, Status
 from supervisor._os import files
 from supervisor._store import paths
-from supervisor._store.lease import is_in_place
+from supervisor._store.directory import is_in_place
 
 LISTED = "listed"  # The identity of a listed child, whose code may change while it stays itself.
 

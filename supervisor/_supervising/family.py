@@ -11,8 +11,8 @@ from supervisor._core.spec import Spec
 from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._store import scanning
+from supervisor._store.directory import is_in_place
 from supervisor._store.index import Entry, Index
-from supervisor._store.lease import is_in_place
 from supervisor._supervising.child import Child
 from supervisor._supervising.supervisor import Supervisor
 from supervisor._supervising.waking import Waking

@@ -45,7 +45,7 @@ class Storm(threading.Thread):
         self._victims, self._interval, self._random = victims, interval, random.Random(seed)
 
     def strike(self, pause: float) -> None:
-        """The pause comes after the aim, or a victim that was awaited would never get to work."""
+        """Aim, pause, kill. Aiming waits for a restart, and the pause lets the victim work."""
         with suppress(NotRunning, UnknownChild, psutil.NoSuchProcess):  # It is down for now.
             victim = psutil.Process(self._aim())
             if not self.over.wait(pause):
