@@ -19,7 +19,7 @@ class CycleFinder:
 
     def __init__(self, path: str, target: str) -> None:
         self._path, self._target = path, target
-        self._waits: object = None
+        self._waits: dict[str, object] = {}
         self._looks: dict[str, int] = {}  # As of the second sighting, when all had begun to wait.
         self._sightings = 0
 
@@ -35,23 +35,32 @@ class CycleFinder:
             activity = chain[path] = await ask(path)
         starting = [own for path, seen in chain.items() for own in _if_starting(path, seen)]
         if activity.waiting.path != self._path:
-            self._waits = None
+            self._waits = {}
         elif self._is_lasting(chain) and self._path < min(chain):
             # If one is starting, wait longer: the one that it calls will most likely let it in.
             is_up = not starting and (await ask(self._path)).is_up
             if is_up or self._sightings > _WHILE_STARTING:
+                self._waits = self._waits if is_up else {}  # A call may have given way to a start.
                 ring = " -> ".join([self._path, *chain, self._path])
                 raise Deadlock(f"servers wait for each other: {ring}")
         return starting
 
+    def is_still_in_cycle(self, target: Activity) -> bool:
+        """After `Deadlock`: whether the target has done nothing but wait since."""
+        return self._waits.get(self._target) == _wait_of(target)
+
     def _is_lasting(self, chain: dict[str, Activity]) -> bool:
-        waits = {path: (seen.pid, seen.waiting.number) for path, seen in chain.items()}
+        waits = {path: _wait_of(seen) for path, seen in chain.items()}
         looks = {path: seen.waiting.looks for path, seen in chain.items()}
         self._sightings, self._waits = self._sightings + 1 if waits == self._waits else 1, waits
         if self._sightings <= 2:
             self._looks = looks
         # Two more, as the next to be reported may have been made already.
         return all(count >= self._looks[path] + 2 for path, count in looks.items())
+
+
+def _wait_of(activity: Activity) -> object:
+    return activity.pid, activity.waiting.number
 
 
 def _if_starting(path: str, activity: Activity) -> list[str]:

@@ -19,10 +19,11 @@ from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
 from supervisor._os import clock
+from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import overruns, paths
-from supervisor.errors import LogGone, SupervisorError, UnknownChild
+from supervisor.errors import Deadlock, LogGone, SupervisorError, UnknownChild
 
 
 class Link:
@@ -113,9 +114,12 @@ class Link:
                 read_at = known if mailbox is not None and isinstance(error, EOFError) else None
                 _close(mailbox)
             except BaseException as error:
-                if isinstance(error, SupervisorError):
-                    error.maybe_applied = call.since is not None or mailbox is not None
                 _close(mailbox)
+                if isinstance(error, SupervisorError):
+                    is_sent = mailbox is not None
+                    if is_sent and watch and isinstance(error, Deadlock):
+                        is_sent = await watch.may_have_begun(call)
+                    error.maybe_applied = call.since is not None or is_sent
                 raise
             watch = watch or _Watch(self, waiter, runtime)
             resends = resends or Resends(call.since)
@@ -163,9 +167,11 @@ class Link:
     async def _send_from_thread(
         self, runtime: context.Runtime, waiter: Waiter, call: Call
     ) -> Reply:
-        call, tell = runtime.thread_call(self.address, call)
+        named, tell = runtime.thread_call(self.address, call, partial(self.send_from, runtime))
+        if isinstance(named, Reply):
+            return named
         try:
-            reply = await self.send(waiter, call)
+            reply = await self.send(waiter, named)
         except Exception as error:
             tell(Reply.of_error(error))
             raise
@@ -245,6 +251,13 @@ class _Watch:
         if mailbox is not None and mailbox.peer != activity.pid:
             self._link.next_nudge = Deadline(0)
             raise EOFError  # It died, but some other process holds its pipe open.
+
+    async def may_have_begun(self, call: Call) -> bool:
+        """In a cycle, once the call's mailbox is closed: a server never begins such a call."""
+        with suppress(*LOST, SupervisorError, NoDescriptor):
+            activity = await self._nudge(self._link.path)
+            return activity.task == call.task or not self._cycles.is_still_in_cycle(activity)
+        return True
 
     async def _nudge(self, path: str) -> Activity:
         """From the top down, as a request to a supervisor that has no process would wait."""

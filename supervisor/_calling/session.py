@@ -44,6 +44,7 @@ class Session:
         self.client = Client(spec, settings, is_guest)
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
         self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
+        self.links_on_demand: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By path.
         self.pool = Pool()
         self.next_nudge = Deadline(0)
         self._token = token or ids.random_hex(8)

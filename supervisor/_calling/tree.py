@@ -169,7 +169,9 @@ class Tree:
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
         spec = child.to_spec(on_demand=True)
         self._session.on_demand[child.target] = spec
-        return Proxy(Link(self._session, spec.name, spec, log_id), cls)
+        link = Link(self._session, spec.name, spec, log_id)
+        self._session.links_on_demand[spec.name] = link
+        return Proxy(link, cls)
 
     def pid(self, child: object = "") -> int:
         """The PID of a child, given by path or proxy, once it is ready. By default, the root's."""
@@ -249,10 +251,10 @@ class Tree:
 
         If it fails again it is still a dead letter, and this does not raise.
         """
-        Link(self._session, letter.holder).call(RETRY, letter.id)
+        self._tell_holder(letter, RETRY)
 
     def discard(self, letter: DeadLetter) -> None:
-        Link(self._session, letter.holder).call(DISCARD, letter.id)
+        self._tell_holder(letter, DISCARD)
 
     def restart(self) -> None:
         """Replace every process, so that this program's code is loaded. All proxies carry on.
@@ -277,6 +279,17 @@ class Tree:
     def stop(self) -> None:
         """End the tree for every program."""
         self._session.stop()
+
+    def _tell_holder(self, letter: DeadLetter, method: str) -> None:
+        known = self._session.links_on_demand.get(letter.holder)
+        link = Link(self._session, letter.holder, known and known.spec, known and known.log_id)
+        try:
+            link.call(method, letter.id)
+        except UnknownChild as error:
+            raise UnknownChild(
+                f"{letter.holder!r} holds this letter, and is unknown just now: "
+                "add that child again, or keep a proxy to it from on_demand"
+            ) from error
 
     def _ask(self, kind: type[messages.Request], path: object) -> Any:
         return self._session.ask(*self._session.about(kind, _check_path(path)))

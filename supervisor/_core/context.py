@@ -56,8 +56,10 @@ class Runtime(Protocol):
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         """Make a call to another server, or give an order, as a step of the running call."""
 
-    def thread_call(self, target: Address, call: Call) -> tuple[Call, Callable[[Reply], None]]:
-        """A call from another thread, as it is to be sent, and a function to give its reply to."""
+    def thread_call(
+        self, target: Address, call: Call, send: Send
+    ) -> tuple[Call | Reply, Callable[[Reply], None]]:
+        """For another thread: the call to send or its old reply, and whom to tell a new reply."""
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         """Another process keeps this one waiting.

@@ -196,6 +196,7 @@ class Activity(NamedTuple):
     pid: int | None = None
     waiting: Waiting = Waiting(None)
     is_up: bool = False  # It has started, and takes calls.
+    task: str = ""  # What it last began.
 
 
 # Between a program and the root, on their channel.

@@ -19,6 +19,7 @@ class Step(NamedTuple):
     method: str
     arguments: str  # A digest.
     since: int = 0  # How far the target's log reached when it was sent.
+    number: int = 0  # Its order among the calls of all threads.
     answer: Answer | None = None  # None: it may have been sent, and nothing more is known.
 
     @classmethod
@@ -34,6 +35,10 @@ class Step(NamedTuple):
     @property
     def may_have_effect(self) -> bool:
         return self.took_effect is not False
+
+    @property
+    def is_open(self) -> bool:
+        return self.may_have_effect and not (self.answer and self.answer.is_final)
 
     def is_like(self, other: "Step") -> bool:
         return self[1:5] == other[1:5]
@@ -55,6 +60,7 @@ class Steps:
         self.steps = in_order
         self.by_threads = {step.id: step for step in by_threads}
         self.place = 0
+        self.next_number = 1 + max((step.number for step in self._all()), default=0)
 
     def save(self) -> Any:
         """As data for JSON."""
@@ -70,6 +76,7 @@ class Steps:
 
     def put(self, at: int, step: Step) -> None:
         """Add a step, or say more about the one that is there."""
+        self.next_number = max(self.next_number, step.number + 1)
         if at == self.BY_THREAD:
             self.by_threads[step.id] = step
             return
@@ -78,17 +85,27 @@ class Steps:
         if step.took_effect and self.next_effect(at + 1) is None:
             del self.steps[at + 1 :]  # These reads were made before it, and are out of date.
 
-    def reopen(self) -> None:
-        """For a call that is resumed: keep only what it must meet again.
+    def is_passed(self, step: Step) -> bool:
+        """Whether the method went on past it to another effect.
 
-        Only the last effect can be taken further. If the method went on past an earlier one, it
-        had caught that one's error, and may have made up for it.
+        If it failed, the method may have caught that and made up for it, so its error must stand.
         """
-        while self.steps and not self.steps[-1].may_have_effect:
+        return any(other.may_have_effect and other.number > step.number for other in self._all())
+
+    def left_open(self) -> Step | None:
+        """One that may yet be finished, but not by resuming the call that made it."""
+        unfinished = (step for step in self._all() if step.is_open and step.took_effect)
+        return next(filter(self.is_passed, unfinished), None)
+
+    def reopen(self) -> None:
+        """For a call that is resumed: keep only what it must meet again."""
+        while self.steps and not self.is_passed(last := self.steps[-1]):
+            if last.may_have_effect:
+                if last.answer and last.is_open:
+                    unheard = last.answer._replace(kind="unheard", data=None)
+                    self.steps[-1] = last._replace(answer=unheard)
+                break
             self.steps.pop()
-        if self.steps and (answer := self.steps[-1].answer) and not answer.is_final:
-            unheard = answer._replace(kind="unheard", data=None)
-            self.steps[-1] = self.steps[-1]._replace(answer=unheard)
 
     def next_effect(self, start: int | None = None) -> int | None:
         """The next step that a run may not leave out."""

@@ -1,13 +1,13 @@
 """The one way through a server: for a call, a cast, a rerun, a resumed call and a parked one."""
 
 from contextlib import suppress
+from functools import partial
 
 from supervisor._core import methods
 from supervisor._core.messages import PARKED
 from supervisor._os.heartbeat import Heartbeat
-from supervisor._serving.inner_calls import own_lack_of_room
 from supervisor._serving.interrupted import Interrupted
-from supervisor._serving.job import Declined, Job
+from supervisor._serving.job import Declined, Job, NoRoom
 from supervisor._serving.journal import Journal
 from supervisor._serving.outcomes import Outcome, Outcomes
 from supervisor._serving.parking import Parking
@@ -75,7 +75,8 @@ class Calls:
             except TooLarge as error:
                 outcome = self._outcomes.raised(job, Declined(error))
             except DiskError as error:
-                no_room = own_lack_of_room(self._journal, job.as_given())
+                has_room = partial(self._journal.log.has_room, self._journal.last_size)
+                no_room = NoRoom.here(self._journal.path, has_room)
                 no_room.__cause__ = error
                 outcome = self._outcomes.raised(job, no_room)
         return outcome

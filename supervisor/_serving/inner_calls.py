@@ -28,7 +28,6 @@ class InnerCalls:
         self._pending, self._steps = pending, pending.steps
         self._journal, self._values, self._home = journal, values, home
         self._steps.place = 0
-        self._by_threads: set[str] = set()  # The ids of those that this run has made.
         self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
 
     def begin(self) -> None:
@@ -51,30 +50,41 @@ class InnerCalls:
         if step.answer is None or (step.answer.kind == "unheard" and step.may_have_effect):
             return self._send(step, call._replace(since=step.since), send)
         self._steps.place += 1
-        with suppress(ValueError):  # Its class may not be loaded in this process.
-            if step.answer.kind == "value":
-                return Reply(0, self._values.decode(step.answer.data))
-            if step.answer.kind == "error":
-                return Reply(0, None, codec.Failure.of(self._values.decode_error(step.answer.data)))
+        if step.is_open and self._pending.intent.attempt:  # It may have been finished by hand.
+            reply = _attempt(send, _question(step), None)
+            if reply.took_effect and reply.failure is None:
+                self._note(at, step._replace(answer=self._answer(reply)))
+                return reply
+        if stored := self._stored_reply(step.answer):
+            return stored
         self.look_up(self._steps.place, way_to)
         return self._ask_again(step, step.answer, wanted, call, send)
 
-    def begin_thread_call(self, target: Address, call: Call) -> Step:
+    def begin_thread_call(self, target: Address, call: Call) -> Step | Reply:
         """Those have no order, so a rerun sends each again, and its target knows it by its id."""
-        self._by_threads.add(call.id)
-        if (step := self._steps.by_threads.get(call.id)) is None or step.took_effect is False:
+        step = self._steps.by_threads.get(call.id)
+        if step and step.answer and step.answer.kind != "unheard" and self._steps.is_passed(step):
+            if stored := self._stored_reply(step.answer):
+                return stored
+            raise _diverged(f"cannot give the error of {step} again, which could not be stored")
+        if step is None or step.took_effect is False:
             step = self._step_for(call.id, target, call)
             self._note(self._steps.BY_THREAD, step, sync=True)
         return step
 
-    def end_thread_call(self, step: Step, reply: Reply) -> None:
+    def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> None:
         """Raises `NoRoom` if the call that started the thread has to wait for room."""
         answer = Answer(step.took_effect or reply.took_effect, "unheard", None)
-        self._note(self._steps.BY_THREAD, step._replace(answer=answer))
-        if reply.lacks_room:
-            self.lacks_room = reply.lacks_room
-            if self._must_wait_for_room():
-                raise NoRoom(reply.lacks_room, tuple)  # Only a rerun can tell when there is room.
+        must_wait = reply.lacks_room and (
+            answer.took_effect is not False or self._must_wait_for_room(apart_from=step.id)
+        )
+        if reply.failure and not must_wait:  # Only what begins after this can make up for it.
+            step, answer = step._replace(number=self._steps.next_number), self._answer(reply, step)
+        if not must_wait or not self._steps.took_effect(apart_from=step.id):
+            self._note(self._steps.BY_THREAD, step._replace(answer=answer))
+        self.lacks_room = reply.lacks_room or self.lacks_room
+        if must_wait:
+            raise _wait_for_room(send, call._replace(since=0), reply)
 
     def attempt_at(self, call_id: str) -> str:
         """Each new attempt at the outer call is one at its inner calls."""
@@ -83,22 +93,17 @@ class InnerCalls:
 
     def check_complete(self, error: BaseException | None) -> None:
         """At the end of a run: raise if it left out a call that took effect."""
-        steps = self._steps
-        self.look_up(steps.place)
-        left_out = [step for step in steps.steps[steps.place :] if step.may_have_effect]
-        if self._pending.intent.attempt:  # A first run need not have waited for its threads.
-            unmade = (steps.by_threads[own] for own in steps.by_threads.keys() - self._by_threads)
-            left_out += [step for step in unmade if step.took_effect]
-        if left_out:
+        self.look_up(self._steps.place)
+        if (at := self._steps.next_effect()) is not None:
             how = f"raised {codec.describe(error)} and so left" if error else "left"
-            raise _diverged(f"{how} out {left_out[0]}")
+            raise _diverged(f"{how} out {self._steps.steps[at]}")
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
         for at, step in enumerate(self._steps.steps[start:], start):
             if step.took_effect is None and step.path and (send := way_to(step) or _way_home(step)):
-                question = Call(step.id, step.method, (), {}, step.since, mode=Mode.LOOK_UP)
-                if (took_effect := _attempt(send, question, None).took_effect) is not None:
+                took_effect = _attempt(send, _question(step), None).took_effect
+                if took_effect is not None:
                     answer = step.answer or Answer(None, "unheard", None, is_final=False)
                     self._note(at, step._replace(answer=answer._replace(took_effect=took_effect)))
 
@@ -114,7 +119,9 @@ class InnerCalls:
     def _step_for(self, step_id: str, target: Address, call: Call) -> Step:
         directory = "" if target.directory == self._home else target.directory
         digest = paths.digest(arguments.spell_exactly(self._values, call.args, call.kwargs))
-        return Step(step_id, directory, target.path, call.method, digest)
+        return Step(
+            step_id, directory, target.path, call.method, digest, 0, self._steps.next_number
+        )
 
     def _ask_anew(self, step: Step, call: Call, send: Send) -> Reply:
         if (ahead := self._steps.next_effect()) is None:
@@ -123,14 +130,14 @@ class InnerCalls:
             except _NotNoted as refused:
                 no_room = refused.error
             if self._steps.took_effect():
-                raise own_lack_of_room(self._journal, call)
+                raise self._own_lack_of_room()
         reply = self._send(step, call._replace(mode=Mode.READ), send)
         if not reply.needs_to_write:
             return reply
         if ahead is not None:
             raise _diverged(f"called {step} where it had called {self._steps.steps[ahead]}")
         if self._must_wait_for_room():
-            raise own_lack_of_room(self._journal, call)
+            raise self._own_lack_of_room()
         self.lacks_room = (self._journal.path,)
         raise no_room
 
@@ -157,7 +164,7 @@ class InnerCalls:
             if not is_noted or seq < step.since:  # An older copy may have replaced that log.
                 step = step._replace(since=seq)
                 if error := self._note(at, step, sync=True):
-                    raise own_lack_of_room(self._journal, call) if is_noted else _NotNoted(error)
+                    raise self._own_lack_of_room() if is_noted else _NotNoted(error)
                 is_noted = True
 
         call = call._replace(id=step.id, attempt=self.attempt_at(step.id))
@@ -169,22 +176,31 @@ class InnerCalls:
         if reply.needs_to_write:
             return reply
         if reply.lacks_room:
-            if reply.took_effect is not False or self._steps.took_effect(apart_from=step.id):
-                resend = call._replace(since=step.since)
-                raise NoRoom(reply.lacks_room, partial(_try_for_room, send, resend, reply))
+            may_have_effect = step.took_effect or reply.took_effect is not False
+            if may_have_effect or self._steps.took_effect(apart_from=step.id):
+                raise _wait_for_room(send, call._replace(since=step.since), reply)
             self.lacks_room = reply.lacks_room
             if self._pending.intent.mode == Mode.DELIVER:
                 self._note(at, step._replace(answer=Answer(False, "unheard", None)))
                 raise NoRoom(reply.lacks_room, tuple)
-        self._note(at, step._replace(answer=self._answer(reply)))
+        self._note(at, step._replace(answer=self._answer(reply, step)))
         self._steps.place = at + 1
         if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
             return reply._replace(value=value)
         return reply
 
-    def _must_wait_for_room(self) -> bool:
+    def _own_lack_of_room(self) -> NoRoom:
+        def has_room() -> bool:
+            with suppress(DiskError):
+                self._journal.note(self._pending, sync=True)
+                return self._journal.log.has_room(0)
+            return False
+
+        return NoRoom.here(self._journal.path, has_room)
+
+    def _must_wait_for_room(self, apart_from: str = "") -> bool:
         """Or else the method gets `DiskError`. In a delivery, that could end as a dead letter."""
-        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect()
+        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect(apart_from)
 
     def _note(self, at: int, step: Step, sync: bool = False) -> DiskError | None:
         try:
@@ -194,10 +210,20 @@ class InnerCalls:
             return error
         return None
 
-    def _answer(self, reply: Reply) -> Answer:
+    def _stored_reply(self, answer: Answer) -> Reply | None:
+        with suppress(ValueError):  # Its class may not be loaded in this process.
+            if answer.kind == "value":
+                return Reply(0, self._values.decode(answer.data))
+            if answer.kind == "error":
+                return Reply(0, None, codec.Failure.of(self._values.decode_error(answer.data)))
+        return None
+
+    def _answer(self, reply: Reply, step: Step | None = None) -> Answer:
+        """What an earlier attempt at the step did stands, whatever came of this one."""
         if reply.needs_to_write:
             return Answer(False, "unstored", None)
-        took_effect, is_final = reply.took_effect, not (reply.letter or reply.took_effect is None)
+        took_effect = (step is not None and step.took_effect) or reply.took_effect
+        is_final = reply.failure is None  # Whether a failure is, its target knows best.
         with suppress(TypeError):
             if reply.failure is None:
                 return Answer(took_effect, "value", self._values.tag(reply.value, unshared=True))
@@ -212,19 +238,22 @@ class _NotNoted(Interruption):
         self.error = error
 
 
-def own_lack_of_room(journal: Journal, call: Call) -> NoRoom:
-    paths, size = (journal.path,), len(call.encode())
-    return NoRoom(paths, lambda: () if journal.log.has_room(size) else paths)
+def _wait_for_room(send: Send, resend: Call, reply: Reply) -> NoRoom:
+    """Only the step is sent again meanwhile, so the method's side effects are not repeated."""
+
+    def who_lacks_it() -> tuple[str, ...]:
+        try:
+            return send(resend, None).lacks_room
+        except Deadlock:  # Its target does the same to this server, which will now let it in.
+            return reply.lacks_room
+        except (SupervisorError, TypeError):  # The rerun will meet that too.
+            return ()
+
+    return NoRoom(reply.lacks_room, who_lacks_it)
 
 
-def _try_for_room(send: Send, call: Call, last: Reply) -> tuple[str, ...]:
-    """Only the step is sent again, so the method's side effects are not repeated meanwhile."""
-    try:
-        return send(call, None).lacks_room
-    except Deadlock:  # Its target does the same to this server, which will now let it in.
-        return last.lacks_room
-    except (SupervisorError, TypeError):  # The rerun will meet that too.
-        return ()
+def _question(step: Step) -> Call:
+    return Call(step.id, step.method, (), {}, step.since, mode=Mode.LOOK_UP)
 
 
 def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | None) -> Reply:

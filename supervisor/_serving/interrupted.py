@@ -12,6 +12,7 @@ from supervisor._serving import call_keys
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.job import Declined, GiveWay, Job, NoRoom
 from supervisor._serving.journal import Journal
+from supervisor._serving.parking import Parking
 from supervisor._serving.repeats import Repeats
 from supervisor._store import overruns
 from supervisor._store.pending import Intent, Pending
@@ -48,6 +49,7 @@ class Interrupted:
 
     def add(self, job: Job, cause: GiveWay | NoRoom) -> None:
         assert job.pending is not None
+        job.pending.put_off += 1
         self._journal.commit()  # Looking for room may send an inner call.
         self.calls.append(
             call := _Call(job.pending, job.request if job.has_arguments else None, cause)
@@ -55,7 +57,7 @@ class Interrupted:
         if isinstance(cause, GiveWay) and job.batch is None:
             call.job = job
 
-    def next_job(self) -> Job | None:
+    def next_job(self, parking: Parking) -> Job | None:
         """A call that may go first, the rerun if it is due, or a call that may read meanwhile."""
         newest, inbox = self.calls[-1], self._inbox
         inbox.read_ahead()
@@ -64,7 +66,7 @@ class Interrupted:
             return job
         if self._is_due(newest):
             return self._rerun(newest)
-        if isinstance(cause, NoRoom) and (job := inbox.take(lambda _: True)):
+        if isinstance(cause, NoRoom) and (job := parking.next_job() or inbox.take(lambda _: True)):
             job.held_up_by, job.is_interrupted = cause, self._is_interrupted(job.call)
             return job
         return None
@@ -79,7 +81,11 @@ class Interrupted:
     def _is_due(self, call: _Call) -> bool:
         if not isinstance(call.cause, NoRoom):
             return call.cause is None or call.waited.elapsed() >= 2 * policy.TICK
-        if not self._inbox.queue and call.waited.elapsed() < _LOOK_FOR_ROOM:
+        # A request is a reason to look at once, unless there has seemed to be room and was none.
+        pause = max(
+            policy.backoff(call.pending.put_off), 0 if self._inbox.queue else _LOOK_FOR_ROOM
+        )
+        if call.waited.elapsed() < pause:
             return False
         call.waited = Deadline()
         return call.cause.is_over()

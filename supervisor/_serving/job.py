@@ -15,7 +15,7 @@ from supervisor._store.pending import Pending
 
 class Job:
     pending: Pending | None = None  # Its inner calls, once it has made one.
-    letter: Fields | None = None  # The dead letter that it resumes.
+    letter: Fields | None = None  # The dead letter, or the refused inner call, that it resumes.
     draft: Draft | None = None  # Its record, once it has something for one.
     doom: BaseException | None = None  # Ends it, even if its method catches this.
     held_up_by: "NoRoom | None" = None  # An earlier call waits for room, so it may only read.
@@ -104,6 +104,10 @@ class NoRoom(Interruption):
 
     def __init__(self, paths: tuple[str, ...], look: Callable[[], tuple[str, ...]]) -> None:
         self.paths, self._look = paths, look
+
+    @classmethod
+    def here(cls, path: str, has_room: Callable[[], bool]) -> "NoRoom":
+        return cls((path,), lambda: () if has_room() else (path,))
 
     def is_over(self) -> bool:
         paths = self._look()

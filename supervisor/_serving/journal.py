@@ -50,6 +50,7 @@ class Journal:
             Bookkeeping()
         )  # Replaced by the one from the log, once that has been replayed.
         self.changes = 0  # Of the server's state.
+        self.last_size = 0  # Of the last record, written or not.
         self.held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
         self.new_casts: list[Fields] = []  # For the courier to take.
         self.delivered: list[str] = []  # Casts that the next record will acknowledge.
@@ -79,6 +80,7 @@ class Journal:
             letter["log"] = os.path.relpath(log.path, self._settings.directory)
         seq, time = log.cursor.seq + 1, clock.now()
         line = draft.line(self._values, seq, time, call_id)
+        self.last_size = len(line)
         if len(line) > codec.MAX_MESSAGE:
             raise codec.too_large("the call's record", line)
         self._gate.wait()

@@ -131,7 +131,7 @@ class ServerLoop:
         if self._batch and self._batch.is_over:
             self._batch = None
         if self._interrupted.calls:
-            job = self._interrupted.next_job()
+            job = self._interrupted.next_job(self._parking)
         elif self._parking.has_calls() and (job := self._parking.next_job()):
             return job
         elif self._batch:

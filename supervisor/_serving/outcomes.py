@@ -119,11 +119,15 @@ class Outcomes:
         self._identify(job, draft)
         if call.attempt:
             draft.fields["attempt"] = call.attempt
-        is_heard = call.mode != Mode.DELIVER and not (job.letter and call.unheard)
+        has_letter = job.letter is not None and "refused" not in job.letter
+        is_heard = call.mode != Mode.DELIVER and not (has_letter and call.unheard)
         is_unfinished = has_effect and not (is_refusal and is_heard)
         if is_unfinished:
             draft.fields.pop("discarded", None)
             draft.fields["letter"] = self._letter(job, error)
+        elif has_effect and call.unheard:
+            # Its caller hears this, but may pass it on to nobody, and will then be resumed.
+            draft.fields["refused"] = self._letter(job, error) | {"refused": True}
         elif not has_effect:
             draft.fields["harmless"] = True  # So its sender keeps the letter, and may send it anew.
         if job.is_retry:
@@ -144,11 +148,14 @@ class Outcomes:
         assert job.pending is not None
         intent, steps, before = job.pending.intent, job.pending.steps, job.letter or {}
         sender = intent.sender or (intent.waiting[-1][1] if intent.waiting else None)
+        cause = codec.describe(error)
+        if step := steps.left_open():
+            cause += f". It went on past {step}: finish that first, unless it was made up for"
         letter = letters.stored(
             {"to": self._path, **intent._asdict()},
             sender=before.get("from", sender),
             holder=self._path,
-            cause=codec.describe(error),
+            cause=cause,
             time=before.get("time", clock.now()),
         )
         letter["inner"] = before.get("inner", sender is not None and intent.mode != Mode.DELIVER)

@@ -1,6 +1,8 @@
 """Knows a call that has come before, by its id or its key: to answer it, or to resume it."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from supervisor._core import methods, resend
 from supervisor._core.draft import outcome_of
@@ -50,8 +52,8 @@ class Repeats:
         fields = record.fields
         letter = self._journal.bookkeeping.letters.get(record.call) if "letter" in fields else None
         is_new_attempt = call.task not in (record.call, fields.get("attempt"))
-        if is_new_attempt and letter and "resume" in letter:
-            return self._overran(call) or _resume(job, letter, call)
+        if is_new_attempt and "resume" in (kept := letter or fields.get("refused", ())):
+            return self._overran(call) or self._resume(job, kept, call)
         has_failed = "error" in fields or "lost" in fields
         if is_new_attempt and call.mode == Mode.DELIVER and has_failed and "letter" not in fields:
             return self._overran(call)  # Its sender kept it as a dead letter, and retries it.
@@ -95,27 +97,32 @@ class Repeats:
         if call.mode == Mode.LOOK_UP:
             return None
         letter = self._journal.bookkeeping.letters.get(call.args[0], {})
-        if "resume" not in letter:
-            return None
-        try:
-            args, kwargs = self._values.decode(letter["arguments"])
-        except (TypeError, ValueError):  # There are none, or the code has lost their class.
+        if "resume" not in letter or self._arguments(letter) is None:
             return None
         job.is_retry = True
-        again = call._replace(method=letter["method"], args=tuple(args), kwargs=kwargs)
-        return self._overran(call) or _resume(job, letter, again._replace(unheard=True))
+        return self._overran(call) or self._resume(job, letter, call._replace(unheard=True))
+
+    def _resume(self, job: Job, letter: Fields, call: Call) -> Outcome | None:
+        """Make the job a new attempt at the letter's call."""
+        # As they were first given: equal ones, as a dict in another order, may lead elsewhere.
+        args, kwargs = self._arguments(letter) or (call.args, call.kwargs)
+        is_cast = letter["resume"]["key"] == [letter["id"]]
+        mode = Mode.DELIVER if is_cast and call.mode == Mode.RUN else call.mode
+        again = call._replace(
+            id=letter["id"], method=letter["method"], attempt=call.task, mode=mode
+        )
+        job.letter = letter
+        job.become(again._replace(args=tuple(args), kwargs=kwargs))
+        return None
+
+    def _arguments(self, letter: Fields) -> Any:
+        """None if there are none, or the code has lost their class."""
+        with suppress(ValueError):
+            return self._values.decode(letter["arguments"])
+        return None
 
     def _overran(self, call: Call) -> Outcome | None:
         path = self._journal.path
         if call.since is not None and call.task in overruns.read(self._directory, path):
             return self._outcomes.error(resend.overran(call.method, path))
         return None
-
-
-def _resume(job: Job, letter: Fields, call: Call) -> Outcome | None:
-    """Make the job a new attempt at the letter's call."""
-    is_cast = letter["resume"]["key"] == [letter["id"]]
-    mode = Mode.DELIVER if is_cast and call.mode == Mode.RUN else call.mode
-    job.letter = letter
-    job.become(call._replace(id=letter["id"], attempt=call.task, mode=mode))
-    return None

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from supervisor._core.draft import Draft, events_of
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import from_json
 from supervisor._core.spec import Spec
-from supervisor._core.steps import Step, Steps
+from supervisor._core.steps import Steps
 from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._os.heartbeat import Heartbeat
@@ -135,6 +135,8 @@ class Runtime:
         is_heard = job.call.mode != Mode.DELIVER and not job.letter
         if error and not (isinstance(error, Refusal) and is_heard):
             inner.look_up(0)  # Its dead letter is to say what it did, and there may be no need.
+        if isinstance(error, NotYet) and job.pending and not job.letter:
+            job.pending.steps.by_threads.clear()  # A pool's thread may have served another call.
         if isinstance(error, NotYet) and job.reached_others:
             bug = RuntimeError("NotYet came after an inner call took effect: raise it before")
             bug.__cause__ = error
@@ -203,7 +205,9 @@ class Runtime:
         send = partial(self._wait_for, target, send)
         return self._step(self._job, target, call, send) if self._job else send(call, None)
 
-    def thread_call(self, target: Address, call: Call) -> tuple[Call, Callable[[Reply], None]]:
+    def thread_call(
+        self, target: Address, call: Call, send: Send
+    ) -> tuple[Call | Reply, Callable[[Reply], None]]:
         """A thread that a call has started gives its calls the same ids in each rerun."""
         with self.journal.lock:
             job = self._job
@@ -221,9 +225,19 @@ class Runtime:
                 since=0 if job.is_rerun else None,
                 sender=self.address.path,
                 attempt=inner.attempt_at(call_id),
+                unheard=job.call.unheard or job.call.mode == Mode.DELIVER,
             )
-            step = inner.begin_thread_call(target, call)
-        return call, partial(self._end_thread_call, job, inner, step)
+            with _dooming(job):
+                step = inner.begin_thread_call(target, call)
+        if isinstance(step, Reply):
+            return step, lambda _: None
+
+        def tell(reply: Reply) -> None:
+            with self.journal.lock, suppress(NoRoom), _dooming(job):
+                if self._inner is inner:  # Or the call has ended without waiting for its thread.
+                    inner.end_thread_call(step, call, send, reply)
+
+        return call, tell
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         if self._background is not None and not self._waits_abroad:
@@ -250,27 +264,13 @@ class Runtime:
 
     def _step(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
         job.check_doom()
-        try:
+        with _dooming(job):
             if job.only_reads:
                 _check_read(job, reply := send(call._replace(mode=Mode.READ), None))
                 return reply
             if job.pending and job.pending.has_died:
                 send = partial(self._send_when_known, target, send)
             return self._inner_calls(job).call(target, call, send)
-        except Diverged as error:
-            job.doom = Declined(error)
-            raise
-        except Interruption as error:
-            job.doom = error
-            raise
-
-    def _end_thread_call(self, job: Job, inner: InnerCalls, step: Step, reply: Reply) -> None:
-        with self.journal.lock:
-            if self._inner is inner:  # Or the call has ended without waiting for its thread.
-                try:
-                    inner.end_thread_call(step, reply)
-                except NoRoom as no_room:
-                    job.doom = no_room
 
     def _send_when_known(
         self, target: Address, send: Send, call: Call, before_sending: Callable[[int], None] | None
@@ -295,7 +295,9 @@ class Runtime:
     def _inner_calls(self, job: Job) -> InnerCalls:
         with self.journal.lock:
             if self._inner is None:
-                job.is_rerun = bool(job.pending or job.letter) or job.call.since is not None
+                job.is_rerun = (
+                    bool(job.pending or job.letter or job.was_parked) or job.call.since is not None
+                )
                 job.pending = job.pending or self._new_pending(job)
                 self._thread_calls.clear()
                 home = self.address.directory
@@ -331,6 +333,16 @@ class Runtime:
             call.unheard,
         )
         return Pending(intent, steps)
+
+
+@contextmanager
+def _dooming(job: Job) -> Iterator[None]:
+    """These end the job, even if its method catches them."""
+    try:
+        yield
+    except (Diverged, Interruption) as error:
+        job.doom = Declined(error) if isinstance(error, Diverged) else error
+        raise
 
 
 def _check_read(job: Job, reply: Reply) -> None:

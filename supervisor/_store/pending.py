@@ -46,6 +46,7 @@ class Pending:
         self.reruns: list[float] = []  # When each began, since a step last took effect.
         self.is_in_file = False  # At all,
         self.is_up_to_date = False  # and with all that is known of it.
+        self.put_off = 0  # How often it has had to wait, in this process.
         self.has_died = False  # It was read back by a later process.
 
     def put(self, at: int, step: Step) -> Fields:

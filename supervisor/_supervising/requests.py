@@ -127,7 +127,9 @@ class Requests:
         if child.spec.kind == "server":
             process.post(Signal.NUDGE)
             child.notify()  # Its channel may have been full.
-        self.answer(pipe, Activity(process.pid, process.waiting, process.ready))
+        self.answer(
+            pipe, Activity(process.pid, process.waiting, process.ready, process.heartbeat.task)
+        )
 
     def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None

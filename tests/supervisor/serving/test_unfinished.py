@@ -1,6 +1,8 @@
 """A call that has had an effect elsewhere either ends properly, or is kept and can be resumed."""
 
+import gc
 import json
+import resource
 import subprocess
 import sys
 import time
@@ -9,11 +11,20 @@ from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
+import psutil
 import pytest
 
 from supervisor.calls import once
-from supervisor.errors import DiskError, NotRunning, StartError, Unanswered
-from supervisor.server import Refusal, Server, cast, cast_after
+from supervisor.errors import (
+    Deadlock,
+    DiskError,
+    NotRunning,
+    StartError,
+    SupervisorError,
+    Unanswered,
+    UnknownChild,
+)
+from supervisor.server import NotYet, Refusal, Server, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import Account, pause
 from tests.helpers import child, let_pass, log_lines, wait_until
@@ -68,6 +79,7 @@ class Teller(Server):
         return self.moves
 
     def move_by_threads(self, cents):
+        note(self.tree.directory / "runs", self.name)
         with ThreadPoolExecutor(1) as thread:
             thread.submit(self.tree.proxy("a").withdraw, cents).result()
             thread.submit(self.tree.proxy("b").deposit, cents).result()
@@ -89,6 +101,44 @@ class Teller(Server):
         except NotRunning:
             self.tree.proxy("a").deposit(30)
         trouble(self, self.name)
+
+    def move_or_refund_by_threads(self):
+        with ThreadPoolExecutor(1) as thread:
+            self.tree.proxy("a").withdraw(30)
+            if thread.submit(self.tree.proxy("b").deposit, 30).exception():
+                thread.submit(self.tree.proxy("a").deposit, 30).result()
+        trouble(self, self.name)
+
+    def move_or_refund_by_a_thread(self):
+        self.tree.proxy("a").withdraw(30)
+        try:
+            self.tree.proxy("b").deposit(30)
+        except Refusal:
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(self.tree.proxy("a").deposit, 30).result()
+        trouble(self, self.name)
+
+    def move_and_tell(self):
+        try:
+            self.tree.proxy("teller").move(30)
+        finally:
+            self.tree.proxy("c").attach("tried")
+
+    def move_or_complain(self):
+        try:
+            self.tree.proxy("teller").move(30)
+        except SupervisorError as error:
+            raise RuntimeError("it failed") from error
+
+    def pay_each(self, amounts):
+        for name, cents in amounts.items():
+            self.tree.proxy(name).deposit(cents)
+
+    def move_and_keep(self, size):
+        self.move(30), self.emit("x" * size)
+
+    def wait(self, seconds):
+        raise NotYet(seconds)
 
     def count(self):
         return self.moves
@@ -397,6 +447,92 @@ def test_two_servers_that_wait_for_each_others_room_both_finish(tree, faults, di
     assert (tree.proxy("c").balance(), tree.dead_letters()) == (102, [])
 
 
+def test_a_retry_that_is_held_up_forgets_no_effect(tree, teller, faults):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(RuntimeError):
+        tree.proxy("front").move_or_complain()
+    mend()
+    with faults.disk_full(tree.proxy("c")):
+        with pytest.raises(DiskError):
+            teller.pay_each({"a": 0, "c": 1})
+        with pytest.raises(DiskError):
+            tree.retry(tree.dead_letters()[-1])
+    wait_until(lambda: not tree.dead_letters())
+    assert balances(tree) == (70, 130)
+
+
+@pytest.mark.parametrize("method", ["move_or_refund_by_threads", "move_or_refund_by_a_thread"])
+def test_a_refusal_that_a_thread_met_or_made_up_for_stays_one(tree, teller, method):
+    mend_b, mend_teller = cause(tree, "b", "refuse"), cause(tree, "teller", "bug")
+    with pytest.raises(KeyError):
+        getattr(teller, method)()
+    mend_b(), mend_teller(), tree.retry(*tree.dead_letters())
+    assert (balances(tree), tree.dead_letters()) == ((100, 100), [])
+
+
+def test_a_key_resumes_a_call_with_its_arguments_as_they_were_first_given(tree, teller):
+    mend = cause(tree, "b", "stop")
+    with once("key"), pytest.raises(NotRunning):
+        teller.pay_each({"a": 1, "b": 2})
+    mend()
+    with once("key"):
+        teller.pay_each({"b": 2, "a": 1})
+    assert (balances(tree), tree.dead_letters()) == ((101, 102), [])
+
+
+def test_a_cast_that_is_refused_halfway_down_a_chain_is_one_letter(tree, faults):
+    mend = cause(tree, "b", "refuse")
+    tree.proxy("front").order("front", "relay", "tellers/x", "teller"), faults.settle(tree)
+    for _ in range(2):
+        [letter] = tree.dead_letters()
+        tree.retry(letter)
+    mend(), tree.retry(letter)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_call_that_went_on_past_an_unfinished_one_says_so_and_ends_after_it(tree):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        tree.proxy("front").move_and_tell()
+    inner, outer = tree.dead_letters()
+    assert "went on past move() on 'teller'" in outer.cause
+    mend(), tree.retry(outer)
+    assert (balances(tree), len(tree.dead_letters())) == ((70, 100), 2)
+    tree.retry(inner), tree.retry(outer)
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_a_thread_that_meets_a_full_disk_holds_up_no_read_and_no_parked_call(tree, teller, faults):
+    with faults.disk_full(tree.proxy("b")):
+        with pytest.raises(DiskError, match="may have taken effect"):
+            teller.move_by_threads(30)
+        with pytest.raises(NotYet):
+            teller.wait(0.5)
+        assert (teller.count(), notes(tree.directory / "runs")) == (0, ["teller"])
+    wait_until(lambda: balances(tree) == (70, 130))
+
+
+def test_a_large_record_waits_for_all_the_room_that_it_needs(spec, tmp_path):
+    with spec.start(tmp_path) as tree:
+        teller, process = tree.proxy("teller"), psutil.Process(tree.pid("teller"))
+        process.rlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+        with pytest.raises(DiskError, match="may have taken effect"):
+            teller.move_and_keep(200_000)
+        assert (teller.count(), teller.count(), notes(tmp_path / "runs")) == (0, 0, ["teller"])
+        process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert (teller.count(), balances(tree)) == (2, (70, 130))
+
+
+def test_the_letter_of_a_server_on_demand_needs_only_a_proxy(tree):
+    half_move(tree, tree.on_demand(child := Child("extra", Teller)))
+    tree.sleep_child("extra"), gc.collect()
+    with pytest.raises(UnknownChild, match="on_demand"):
+        tree.retry(*tree.dead_letters())
+    extra = tree.on_demand(child)
+    tree.retry(*tree.dead_letters())
+    assert (balances(tree), extra.count()) == ((70, 130), 1)
+
+
 class Partner(Server):
     def ask(self, path, *args):
         return len(self.tree.proxy(path).answer(*args))
@@ -408,6 +544,19 @@ class Partner(Server):
     def greet(self, path):
         Path(self.tree.directory / "greeting").touch()
         return self.tree.proxy(path).name()
+
+    def meet(self, path, diary=None):
+        if diary:
+            note(diary, "here"), wait_until(lambda: len(notes(diary)) == 2)
+        self.tree.proxy(path).name()
+
+    def hand_over(self, diary):
+        self.pool = ThreadPoolExecutor(1)
+        self.pool.submit(lambda: (pause(diary), self.tree.proxy("c").deposit(1), note(diary, "ok")))
+
+    def wait(self, diary):
+        note(diary, "go"), wait_until(lambda: "ok" in notes(diary))
+        raise NotYet(0)
 
     def name(self):
         return "me"
@@ -426,3 +575,21 @@ def test_a_server_whose_answer_was_sent_is_not_taken_to_wait(supervised, faults,
         let_pass(1.2)
         faults.thaw()
         assert (asking.result(), greeting.result()) == (size, "me")
+
+
+def test_a_deadlock_in_which_nothing_was_done_leaves_no_letter(supervised, diary):
+    tree = supervised(Supervisor([Child("a", Partner), Child("b", Partner)]))
+    a, b = tree.proxy("a"), tree.proxy("b")
+    a.meet("b"), b.meet("a")
+    with ThreadPoolExecutor(2) as threads:
+        calls = threads.submit(a.meet, "b", diary), threads.submit(b.meet, "a", diary)
+    assert [type(call.exception()) for call in calls] == [Deadlock, type(None)]
+    assert (calls[0].exception().maybe_applied, tree.dead_letters()) == (False, [])
+
+
+def test_a_workers_call_does_not_make_a_bug_of_another_calls_wait(supervised, diary):
+    tree = supervised(Supervisor([Child("a", Partner), Child("c", Account)]))
+    tree.proxy("a").hand_over(diary)
+    with pytest.raises(NotYet):
+        tree.proxy("a").wait(diary)
+    assert (tree.proxy("c").balance(), tree.dead_letters()) == (1, [])
