@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak pictures
+.PHONY: demo test lint simulate bench soak pictures
 
 demo: .venv/.product
 	@$(BIN)/scorecards demo
@@ -14,6 +14,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+simulate: .venv/.dev
+	$(BIN)/python -m tests.simulation
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks

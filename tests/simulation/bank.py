@@ -1,0 +1,134 @@
+"""The servers. Each effect is one event, with a tag that no other has.
+
+A part of the work "t7" is tagged "t7/take". A receipt, which is what a server answers, names the
+server, how many events it has, and the tag of the last.
+"""
+
+from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after
+from supervisor.tree import Child, Family, Supervisor
+
+LISTED, MEMBERS = ["teller", "ann"], ["bank/tess", "bank/bo", "bank/cy"]
+TELLERS, ACCOUNTS = ["teller", "bank/tess"], ["ann", "bank/bo", "bank/cy"]
+
+world = None  # The one that is running.
+
+
+class Bug(Exception):
+    pass
+
+
+class Account(Server):
+    """A teller is an account too, which is asked to move the money of others."""
+
+    def __init__(self, name):
+        self.path = name if name in LISTED else f"bank/{name}"
+        self.count, self.last, self.is_closed, self.timers = 0, None, False, []
+
+    def apply(self, event):
+        self.count, self.last = self.count + 1, event["tag"]
+        self.is_closed = event.get("closed", self.is_closed)
+        if "timer" in event:
+            self.timers = [*self.timers[-2:], [event["timer"], event["casts"][0]]]
+
+    def snapshot(self):
+        return [self.count, self.last, self.is_closed, self.timers]
+
+    def restore(self, state):
+        self.count, self.last, self.is_closed, self.timers = state
+
+    def read(self, hearsay=None):
+        if hearsay:
+            world.history.receipts.append(hearsay)
+        return [self.path, self.count, self.last]
+
+    def add(self, tag, amount):
+        if self.is_closed:
+            world.history.failed.add(tag)
+            raise Refusal("closed")
+        return self._do(tag, amount)
+
+    def refund(self, tag, amount):
+        return self._do(tag, amount)
+
+    def set_closed(self, tag, closed):
+        return self._do(tag, closed=closed)
+
+    def claim(self, tag):
+        if self.count % 3:
+            raise NotYet(0.05)
+        return self._do(tag)
+
+    # Inner calls.
+
+    def audit(self, tag, account):
+        """It has no effect, but tells another server of this one's state."""
+        return self._at(account).read(hearsay=self.read())
+
+    def pay(self, tag, payee, amount):
+        """Its event comes first, and so has to be undone if the inner call fails."""
+        receipt = self._do(tag, -amount)
+        self._at(payee).add(f"{tag}/give", amount)
+        return receipt
+
+    def move(self, tag, payer, payee, amount):
+        taken = self._at(payer).add(f"{tag}/take", -amount)
+        self._may_fail(tag)
+        try:
+            given = self._at(payee).add(f"{tag}/give", amount)
+        except Refusal:
+            self._at(payer).refund(f"{tag}/refund", amount)
+            raise Refusal("refunded") from None
+        return self._do(tag, receipts=[taken, given])
+
+    def push(self, tag, payer, payee):
+        """It makes up for nothing, so it is only ever cast. What it moves depends on a read."""
+        seen = self._at(payer).read()
+        taken = self._at(payer).add(f"{tag}/take", -seen[1] - 1)
+        given = self._at(payee).add(f"{tag}/give", seen[1] + 1)
+        return self._do(tag, receipts=[seen, taken, given])
+
+    def relay(self, tag, teller, *transfer):
+        return self._do(tag, receipts=[self._at(teller).move(f"{tag}/move", *transfer)])
+
+    # Casts and timers.
+
+    def order(self, tag, teller, payer, payee):
+        cast(self._at(teller).push, f"{tag}/push", payer, payee)
+        return self._do(tag, casts=[f"{tag}/push"])
+
+    def send(self, tag, payee, count):
+        tags = [f"{tag}/{number}" for number in range(count)]
+        for each in tags:
+            cast(self._at(payee).add, each, 1)
+        return self._do(tag, -count, casts=tags, to=payee)
+
+    def remind(self, tag, whom, seconds):
+        due = world.kernel.now() + seconds
+        timer = cast_after(seconds, self._at(whom).add, f"{tag}/ring", 0)
+        return self._do(tag, casts=[f"{tag}/ring"], to=whom, due=due, timer=timer)
+
+    def forget(self, tag):
+        if not self.timers:
+            raise Refusal("no timer")
+        timer, ring = self.timers[-1]
+        cancel(timer)
+        return self._do(tag, cancels=ring)
+
+    def _at(self, path):
+        return self if path == self.path else self.tree.proxy(path)
+
+    def _do(self, tag, amount=0, **more):
+        clock = {"now": world.kernel.now(), "latest": world.kernel.latest()}
+        self.emit({"tag": tag, "amount": amount, **more, **clock})
+        self._may_fail(tag)
+        return self.read()
+
+    def _may_fail(self, tag):
+        if world.faults.has_bug():
+            world.history.failed.add(tag)
+            raise Bug(tag)
+
+
+def spec():
+    listed = [Child(name, Account, (name,)) for name in LISTED]
+    return Supervisor([*listed, Family("bank", Account)]).to_spec()

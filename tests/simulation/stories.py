@@ -1,0 +1,62 @@
+"""A run with a script in place of chance. What a seed does changes with the code; this does not."""
+
+from functools import partial
+
+from supervisor._calling import tree as trees
+from supervisor._os import clock
+from tests.simulation.bank import LISTED
+from tests.simulation.faults import Faults
+from tests.simulation.programs import Work
+from tests.simulation.world import World
+
+
+def play(calls, *cues, seeds=8):
+    """Make the calls, and then cut the power. Each seed has the cuts lose other things.
+
+    A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
+    are awaited in order.
+    """
+    for seed in range(seeds):
+        world = World(seed, partial(_Script, calls, cues))
+        try:
+            world.run()
+        except Exception:
+            print(world.trace())
+            raise
+
+
+class _Script(Faults):
+    programs = ()
+
+    def __init__(self, calls, cues, world):
+        super().__init__(world)
+        self._calls, self._cues, self._budget = calls, list(cues), float("inf")
+        self._kernel.steps_to_interrupt = float("inf")
+        self._kernel.spawn("caller", "caller", self._call)
+
+    def end(self):
+        assert not self._cues, "this step never came"
+        if not self.counts["power_cut"]:
+            self._world.reboot()
+
+    def _call(self):
+        tree = trees.this_tree()
+        for path in LISTED:
+            tree.pid(path)
+        clock.sleep(0.1)  # The family has built its index.
+        self._kernel.steps_to_interrupt = 0
+        for path, method, *args in self._calls:
+            self._world.callers.call(tree.proxy(path), Work(args[0], path, method, tuple(args)))
+        self.are_on = False
+
+    def count(self, kind, *details):
+        super().count(kind, *details)
+        self.are_on = kind != "power_cut"
+
+    def _strike(self, process, act):
+        if self.are_on and self._cues and self._cues[0][0] == " ".join((process.name, *act)):
+            for fault in self._cues.pop(0)[1:]:
+                getattr(self, f"_{fault}")(process)
+
+    def _victim(self, process, *roles):
+        return process

@@ -1,0 +1,111 @@
+"""One run: callers work through a storm of faults, all comes to rest, and the oracle judges."""
+
+import gc
+import tempfile
+from collections import Counter
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from random import Random
+
+from supervisor._os import clock
+from supervisor._store import backup
+from supervisor.errors import SupervisorError
+from tests.simulation import bank, oracle, programs, seams, stand_ins
+from tests.simulation.disk import Disk
+from tests.simulation.faults import Faults
+from tests.simulation.kernel import Kernel
+
+PATIENCE = 30  # Simulated seconds, for all work to end once the faults have.
+# Errors name their files, and logs hold errors. So the path must be the same in every run.
+MOUNT = Path("/proc/self/cwd/disk")
+TREE = MOUNT / "tree"
+SPEC = bank.spec()
+
+
+class World:
+    def __init__(self, seed, faults=Faults):
+        self.kernel = Kernel(Random(seed))
+        self.disk = Disk(self.kernel, str(MOUNT))
+        self.faults = faults(self)
+        self.history = oracle.History()
+        self.callers = programs.Callers(self)
+        self.directory, self.root = TREE, None
+        self.work = Counter()
+        self._backups = []  # Each with the receipts that were given before it began.
+        self._backup_numbers = count(1)
+
+    def run(self):
+        """Raises if anything is amiss."""
+        with self._installed():
+            self._open()
+            self.kernel.run(until=lambda: not self.faults.are_on)
+            self.faults.end()
+            self._judge()
+            for directory, receipts in self._backups:
+                self.directory, self.history.receipts = directory, receipts
+                self.faults.count("backup", "is opened:", self.directory.name)
+                self.history.denied.clear()  # It may hold a call that was denied only later.
+                self._open()
+                self._judge()
+
+    def trace(self):
+        return "\n".join(
+            f"{time:10.6f} {who:12} {' '.join(map(str, words))}"
+            for time, who, words in self.kernel.trace
+        )
+
+    @contextmanager
+    def _installed(self):
+        """In the block, the product lives in this world."""
+        with ExitStack() as stack:
+            stack.enter_context(
+                chdir(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
+            )
+            self.disk.restore({TREE.name: {}})
+            gc.disable()  # Or it would close sockets at moments that no seed has chosen.
+            stack.callback(gc.enable)
+            stack.enter_context(seams.installed(self))
+            stack.callback(self.kernel.kill_all)
+            yield
+
+    def reboot(self):
+        self.kernel.kill_all()
+        self.disk.cut_power()
+        self._open()
+
+    def start_program(self, role):
+        operate = partial(programs.operate, self)
+        main = {"caller": self.callers.run, "operator": operate, "backup": self._back_up}[role]
+        process = self.kernel.spawn(role, role, main)
+        process.name = f"{role}-{process.pid % 1000}"
+
+    def _open(self):
+        self.root = stand_ins.Root(self.kernel, SPEC, self.directory)
+        if self.faults.are_on:
+            for role in self.faults.programs:
+                self.start_program(role)
+
+    def _back_up(self):
+        target, receipts = MOUNT / f"backup-{next(self._backup_numbers)}", [*self.history.receipts]
+        with suppress(OSError, SupervisorError):
+            backup.back_up(TREE, target)
+            self.kernel.note("has made", target.name)
+            self._backups.append((target, receipts))
+
+    def _judge(self):
+        """Let all work end, and judge the logs as a last power cut leaves them."""
+        kernel = self.kernel
+        closer = kernel.spawn("closer", "closer", partial(programs.close_the_books, self))
+        alarm = kernel.spawn("alarm", "alarm", partial(clock.sleep, PATIENCE))
+        kernel.run(until=lambda: closer.is_doomed or alarm.is_doomed)
+        has_ended = closer.is_doomed
+        kernel.kill_all()
+        self.disk.cut_power()
+        books = oracle.Books(self.directory)
+        oracle.check(books, self.history)
+        if not has_ended:
+            raise oracle.Violation("all_work_ends: a caller still waits, or a dead letter stays")
+        if self.directory == TREE:
+            self.work.update(events=len(books.all), dead_letters=len(books.causes))
