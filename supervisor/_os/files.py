@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from supervisor._core.codec import MAX_MESSAGE
 from supervisor._os import ids
 from supervisor._os.deadline import Deadline
 
@@ -29,6 +30,8 @@ else:
         fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
 
 
+_MOST_UNSYNCED = 2 * MAX_MESSAGE
+
 # For a descriptor that its process keeps, and that only its death may close.
 keep_open: Callable[[str, int], int] = os.open
 close: Callable[[int], None] = os.close
@@ -39,6 +42,24 @@ def write(fd: int, data: bytes, offset: int | None = None) -> None:
     while data:
         written = os.write(fd, data) if offset is None else os.pwrite(fd, data, offset)
         data, offset = data[written:], None if offset is None else offset + written
+
+
+def sync_or_write_again(fd: int) -> None:
+    """`sync` for a file that is used again if that fails. The descriptor must be readable.
+
+    After a failure Linux takes the pages for written, so that the next sync, in any process, would
+    succeed without them. Of a long file, only the header and the end can have been unsynced.
+    """
+    try:
+        sync(fd)
+    except OSError:
+        flags, size = fcntl.fcntl(fd, fcntl.F_GETFL), os.fstat(fd).st_size
+        fcntl.fcntl(fd, fcntl.F_SETFL, flags & ~os.O_APPEND)  # Or the offset would be ignored.
+        with suppress(OSError):
+            for start in {0, max(0, size - _MOST_UNSYNCED)}:
+                write(fd, os.pread(fd, _MOST_UNSYNCED, start), start)
+        fcntl.fcntl(fd, fcntl.F_SETFL, flags)
+        raise
 
 
 def replace(path: str | Path, data: bytes) -> None:

@@ -154,7 +154,7 @@ class Log:
                     raise LogUnsafe(f"{self.path} was replaced or removed")
                 upgraded = records.upgrade_header(header, version)
                 files.write(file.fileno(), upgraded, sum(map(len, before)))
-                files.sync(file.fileno())
+                files.sync_or_write_again(file.fileno())
         except OSError as error:
             self._check_name()
             raise disk_error(f"cannot write {self.path}", error, maybe_applied=False) from None
@@ -168,7 +168,6 @@ class Log:
         try:
             self.flush_to_disk()
         except OSError as error:
-            # The kernel may have dropped the pages, and yet a second sync would succeed.
             with suppress(OSError):
                 os.ftruncate(self.fd, self.synced_size)
             raise disk_error(f"cannot sync {self.path}", error, maybe_applied=True) from None
@@ -187,7 +186,7 @@ class Log:
         files.write(self.fd, data)
 
     def flush_to_disk(self) -> None:
-        files.sync(self.fd)
+        files.sync_or_write_again(self.fd)
 
     def newest_first(self) -> Iterator[bytes]:
         """The line of each record, unchecked, from the last back to the first."""

@@ -1,0 +1,25 @@
+"""What the simulation has found, each cut down to the steps that matter."""
+
+import sys
+
+import pytest
+
+from tests.simulation.stories import play
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and /dev/shm")
+
+MOVE = ("teller", "move", "t", "ann", "bank/bo", 30)
+LONG = ("ann", "add", "t" * 2000, 0)  # Its record fills several sectors.
+
+
+def test_a_record_survives_a_failed_sync_in_the_start_that_replays_it():
+    play([LONG], ("ann syncs ann.jsonl", "kill_server"), ("ann syncs ann.jsonl", "failed_sync"))
+
+
+def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_process():
+    play(
+        [LONG, ("ann", "send", "u", "teller", 1)],
+        ("ann syncs ann.jsonl",),
+        ("ann syncs ann.jsonl", "failed_sync"),
+        ("ann sends", "kill_server"),
+    )
