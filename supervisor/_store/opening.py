@@ -40,6 +40,7 @@ def _open(path: str, create: bool, member: str | None, witnesses: Witnesses | No
         locks.lock_log(fd, path)
         if witnesses is not None and not has_existed:
             with suppress(OSError):  # On a full disk, the next start tries again.
+                files.sync_folder(folder)  # Or a power cut could leave the witness and no log.
                 witnesses.record(path)
     return fd
 

@@ -23,3 +23,7 @@ def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_proc
         ("ann syncs ann.jsonl", "failed_sync"),
         ("ann sends", "kill_server"),
     )
+
+
+def test_a_power_cut_leaves_no_witness_of_a_log_that_it_undoes():
+    play([("bank/bo", "add", "t", 0)], ("bank/bo syncs the folder bank", "power_cut"), seeds=16)

@@ -180,7 +180,8 @@ with Supervisor([Child("a", Rogue)]).start({str(tmp_path / "state")!r}) as tree:
         for lines in map(notes, tmp_path.glob("trace.*"))
         if any(re.match(r"flock.*jsonl", line) for line in lines)
     ]
-    assert sorted(stories) == [["sync", "reply"], ["sync", "sync folder", "write", "sync", "reply"]]
+    first = ["sync folder", "sync", "sync folder", "write", "sync", "reply"]
+    assert sorted(stories) == [["sync", "reply"], first]
 
 
 def test_a_transfer_with_kills_on_both_sides_doubles_no_deposit(tree, a, faults, crash_point):
