@@ -92,6 +92,13 @@ def make_folder(folder: str | Path) -> None:
         sync_folder(parent)
 
 
+def prepare_folder_of(path: str) -> None:
+    """Before making a file that must last. Whoever made its folder may have died before a sync."""
+    if not os.path.exists(path):
+        make_folder(folder := os.path.dirname(path))
+        sync_folder(os.path.dirname(folder))
+
+
 def private(path: str | Path, flags: int) -> int:
     """An `opener` for files that only their owner may read."""
     return os.open(path, flags, 0o600)

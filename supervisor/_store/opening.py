@@ -26,7 +26,7 @@ def open_locked(path: str, create: bool, member: str | None, witnesses: Witnesse
 def _open(path: str, create: bool, member: str | None, witnesses: Witnesses | None) -> int:
     folder = os.path.dirname(path)
     if create:
-        files.make_folder(folder)
+        files.prepare_folder_of(path)
     with locks.lock_folder(folder, shared=True):
         has_existed = witnesses is not None and witnesses.has_existed(path)
         if create and not os.path.exists(path):
@@ -48,7 +48,7 @@ def _open(path: str, create: bool, member: str | None, witnesses: Witnesses | No
 def _create(path: str, member: str | None) -> None:
     """Make a log appear with its header or not at all, so that an empty one is always damage."""
     log_id = ids.random_hex(16)
-    folder, draft = os.path.dirname(path), f"{path}.{log_id}"
+    draft = f"{path}.{log_id}"
     fd = files.private(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     try:
         files.write(fd, records.encode_header(log_id, clock.now(), member))
@@ -58,5 +58,3 @@ def _create(path: str, member: str | None) -> None:
     finally:
         os.close(fd)
         os.unlink(draft)
-    # Whoever made the folder may have died before syncing it.
-    files.sync_folder(os.path.dirname(folder))

@@ -146,7 +146,7 @@ class PendingFile:
 
     def _open(self) -> int:
         if self._fd is None:
-            files.make_folder(os.path.dirname(self._path))
+            files.prepare_folder_of(self._path)
             os.close(files.private(self._path, os.O_WRONLY | os.O_CREAT))
             files.sync_folder(os.path.dirname(self._path))
             self._fd = files.keep_open(self._path, os.O_WRONLY)

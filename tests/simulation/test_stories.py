@@ -27,3 +27,12 @@ def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_proc
 
 def test_a_power_cut_leaves_no_witness_of_a_log_that_it_undoes():
     play([("bank/bo", "add", "t", 0)], ("bank/bo syncs the folder bank", "power_cut"), seeds=16)
+
+
+def test_a_folder_whose_maker_died_is_synced_before_a_note_goes_into_it():
+    play(
+        [("ann", "add", "first", 0), ("bank/tess", *MOVE[1:])],
+        ("bank/tess syncs the folder tree", "kill_server"),
+        ("ann writes ann.jsonl",),
+        ("bank/tess writes tess.pending", "power_cut"),
+    )
