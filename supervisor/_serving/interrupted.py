@@ -39,7 +39,7 @@ class Interrupted:
     def load(self, repeats: Repeats) -> None:
         """Those that an earlier process left."""
         journal = self._journal
-        for pending in journal.pending_file.read():
+        for pending in journal.pending_file.take_over():
             intent = pending.intent
             is_stale = intent.log_id not in ("", journal.log.cursor.log_id)  # A member had none.
             if is_stale or repeats.find("call", intent.id, intent.seq):

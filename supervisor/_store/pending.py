@@ -83,6 +83,13 @@ class PendingFile:
         self._end = self._synced_end = self._end * bool(self._open_calls)
         return list(self._open_calls.values())
 
+    def take_over(self) -> list[Pending]:
+        """`read` for the next writer. The last may have died between a write and its sync."""
+        calls = self.read()
+        with suppress(FileNotFoundError), open(self._path, "r+b", buffering=0) as file:
+            files.sync_or_write_again(file.fileno())
+        return calls
+
     def note(self, call: Pending, news: Fields | None, *, sync: bool) -> None:
         """Write what is new about a call, or if the file lacks more than that, all of it."""
         self._open_calls[call.intent.task] = call
@@ -132,7 +139,7 @@ class PendingFile:
 
     def _sync(self) -> None:
         try:
-            files.sync(self._open())
+            files.sync_or_write_again(self._open())
         except OSError:
             self._rewind()
             raise
@@ -149,7 +156,7 @@ class PendingFile:
             files.prepare_folder_of(self._path)
             os.close(files.private(self._path, os.O_WRONLY | os.O_CREAT))
             files.sync_folder(os.path.dirname(self._path))
-            self._fd = files.keep_open(self._path, os.O_WRONLY)
+            self._fd = files.keep_open(self._path, os.O_RDWR)
         return self._fd
 
     def write_at(self, fd: int, data: bytes, offset: int) -> None:

@@ -36,3 +36,22 @@ def test_a_folder_whose_maker_died_is_synced_before_a_note_goes_into_it():
         ("ann writes ann.jsonl",),
         ("bank/tess writes tess.pending", "power_cut"),
     )
+
+
+def test_a_note_that_a_killed_server_had_not_synced_is_synced_before_its_call_is_sent():
+    play(
+        [MOVE],
+        ("teller syncs teller.pending", "kill_server"),
+        ("ann writes ann.jsonl",),
+        ("teller writes teller.pending", "power_cut"),
+    )
+
+
+def test_a_note_whose_sync_failed_is_not_taken_for_synced_by_the_next_process():
+    play(
+        [MOVE],
+        ("teller syncs teller.pending", "failed_sync"),
+        ("teller sends", "kill_server"),
+        ("ann writes ann.jsonl",),
+        ("teller writes teller.pending", "power_cut"),
+    )
