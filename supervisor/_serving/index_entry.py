@@ -15,11 +15,12 @@ class IndexEntry:
         family, _, self._name = path.rpartition("/")
         self._settings, self._index = settings, Index.of_family(settings.directory, family)
         self.written = self._index.get(self._name)
+        self._is_in_doubt = False  # A write failed, and may have replaced `written` all the same.
 
     def cover(self, due: float | None, has_letters: bool = False) -> None:
         """Before a write that calls for this. Raises `DiskError`."""
         wider = self.written.merged(Entry(self._name, due, has_letters))
-        if wider != self.written:
+        if wider != self.written or (self._is_in_doubt and (due is not None or has_letters)):
             self._put(wider)
 
     def correct(
@@ -39,9 +40,10 @@ class IndexEntry:
         try:
             self._index.put(entry)
         except OSError as cause:
+            self._is_in_doubt = True
             what = f"cannot write the index entry of {self._name!r}"
             raise disk_error(what, cause, maybe_applied=False) from None
-        self.written = entry
+        self.written, self._is_in_doubt = entry, False
 
 
 def check_directory(settings: Settings) -> None:

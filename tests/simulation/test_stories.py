@@ -55,3 +55,20 @@ def test_a_note_whose_sync_failed_is_not_taken_for_synced_by_the_next_process():
         ("ann writes ann.jsonl",),
         ("teller writes teller.pending", "power_cut"),
     )
+
+
+def test_a_timer_is_in_the_index_though_the_last_change_to_that_failed_halfway():
+    play(
+        [
+            ("bank/bo", "remind", "far", "ann", 3600),
+            ("bank/bo", "remind", "cancelled", "ann", 1),
+            ("bank/bo", "forget", "t"),
+            ("bank/bo", "remind", "near", "ann", 2),
+        ],
+        ("bank/bo syncs bo.due",),
+        ("bank/bo syncs bo.due",),
+        ("bank/bo syncs bo.jsonl",),
+        ("bank/bo syncs bo.jsonl", "kill_server"),
+        ("bank/bo syncs bo.due",),
+        ("bank/bo syncs the folder bank", "failed_sync"),
+    )
