@@ -217,11 +217,12 @@ def _after_failed_start(state: State, facts: Facts) -> _Verdict:
     since = facts.now if state.failing_since is None else state.failing_since
     state = state._replace(verified=False, failing_since=since)
     has_no_log = facts.exit.error is LogGone and not state.listed
+    failed = state._replace(status="failed", in_turn=False, due=facts.now + policy.RETRY_FAILED)
+    if state.first_start and state.listed:  # Not gone, or a cast to it would be a dead letter.
+        return failed, [Action.FAIL_BOOT], "so its supervisor cannot start"
     if state.first_start or has_no_log or state.restart == "temporary":
-        effects: list[Effect] = [Action.FAIL_BOOT] if state.first_start and state.listed else []
-        return state._replace(status="gone", in_turn=False), effects, "forgetting it"
+        return state._replace(status="gone", in_turn=False), [], "forgetting it"
     if facts.now - since >= policy.KEEP_TRYING:
-        failed = state._replace(status="failed", in_turn=False, due=facts.now + policy.RETRY_FAILED)
         return failed, [], "marking it failed"
     return _restart(state, facts)
 
