@@ -171,11 +171,16 @@ def _globals(world, kernel):
 
 def _sameness(world, kernel):
     """Keeps addresses, inode numbers and the paths of source files from steering a run."""
-    listdir, stamp = os.listdir, LogReader._stamp
+    listdir, stamp, numbers = os.listdir, LogReader._stamp, {}
+
+    def renumbered_stamp(*args):
+        inode, *rest = stamp(*args)
+        return [numbers.setdefault(inode, len(numbers)), *rest]
+
     return {
         Child: {"__hash__": lambda child: child.order},
         os: {"listdir": lambda folder: sorted(listdir(folder))},
-        LogReader: {"_stamp": lambda *args: [10**19 + n for n in stamp(*args)]},  # Of one width.
+        LogReader: {"_stamp": renumbered_stamp},
         loaded_code: {"loaded": dict, "changed": _ignore},
         codec: {"format_traceback": codec.describe, "describe_in_full": codec.describe},
     }
