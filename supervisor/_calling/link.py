@@ -12,9 +12,9 @@ from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
 from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
-from supervisor._core import codec, context, keys, messages, resend
+from supervisor._core import context, keys, messages, resend
 from supervisor._core.context import Address
-from supervisor._core.messages import PARKED, Activity, Call, Greeting, Mode, Reply, encode_call
+from supervisor._core.messages import PARKED, Activity, Call, Greeting, Reply
 from supervisor._core.policy import TICK
 from supervisor._core.resend import Loss, Resends
 from supervisor._core.spec import Spec, join
@@ -49,30 +49,15 @@ class Link:
         return Link, (self.session, self.path, self.spec, self.log_id)
 
     def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        new_id, key = self.session.new_id(), keys.current()
-        return Call(new_id, method, args, kwargs, key=key, sent_at=clock.monotonic())
+        return Call.first(
+            self.session.new_id(), method, args, kwargs, keys.current(), clock.monotonic()
+        )
 
     def call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Nearly every call finds a mailbox, and is answered at once.
-
-        That case uses plain tuples and no coroutine, which saves a tenth or more of a read's time.
-        """
-        if context.runtime is not None:
-            return self._call_from(context.runtime, self.new_call(method, args, kwargs)).result()
-        if (mailbox := self._idle.take()) is None:
-            return complete(self.send(BLOCKING, self.new_call(method, args, kwargs))).result()
-        try:
-            new_id, key, known = self.session.new_id(), keys.current(), self._seq
-            now = clock.monotonic()
-            call = new_id, method, args, kwargs, None, (), False, Mode.RUN, key, now
-            message = mailbox.try_exchange(encode_call((*call, None, "", False)), TICK)
-        except BaseException:
-            mailbox.close()
-            raise
-        if not message:  # It is slow, or parked.
-            return complete(self.send(BLOCKING, Call(*call), sent=(mailbox, known))).result()
-        reply = self._finish(method, mailbox, message)
-        return reply[1] if reply[2] is None else Reply(*reply).result()
+        call = self.new_call(method, args, kwargs)
+        if context.runtime is None:
+            return complete(self.send(BLOCKING, call)).result()
+        return self._call_from(context.runtime, call).result()
 
     async def call_in_loop(self, waiter: Waiter, call: Call) -> Any:
         if context.runtime is None:
@@ -85,23 +70,21 @@ class Link:
         call: Call,
         runtime: context.Runtime | None = None,
         before_sending: Callable[[int], None] | None = None,
-        sent: tuple[Mailbox, int] | None = None,
     ) -> Reply:
-        """`runtime` is the server that waits for it. `sent` is an attempt that is under way."""
+        """`runtime` is the server that waits for it."""
         resends, watch = None, None
         overran: list[str] = []
         while True:
-            (mailbox, known), sent = sent or (None, 0), None
+            mailbox, known = None, 0
             try:
-                if mailbox is None:
-                    request = call.encode()
-                    if (mailbox := self._idle.take()) is None:
-                        watch = watch or _Watch(self, waiter, runtime)
-                        mailbox = await self._connect(waiter, watch)
-                    known = self._seq
-                    if before_sending:
-                        before_sending(known)
-                    mailbox.send(request)
+                request = call.encode()
+                if (mailbox := self._idle.take()) is None:
+                    watch = watch or _Watch(self, waiter, runtime)
+                    mailbox = await self._connect(waiter, watch)
+                known = self._seq
+                if before_sending:
+                    before_sending(known)
+                mailbox.send(request)
                 message = await waiter.receive(mailbox, TICK)
                 while not message:
                     if message == PARKED:  # It has run and done no harm, so it starts afresh.
@@ -134,7 +117,7 @@ class Link:
             call = call._replace(since=resends.since)
             if resends.pause:
                 await waiter.sleep(resends.pause)
-        return Reply(*self._finish(call.method, mailbox, message))
+        return self._finish(call.method, mailbox, message)
 
     def pid(self) -> int:
         """The process that serves the log now, started if need be."""
@@ -201,13 +184,12 @@ class Link:
         self.session.pool.add(mailbox, self._idle)
         return mailbox
 
-    def _finish(self, method: str, mailbox: Mailbox, message: bytes) -> Any:
-        """The fields of the `Reply`."""
+    def _finish(self, method: str, mailbox: Mailbox, message: bytes) -> Reply:
         try:
-            reply = codec.loads(message)
+            reply = Reply.decode(message)
         except Exception as error:
             raise TypeError(f"the reply of {method}() cannot be unpickled: {error}") from error
-        self._seq = reply[0]
+        self._seq = reply.seq
         self._idle.append(mailbox)
         if self.session.client.ended:  # Closed meanwhile, by another thread.
             self.session.pool.shed(0)

@@ -33,7 +33,7 @@ class Waiter(Protocol):
 
 class _Blocking:
     async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
-        if (message := mailbox.wait(min(seconds, TICK))) is None:
+        if (message := mailbox.wait(seconds if seconds < TICK else TICK)) is None:
             note_wait()
         return message
 

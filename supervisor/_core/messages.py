@@ -8,6 +8,8 @@ from supervisor.errors import SupervisorError
 
 PROTOCOL = 4
 
+_from_fields = tuple.__new__
+
 # Between a caller and a server. These two travel as plain tuples, which pickle much faster.
 
 
@@ -34,28 +36,37 @@ class Call(NamedTuple):
     attempt: str = ""  # Names a new attempt at a call that may have become a dead letter.
     unheard: bool = False  # It is part of a retry or a delivery, so no caller hears a refusal.
 
+    @staticmethod
+    def first(
+        call_id: str,
+        method: str,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        key: str | None,
+        now: float,
+    ) -> "Call":
+        """As a proxy makes it. The constructor, with its defaults, takes twice as long."""
+        fields = call_id, method, args, kwargs, None, (), False, Mode.RUN, key, now, None, "", False
+        return _from_fields(Call, fields)
+
     @property
     def task(self) -> str:
         """What time limits and resends are about: one attempt at one call."""
         return self.attempt or self.id
 
     def encode(self) -> bytes:
-        return encode_call(self[:])
+        try:
+            message = codec.dumps(self[:])
+        except Exception as error:
+            problem = f"the arguments of {self.method}() cannot be pickled: {error}"
+            raise TypeError(problem) from None
+        if len(message) > codec.MAX_MESSAGE:
+            raise codec.too_large("the call", message)
+        return message
 
-    @classmethod
-    def decode(cls, message: bytes) -> "Call":
-        return tuple.__new__(cls, codec.loads(message))
-
-
-def encode_call(fields: tuple[Any, ...]) -> bytes:
-    try:
-        message = codec.dumps(fields)
-    except Exception as error:
-        problem = f"the arguments of {Call(*fields).method}() cannot be pickled: {error}"
-        raise TypeError(problem) from None
-    if len(message) > codec.MAX_MESSAGE:
-        raise codec.too_large("the call", message)
-    return message
+    @staticmethod
+    def decode(message: bytes) -> "Call":
+        return _from_fields(Call, codec.loads(message))
 
 
 class Reply(NamedTuple):
@@ -77,9 +88,9 @@ class Reply(NamedTuple):
     def encode(self) -> bytes:
         return codec.dumps(self[:])
 
-    @classmethod
-    def decode(cls, message: bytes) -> "Reply":
-        return tuple.__new__(cls, codec.loads(message))
+    @staticmethod
+    def decode(message: bytes) -> "Reply":
+        return _from_fields(Reply, codec.loads(message))
 
     def exception(self) -> Exception:
         assert self.failure is not None

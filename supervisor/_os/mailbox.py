@@ -25,16 +25,7 @@ class _Socket(socket.socket):
 class Mailbox:
     """One end of a pipe. A method blocks only if it is given a time, and only for that long."""
 
-    __slots__ = (
-        "__weakref__",
-        "_inbox",
-        "_only_readable",
-        "_poll",
-        "fd",
-        "peer",
-        "socket",
-        "unsent",
-    )
+    __slots__ = ("__weakref__", "_inbox", "_poll", "fd", "peer", "socket", "unsent")
 
     def __init__(self, fd: int) -> None:
         self.socket = _Socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd)
@@ -45,7 +36,6 @@ class Mailbox:
         self._inbox = bytearray()
         self._poll = polling.new()
         self._poll.register(fd, select.POLLIN)
-        self._only_readable = [(fd, select.POLLIN)]
 
     @property
     def has_read_ahead(self) -> bool:
@@ -97,16 +87,6 @@ class Mailbox:
         while message is None and self._poll.poll(seconds * 1000):
             message = self.receive()
         return message
-
-    def try_exchange(self, message: bytes, seconds: float) -> bytes | None:
-        """Send, and return the answer if all goes smoothly. If not, `wait` takes over."""
-        try:
-            # Only if all is well, since the kernel reports a reset just once.
-            if self.send(message) and self._poll.poll(seconds * 1000) == self._only_readable:
-                return self.receive()
-        except LOST:
-            pass
-        return None
 
     def drain(self, seconds: float) -> bool:
         poll = polling.new()
