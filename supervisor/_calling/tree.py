@@ -147,10 +147,11 @@ class Tree:
     def proxy(self, path: str) -> Any: ...
     def proxy(self, path: str, cls: Any = None) -> Any:
         """A proxy to a server. Give its class, and type checkers take the proxy for one."""
-        session, path = self._session, _check_path(path)
-        known = session.client.spec.find(path)
-        if known and known.kind == "server" and session.client.is_in_child:
-            return _proxy_inside(path, cls)
+        session = self._session
+        may_share = session.client.is_in_child and isinstance(path, str)
+        if may_share and (shared := _proxy_inside(path, cls)) is not None:
+            return shared
+        known = session.client.spec.find(path := _check_path(path))
         if not (known and known.is_member) and (kind := self._kind_of(path)) != "server":
             raise TypeError(f"{path!r} is a {kind}; only a server has a proxy")
         return Proxy(Link(session, path), cls)
@@ -383,9 +384,10 @@ def link_inside(path: str) -> Link:
 
 
 @lru_cache(256)
-def _proxy_inside(path: str, cls: Any) -> Proxy:
-    """Methods ask for their proxies anew in each call."""
-    return Proxy(link_inside(path), cls)
+def _proxy_inside(path: str, cls: Any) -> Proxy | None:
+    """To a listed server or a member. Methods ask for their proxies anew in each call."""
+    known = inside().client.spec.find(path := _check_path(path))
+    return Proxy(link_inside(path), cls) if known and known.kind == "server" else None
 
 
 def running_pid(directory: str | os.PathLike[str]) -> int | None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from supervisor._core.classes import Classes
 
 _MAX_DEPTH = 200  # What a default interpreter reads back, whatever limit the writer lifted.
+_SHORT = 1 << 60  # A number below this needs no check, and no encoder, which is slow to set up.
 
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TAGS = {*_COLLECTIONS, "dict", "bytes", "date", "datetime", "timedelta", "decimal", "uuid"}
@@ -31,6 +32,8 @@ class Values:
 
     def encode(self, value: Any) -> tuple[str, bool, Any]:
         """JSON text, whether it is tagged, and the value as it will be read back."""
+        if type(value) is int and abs(value) < _SHORT:
+            return str(value), False, value
         found = plain.encode(value)
         # What looks like a tag is not left plain, or one text could stand for two values.
         if found and '{"$' not in found[0]:
@@ -39,13 +42,15 @@ class Values:
         return to_json(data), True, self.decode(data)
 
     def encode_exact(self, value: Any, *, unshared: bool = False) -> str:
-        return to_json(self.tag(value, unshared=unshared))
+        return "null" if value is None else to_json(self.tag(value, unshared=unshared))
 
     def tag(self, value: Any, *, unshared: bool = False) -> Any:
         """New data for tagged JSON that comes back equal and of the same types, or TypeError.
 
         With `unshared`, no mutable object may appear twice, as it would come back as two.
         """
+        if value is None or (type(value) is int and abs(value) < _SHORT):
+            return value
         try:
             return _Writer(self, unshared).write(value)
         except Unstorable as error:
