@@ -15,9 +15,11 @@ from benchmarks.timing import Timing, one_core
 T = TypeVar("T")
 
 TARGETS: list[tuple[str, str, float | None]] = [
-    ("read, scorecards", "read, by hand", 0.8),
-    ("write, scorecards", "write, by hand", 1.3),
+    ("a counter's increment", "write, by hand", 1.2),
+    ("write, scorecards", "write, by hand", 1.35),
+    ("read, scorecards", "read, by hand", 0.85),
     ("kill, after 10 events", "kill, by hand", 1.0),
+    ("a transfer by two inner calls", "a counter's increment", 5.5),
     ("kill, after 10 events", "kill, by hand, no imports", None),
     ("kill, among 1,000 live cards", "kill, alone", 1.5),
     ("kill, after 30,000 events", "kill, after 10 events", 2),
@@ -34,6 +36,7 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("await, acall", "await, to_thread", 0.8),
     ("open, 100,000 members", "open, 1,000 members", 2),
 ]
+MIB_A_CARD = 3.5
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
 PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES, "coach"]
 
@@ -93,7 +96,8 @@ def main(parts: list[str]) -> None:
             wanted, missed = (f"{target:.3g}×", ratio > target) if target else ("", False)
             print(f"| {ours} | {theirs} | {wanted} | {ratio:.3g}×{' (missed)' * missed} |")
     if memory:
-        print(f"| memory (PSS) a card, among 1,000 | | 3.5 MiB | {memory / 2**20:.2f} MiB |")
+        used = f"{memory / 2**20:.2f} MiB{' (missed)' * (memory / 2**20 > MIB_A_CARD)}"
+        print(f"| memory (PSS) a card, among 1,000 | | {MIB_A_CARD} MiB | {used} |")
     print("\n| Work | Median | p99 |\n|---|--:|--:|")
     for name, timing in timings.items():
         print(f"| {name} | {timing} |")

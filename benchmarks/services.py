@@ -14,7 +14,7 @@ from supervisor import logs
 from supervisor.calls import acall, once
 from supervisor.tree import Child, Family, Supervisor
 
-_ACCOUNTS = Supervisor([Child(name, Account) for name in ("a", "b", "teller")])
+ACCOUNTS = Supervisor([Child(name, Account) for name in ("a", "b", "teller")])
 _FAMILY = Supervisor([Family("accounts", Account)])
 
 
@@ -22,7 +22,7 @@ def peers(folder: Path) -> dict[str, Timing]:
     from benchmarks.peers import dbos_workflows, eventsourcing_increment
 
     with (
-        _ACCOUNTS.start(folder / "tree") as tree,
+        ACCOUNTS.start(folder / "tree") as tree,
         eventsourcing_increment(folder) as sourced,
         dbos_workflows(folder) as workflows,
     ):
@@ -36,7 +36,7 @@ def peers(folder: Path) -> dict[str, Timing]:
 
 
 def keys(folder: Path) -> dict[str, Timing]:
-    with _ACCOUNTS.start(folder) as tree:
+    with ACCOUNTS.start(folder) as tree:
         account, numbers = tree.proxy("a"), count()
 
         def keyed() -> None:
@@ -51,7 +51,7 @@ def keys(folder: Path) -> dict[str, Timing]:
 
 
 def casts(folder: Path) -> dict[str, Timing]:
-    with _ACCOUNTS.start(folder) as tree:
+    with ACCOUNTS.start(folder) as tree:
         payer, payee, clock = map(tree.proxy, ("a", "b", "teller"))
         arrivals, reminders = count(10_000, 10_000), count(1)
 
@@ -74,7 +74,7 @@ def casts(folder: Path) -> dict[str, Timing]:
 
 
 def awaited(folder: Path) -> dict[str, Timing]:
-    with _ACCOUNTS.start(folder) as tree, asyncio.Runner() as runner:
+    with ACCOUNTS.start(folder) as tree, asyncio.Runner() as runner:
         read = tree.proxy("a").balance
 
         async def one(in_thread: bool) -> float:

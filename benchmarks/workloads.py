@@ -16,6 +16,7 @@ from typing import Any
 
 from benchmarks.baseline import Baseline
 from benchmarks.by_hand import Ledger
+from benchmarks.services import ACCOUNTS
 from benchmarks.timing import Timing, Trial, interleave, timed
 from scorecards import Card, Scorekeeper
 from scorecards.catalog import Catalog
@@ -34,7 +35,13 @@ def calls(folder: Path) -> dict[str, Timing]:
 
     BaseManager.register("Ledger", Ledger)
     manager: Any = BaseManager(ctx=multiprocessing.get_context("fork"))
-    with manager, Baseline(folder) as by_hand, Scorekeeper(folder) as keeper:
+    with (
+        manager,
+        Baseline(folder) as by_hand,
+        Scorekeeper(folder / "cards") as keeper,
+        ACCOUNTS.start(folder / "accounts") as tree,
+    ):
+        counter, teller = tree.proxy("a"), tree.proxy("teller")
         card, managed = keeper.new_card("ann", "greed"), manager.Ledger(f"{folder}/manager")
         actor = Actor.start(f"{folder}/actor").proxy()
         reads = {
@@ -48,6 +55,8 @@ def calls(folder: Path) -> dict[str, Timing]:
             "write, scorecards": timed(lambda: card.register(dice=[5, 1, 3, 4, 1])),
             "write, managers": timed(lambda: managed.register(250)),
             "write, Pykka": timed(lambda: actor.register(250).get()),
+            "a counter's increment": timed(lambda: counter.add(1)),
+            "a transfer by two inner calls": timed(lambda: teller.transfer("a", "b", 1)),
         }
         found = interleave(reads, 100, 200) | interleave(writes, 100, 50)
         pykka.ActorRegistry.stop_all()
