@@ -49,8 +49,10 @@ class Values:
 
         With `unshared`, no mutable object may appear twice, as it would come back as two.
         """
-        if value is None or (type(value) is int and abs(value) < _SHORT):
+        if _is_simple(value):
             return value
+        if _are_simple_arguments(value):
+            return [value[0].copy(), {}]
         try:
             return _Writer(self, unshared).write(value)
         except Unstorable as error:
@@ -221,6 +223,21 @@ class _Writer:
                 f"from {known.__module__}; use that class, or rename one"
             )
         return f".{name}" if name in _TAGS else name
+
+
+def _is_simple(value: Any) -> bool:
+    """Whether it is its own tagged form, and plainly so."""
+    if type(value) is int:
+        return abs(value) < _SHORT
+    return value is None or (type(value) is str and value.isascii())
+
+
+def _are_simple_arguments(value: Any) -> bool:
+    """Whether it is `[args, kwargs]` as most casts and inner calls have them."""
+    if type(value) is not list or len(value) != 2:
+        return False
+    args, kwargs = value
+    return type(args) is list and type(kwargs) is dict and not kwargs and all(map(_is_simple, args))
 
 
 def _is_tag(data: dict[str, Any]) -> bool:
