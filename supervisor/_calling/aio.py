@@ -14,21 +14,24 @@ T = TypeVar("T")
 
 class AsyncioWaiter:
     async def receive(self, mailbox: Mailbox, seconds: float) -> bytes | None:
-        if not mailbox.has_read_ahead:
-            loop, fd = asyncio.get_running_loop(), mailbox.fd
-            watch, unwatch = (
-                (loop.add_writer, loop.remove_writer)
-                if mailbox.unsent
-                else (loop.add_reader, loop.remove_reader)
-            )
-            ready = loop.create_future()
-            watch(fd, _settle, ready)
-            timer = loop.call_later(seconds, _settle, ready)
-            try:
-                await ready
-            finally:
-                timer.cancel()
-                unwatch(fd)
+        # Most answers have come by this task's next turn, and a watch costs more than a call.
+        await asyncio.sleep(0)
+        if (message := mailbox.wait(0)) is not None:
+            return message
+        loop, fd = asyncio.get_running_loop(), mailbox.fd
+        watch, unwatch = (
+            (loop.add_writer, loop.remove_writer)
+            if mailbox.unsent
+            else (loop.add_reader, loop.remove_reader)
+        )
+        ready = loop.create_future()
+        watch(fd, _settle, ready)
+        timer = loop.call_later(seconds, _settle, ready)
+        try:
+            await ready
+        finally:
+            timer.cancel()
+            unwatch(fd)
         return mailbox.wait(0)
 
     async def sleep(self, seconds: float) -> None:
