@@ -38,10 +38,11 @@ class Account(Server):
 
     def read(self, hearsay=None):
         if hearsay:
-            world.history.receipts.append(hearsay)
+            world.hear(hearsay)
         return [self.path, self.count, self.last]
 
-    def add(self, tag, amount):
+    def add(self, tag, amount, hearsay=None):
+        self.read(hearsay)
         if self.is_closed:
             world.history.failed.add(tag)
             raise Refusal("closed")
@@ -99,8 +100,13 @@ class Account(Server):
     def send(self, tag, payee, count):
         tags = [f"{tag}/{number}" for number in range(count)]
         for each in tags:
-            cast(self._at(payee).add, each, 1)
+            cast(self._at(payee).add, each, 1, hearsay=[self.path, self.count + 1, tag])
         return self._do(tag, -count, casts=tags, to=payee)
+
+    def delegate(self, tag, payer, payee):
+        """A cast that casts, and so has no reply to wait for its sync."""
+        cast(self._at(payer).send, f"{tag}/send", payee, 1)
+        return self._do(tag, casts=[f"{tag}/send"])
 
     def remind(self, tag, whom, seconds):
         due = world.kernel.now() + seconds

@@ -95,6 +95,13 @@ class Disk:
             raise self._error(errno.EIO)
         self._folders[os.stat(folder).st_ino] = _names(folder)
 
+    def surely_holds(self, path):
+        """What any power cut would leave of a file, if it is only appended to."""
+        inode = os.stat(self._mount).st_ino
+        for name in path.relative_to(self._mount).parts:
+            inode, _ = self._folders.get(inode, {}).get(name, (None, None))
+        return self._files[inode].synced if inode else b""
+
     def cut_power(self):
         """Call it when no process lives. All is built anew, from what may be on the disk."""
         old = f"{self._mount}.old"

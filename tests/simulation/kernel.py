@@ -91,6 +91,10 @@ class Kernel:
         self.current.wake_at, self.current.poll = self.time + seconds, poll
         self._scheduler.switch()
 
+    def fail(self, error):
+        """End the run. If it were raised here, a server would take it for its method's bug."""
+        self._scheduler.throw(error)
+
     def check_alive(self):
         if self.current.is_doomed:
             raise Killed

@@ -61,6 +61,10 @@ def check(books, history):
             raise Violation(f"{rule.__name__}: {breach}")
 
 
+def holds(log, tag):
+    return f'"tag":"{tag}"'.encode() in log
+
+
 def is_work_left(books):
     return any(any(rule(books, None)) for rule in IN_THE_END)
 

@@ -1,5 +1,6 @@
 """Those who use the tree: callers and an operator. They know only its public methods."""
 
+from collections import defaultdict
 from contextlib import nullcontext, suppress
 from itertools import count
 from typing import NamedTuple
@@ -22,20 +23,6 @@ from tests.simulation.bank import ACCOUNTS, LISTED, MEMBERS, TELLERS, Bug
 
 # What the faults may do to a call. Any other error fails the run.
 MISHAPS = (Bug, Deadlock, DiskError, Diverged, NotRunning, Refusal, StartError, Unanswered)
-METHODS = [
-    "add",
-    "audit",
-    "claim",
-    "forget",
-    "move",
-    "order",
-    "pay",
-    "read",
-    "relay",
-    "remind",
-    "send",
-    "set_closed",
-]
 
 
 class Work(NamedTuple):
@@ -49,8 +36,10 @@ class Work(NamedTuple):
 class Callers:
     def __init__(self, world):
         self._world, self._random = world, world.kernel.random
-        self._weights = [self._random.choice([0.1, 1, 4]) for _ in METHODS]
+        self._weights = defaultdict(lambda: self._random.choice([0.1, 1, 4]))  # By method.
         self._pause = self._random.choice([0.001, 0.005, 0.02])
+        # Calls meet more often if they are to the same servers as the last.
+        self._parties, self._habit = None, self._random.choice([0, 0.8, 0.95])
         self._numbers = count()
         self._keyed = []  # Any caller may make these again, whatever came of them.
 
@@ -80,31 +69,32 @@ class Callers:
                 history.denied.add(work.tag)
         else:
             note("is told of", work.tag, receipt)
-            history.receipts.append(receipt)
+            self._world.hear(receipt)
             self._world.work["answers"] += 1
 
     def _new_work(self):
         random, tag = self._random, f"t{next(self._numbers)}"
-        (method,) = random.choices(METHODS, self._weights)
-        (payer, payee), (teller, other_teller) = (
-            random.sample(ACCOUNTS, 2),
-            random.sample(TELLERS, 2),
-        )
-        anyone, amount = random.choice(LISTED + MEMBERS), random.randint(1, 99)
-        path, *args = {
+        if self._parties is None or random.random() > self._habit:
+            anyone = random.choice(LISTED + MEMBERS)
+            self._parties = *random.sample(ACCOUNTS, 2), *random.sample(TELLERS, 2), anyone
+        (payer, payee, teller, other_teller, anyone), amount = self._parties, random.randint(1, 99)
+        calls = {
             "add": (anyone, tag, 0),
             "audit": (teller, tag, payer),
             "claim": (payer, tag),
+            "delegate": (payer, tag, random.choice([payer, payee]), anyone),
             "forget": (payer, tag),
             "move": (teller, tag, payer, payee, amount),
             "order": (anyone, tag, teller, payer, payee),
             "pay": (payer, tag, payee, amount),
             "read": (anyone,),
             "relay": (teller, tag, other_teller, payer, payee, amount),
-            "remind": (payer, tag, anyone, random.choice([0, 0.01, 0.1, 0.5, 3600])),
+            "remind": (payer, tag, anyone, random.choice([0, 0.002, 0.02, 0.3, 3600])),
             "send": (payer, tag, anyone, random.choice([1, 1, 2, 6])),
             "set_closed": (payer, tag, random.random() < 0.3),
-        }[method]
+        }
+        (method,) = random.choices(list(calls), [self._weights[name] for name in calls])
+        path, *args = calls[method]
         return Work(tag, path, method, tuple(args), is_keyed=random.random() < 0.4)
 
 

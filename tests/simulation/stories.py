@@ -9,14 +9,20 @@ from tests.simulation.faults import Faults
 from tests.simulation.programs import Work
 from tests.simulation.world import World
 
+ANY = object()
 
-def play(calls, *cues, seeds=8):
+
+class NeverCame(AssertionError):
+    pass
+
+
+def play(calls, *cues, seeds=range(8)):
     """Make the calls, and then cut the power. Each seed has the cuts lose other things.
 
     A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
-    are awaited in order.
+    are awaited in order. The step `ANY` is whichever comes next.
     """
-    for seed in range(seeds):
+    for seed in seeds:
         world = World(seed, partial(_Script, calls, cues))
         try:
             world.run()
@@ -35,7 +41,8 @@ class _Script(Faults):
         self._kernel.spawn("caller", "caller", self._call)
 
     def end(self):
-        assert not self._cues, "this step never came"
+        if self._cues:
+            raise NeverCame(self._cues[0])
         if not self.counts["power_cut"]:
             self._world.reboot()
 
@@ -54,7 +61,7 @@ class _Script(Faults):
         self.are_on = kind != "power_cut"
 
     def _strike(self, process, act):
-        if self.are_on and self._cues and self._cues[0][0] == " ".join((process.name, *act)):
+        if self.are_on and self._cues and self._cues[0][0] in (ANY, " ".join((process.name, *act))):
             for fault in self._cues.pop(0)[1:]:
                 getattr(self, f"_{fault}")(process)
 

@@ -1,15 +1,41 @@
-"""What the simulation has found, each cut down to the steps that matter."""
+"""Runs with a script. Most are what a seed once found, cut down to the steps that matter."""
 
 import sys
+from contextlib import suppress
+from itertools import count
 
 import pytest
 
-from tests.simulation.stories import play
+from tests.simulation.stories import ANY, NeverCame, play
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and /dev/shm")
 
 MOVE = ("teller", "move", "t", "ann", "bank/bo", 30)
 LONG = ("ann", "add", "t" * 2000, 0)  # Its record fills several sectors.
+
+
+@pytest.mark.parametrize("fault", ["power_cut", "failed_sync"])
+def test_a_young_tree_survives_a_fault_at_each_step(fault):
+    """Files are made and moved to a new format just once, which chance seldom hits."""
+    calls = [LONG, ("ann", "send", "u", "teller", 1), ("bank/tess", *MOVE[1:])]
+    with suppress(NeverCame):
+        for steps in count():
+            play(calls, *[(ANY,)] * steps, (ANY, fault), seeds=[2 * steps, 2 * steps + 1])
+    assert steps > 30
+
+
+def test_a_call_that_was_refused_is_not_run_again_after_a_power_cut():
+    play(
+        [
+            ("ann", "set_closed", "c", True),
+            ("bank/bo", "pay", "t", "ann", 1),
+            ("ann", "set_closed", "o", False),
+        ]
+    )
+
+
+def test_a_member_is_woken_for_its_timer_after_a_power_cut():
+    play([("bank/bo", "remind", "t", "ann", 1)])
 
 
 def test_a_record_survives_a_failed_sync_in_the_start_that_replays_it():
@@ -26,7 +52,11 @@ def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_proc
 
 
 def test_a_power_cut_leaves_no_witness_of_a_log_that_it_undoes():
-    play([("bank/bo", "add", "t", 0)], ("bank/bo syncs the folder bank", "power_cut"), seeds=16)
+    play(
+        [("bank/bo", "add", "t", 0)],
+        ("bank/bo syncs the folder bank", "power_cut"),
+        seeds=range(16),
+    )
 
 
 def test_a_folder_whose_maker_died_is_synced_before_a_note_goes_into_it():

@@ -70,6 +70,15 @@ class World:
             stack.callback(self.kernel.kill_all)
             yield
 
+    def hear(self, receipt):
+        """It has left its server, so it must be on disk: now, and not by the next power cut."""
+        server, _, tag = receipt
+        self.history.receipts.append(receipt)
+        if tag and not oracle.holds(
+            self.disk.surely_holds(self.directory / f"{server}.jsonl"), tag
+        ):
+            self.kernel.fail(oracle.Violation(f"what_is_told_is_on_disk: {tag} of {server}"))
+
     def reboot(self):
         self.kernel.kill_all()
         self.disk.cut_power()
