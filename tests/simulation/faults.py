@@ -37,7 +37,7 @@ class Faults:
         self._weights = [
             weight * self._random.choice([0.02, 1, 1, 4]) for weight in WEIGHTS.values()
         ]
-        self._calm = self._random.choice([1.5, 3, 5, 15])  # The mean number of steps between two.
+        (self._calm,) = self._random.choices([2, 5, 10, 30], [5, 3, 1.5, 0.5])  # In steps.
         self._armed = set()  # Those that wait for their chance.
         self._full_for, self._full_until = "", 0.0
         world.disk.is_full_for, world.disk.fails_sync = self._is_full_for, self._fails_sync
@@ -50,6 +50,7 @@ class Faults:
         self.are_on = self.counts.total() < self._budget
 
     def end(self):
+        self._budget, self.are_on = 0, False
         if self._random.random() < 0.7:  # Then only the disk knows what is left to do.
             self._power_cut(None)
 
@@ -61,7 +62,7 @@ class Faults:
         if not self.are_on:
             self._kernel.steps_to_interrupt = inf
             return
-        mean = self._random.choice([3, 2 * self._calm])
+        mean = self._random.choice([2, self._calm])
         self._kernel.steps_to_interrupt = 1 + self._random.expovariate(1 / mean)
         (kind,) = self._random.choices(list(WEIGHTS), self._weights)
         getattr(self, f"_{kind}")(process)
@@ -99,9 +100,7 @@ class Faults:
 
     def _stop(self, process):
         path, seconds = self._random.choice(LISTED + MEMBERS), self._duration()
-        self._kernel.spawn(
-            "stopper", "helper", partial(programs.stop_for, self._world, path, seconds)
-        )
+        self._order(programs.stop_for, path, seconds)
 
     def _clock_step(self, process):
         self._kernel.step_clock(seconds := self._random.choice([-1, 1]) * self._duration())
@@ -109,13 +108,13 @@ class Faults:
 
     def _sleep(self, process):
         if awake := [own.name for own in self._kernel.living("server") if own.name in MEMBERS]:
-            path = self._random.choice(awake)
-            self._kernel.spawn(
-                "sandman", "helper", partial(programs.put_to_sleep, self._world, path)
-            )
+            self._order(programs.put_to_sleep, self._random.choice(awake))
 
     def _backup(self, process):
         self._world.start_program("backup")
+
+    def _order(self, program, *args):
+        self._kernel.spawn("helper", "helper", partial(program, self._world, *args))
 
     def _kill(self, kind, process, *roles):
         if victim := self._victim(process, *roles):

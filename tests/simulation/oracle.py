@@ -18,6 +18,7 @@ class History:
     receipts: list = field(default_factory=list)
     denied: set = field(default_factory=set)  # Tags of calls that "did not take effect".
     failed: set = field(default_factory=set)  # Tags at which a method raised.
+    notes: list = field(default_factory=list)  # For the operator.
 
 
 class Books:
@@ -134,6 +135,11 @@ def letters_have_good_cause(books, history):
     return filter(bad.search, books.causes)
 
 
+def no_loss_is_reported(books, history):
+    """None of these faults is damage, and a false alarm would call for a repair."""
+    return filter(re.compile("went from its end|is made anew").search, history.notes)
+
+
 def money_is_conserved(books, history):
     sums = Counter()
     for event in books.all:
@@ -169,5 +175,6 @@ ALWAYS = [
     no_timer_is_early,
     a_cancelled_timer_is_silent,
     letters_have_good_cause,
+    no_loss_is_reported,
 ]
 IN_THE_END = [money_is_conserved, every_cast_arrives, no_part_lacks_its_whole]

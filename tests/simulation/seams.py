@@ -120,6 +120,10 @@ def _processes(world, kernel):
         process = kernel.processes.get(pid)
         return "stopped" if process and kernel.is_frozen(process) else "blocked", 0.0
 
+    def note(text):
+        kernel.note("notes:", text)
+        world.history.notes.append(text)
+
     def run_server(stop, *stages):
         for stage in stages:
             stage()
@@ -139,7 +143,7 @@ def _processes(world, kernel):
         child: {"Forker": partial(stand_ins.Forker, kernel)},
         supervisor: {"Loop": partial(stand_ins.Loop, kernel), "Spares": stand_ins.Spares},
         session: {"Client": lambda *_: stand_ins.Client(kernel, world.root)},
-        operator_log: {"note": lambda text: kernel.note("notes:", text), "speaker": ""},
+        operator_log: {"note": note, "speaker": ""},
     }
 
 

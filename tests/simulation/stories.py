@@ -41,6 +41,7 @@ class _Script(Faults):
         self._kernel.spawn("caller", "caller", self._call)
 
     def end(self):
+        self.are_on = False
         if self._cues:
             raise NeverCame(self._cues[0])
         if not self.counts["power_cut"]:

@@ -18,6 +18,7 @@ from tests.simulation.faults import Faults
 from tests.simulation.kernel import Kernel
 
 PATIENCE = 30  # Simulated seconds, for all work to end once the faults have.
+LONGEST_STORM = 60  # A tree that is stuck takes no steps, and so meets no more faults.
 # Errors name their files, and logs hold errors. So the path must be the same in every run.
 MOUNT = Path("/proc/self/cwd/disk")
 TREE = MOUNT / "tree"
@@ -40,7 +41,9 @@ class World:
         """Raises if anything is amiss."""
         with self._installed():
             self._open()
-            self.kernel.run(until=lambda: not self.faults.are_on)
+            self.kernel.run(
+                until=lambda: not self.faults.are_on or self.kernel.time > LONGEST_STORM
+            )
             self.faults.end()
             self._judge()
             for directory, receipts in self._backups:
