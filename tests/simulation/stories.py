@@ -41,7 +41,7 @@ class _Script(Faults):
         self._kernel.spawn("caller", "caller", self._call)
 
     def end(self):
-        self.are_on = False
+        self._budget, self.are_on = 0, False
         if self._cues:
             raise NeverCame(self._cues[0])
         if not self.counts["power_cut"]:
@@ -55,11 +55,13 @@ class _Script(Faults):
         self._kernel.steps_to_interrupt = 0
         for path, method, *args in self._calls:
             self._world.callers.call(tree.proxy(path), Work(args[0], path, method, tuple(args)))
+        while self._kernel.living("backup"):
+            clock.sleep(0.01)
         self.are_on = False
 
-    def count(self, kind, *details):
-        super().count(kind, *details)
-        self.are_on = kind != "power_cut"
+    def _power_cut(self, process):
+        self._budget = 0  # The story ends with its caller.
+        super()._power_cut(process)
 
     def _strike(self, process, act):
         if self.are_on and self._cues and self._cues[0][0] in (ANY, " ".join((process.name, *act))):

@@ -24,6 +24,11 @@ def test_a_young_tree_survives_a_fault_at_each_step(fault):
     assert steps > 30
 
 
+def test_a_backup_amid_transfers_shows_one_moment():
+    moves = [("teller", "move", f"t{number}", "ann", "bank/bo", 1) for number in range(12)]
+    play(moves, ("bank/bo sends",), ("teller syncs teller.jsonl", "backup"), seeds=range(4))
+
+
 def test_a_call_that_was_refused_is_not_run_again_after_a_power_cut():
     play(
         [
