@@ -25,6 +25,7 @@ class Books:
     def __init__(self, directory):
         self.events = defaultdict(list)  # By server. Each also gets its server and its place.
         self.causes = []  # Of every dead letter that there has been.
+        self.retries = Counter()  # How many records each has left.
         for log in sorted(directory.rglob("*.jsonl")):
             self._read(log, str(log.relative_to(directory).with_suffix("")))
         self.all = [event for events in self.events.values() for event in events]
@@ -52,6 +53,8 @@ class Books:
             for event in record.get("events", ()):
                 place = len(self.events[server]) + 1
                 self.events[server].append(event | {"server": server, "place": place})
+            if "attempt" in record:
+                self.retries[record["attempt"]] += 1
             if "letter" in record:
                 self.causes.append(record["letter"]["cause"])
 
@@ -73,6 +76,11 @@ def is_work_left(books):
 def nothing_happens_twice(books, history):
     counts = Counter(event["tag"] for event in books.all)
     return (tag for tag, count in counts.items() if count > 1)
+
+
+def no_retry_runs_twice(books, history):
+    """That would repeat no effect in a server, but all of the method's others."""
+    return (retry for retry, records in books.retries.items() if records > 1)
 
 
 def what_was_seen_is_there(books, history):
@@ -168,6 +176,7 @@ def _arrivals(event, books, history):
 
 ALWAYS = [
     nothing_happens_twice,
+    no_retry_runs_twice,
     what_was_seen_is_there,
     what_was_denied_is_not,
     casts_keep_their_order,
