@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from itertools import count
+from itertools import count, islice
 from multiprocessing import Pool
 
 from tests.simulation.world import World
@@ -27,8 +27,9 @@ def run(seed):
 def run_many(wanted, first_seed, jobs):
     faults, work, seeds = Counter(), Counter(), count(first_seed)
     with Pool(jobs) as pool:
-        while faults.total() < wanted:
-            for struck, done, report in pool.imap(run, [next(seeds) for _ in range(25 * jobs)]):
+        while (left := wanted - faults.total()) > 0:
+            batch = islice(seeds, min(100 * jobs, 1 + left // 200))  # A run has about so many.
+            for struck, done, report in pool.imap(run, batch):
                 if report:
                     sys.exit(report)
                 faults, work = faults + struck, work + done
