@@ -4,14 +4,24 @@ import pty
 import shlex
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
+from tests.warm import WarmInterpreter
+
 
 class Shell:
-    """Runs `scorecards` as a real subprocess."""
+    """Runs `scorecards` as a real process."""
+
+    def __init__(self, warm=None):
+        self._warm = warm
 
     def run(self, line, input="", **env):
+        if self._warm and not env:  # A variable may be read as Python starts, or in an import.
+            return self._warm.run(
+                shlex.split(line), input=input, cwd=os.getcwd(), env=dict(os.environ), timeout=120
+            )
         return subprocess.run(
             [sys.executable, "-m", "scorecards", *shlex.split(line)],
             input=input,
@@ -51,6 +61,12 @@ class Shell:
         return done.stderr
 
 
+@pytest.fixture(scope="session")
+def warm_scorecards():
+    with closing(WarmInterpreter("scorecards", ["scorecards.cli"], os.environ)) as warm:
+        yield warm
+
+
 @pytest.fixture
-def cli():
-    return Shell()
+def cli(warm_scorecards):
+    return Shell(warm_scorecards)

@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from supervisor.tree import connect, running_pid
 from tests.conftest import ROOT
 from tests.helpers import wait_until
+from tests.warm import WarmInterpreter
 
 SHOP = """
 from supervisor.tree import Child, Family, Supervisor
@@ -22,12 +24,10 @@ spec = Supervisor([{children}], {options})
 class Shell:
     """Runs `python -m supervisor` in the test's folder."""
 
-    def __init__(self, folder):
-        self.folder, self.started = folder, []
+    def __init__(self, folder, warm):
+        self.folder, self.started, self._warm = folder, [], warm
         self.data, self.errors = folder / "data", folder / "errors"
-        # No bytecode, which would outlive an edit made within the second.
-        environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
-        self.options = {"cwd": folder, "env": environment, "text": True}
+        self.options = {"cwd": folder, "env": _environment(), "text": True}
 
     def __call__(self, *args, **options):
         done = self.run(*args, **options)
@@ -35,8 +35,8 @@ class Shell:
         return done.stdout
 
     def run(self, *args, input=""):
-        options = self.options | {"capture_output": True, "timeout": 90}
-        return subprocess.run(_command(args), input=input, **options)
+        cwd, env = self.options["cwd"], self.options["env"]
+        return self._warm.run(args, input=input, cwd=cwd, env=env, timeout=90)
 
     def json(self, *args):
         return json.loads(self(*args, "--json"))
@@ -70,9 +70,22 @@ def _command(args):
     return [sys.executable, "-m", "supervisor", *map(str, args)]
 
 
+def _environment():
+    return os.environ | {"PYTHONPATH": str(ROOT)}
+
+
+@pytest.fixture(scope="session")
+def warm_supervisor(no_new_bytecode):
+    imports = ["supervisor._commands.main"]
+    with closing(WarmInterpreter("supervisor", imports, _environment())) as warm:
+        yield warm
+
+
 @pytest.fixture
-def shell(tmp_path):
-    yield (shell := Shell(tmp_path))
+def shell(tmp_path, warm_supervisor):
+    yield (shell := Shell(tmp_path, warm_supervisor))
+    if shell.errors.exists():  # For the report of a failed test, before a stop adds to it.
+        print(shell.errors.read_text(errors="replace")[-4000:])
     for process in shell.started:
         with process:
             process.terminate()
