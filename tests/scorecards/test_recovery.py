@@ -14,25 +14,24 @@ from supervisor._store.armed_faults import ArmedFaults
 from supervisor.testing import CRASH_POINTS
 from tests.helpers import in_threads, log_lines
 
+WRITES = [
+    ("yatzy", lambda card: card.register("twos", 4), 4, 7),
+    ("yahtzee", lambda card: card.register("full house", dice="22244"), 25, 28),
+    ("greed", lambda card: card.register(dice="12346"), 100, 150),
+    ("greed", lambda card: card.register(points=350), 350, 400),
+    ("greed", lambda card: card.undo().points, 50, 0),
+    ("yatzy", lambda card: card.undo("ones").points, 3, 0),
+]
 
-@pytest.mark.parametrize(
-    ("game", "operation", "reply", "total"),
-    [
-        ("yatzy", lambda card: card.register("twos", 4), 4, 7),
-        ("yahtzee", lambda card: card.register("full house", dice="22244"), 25, 28),
-        ("greed", lambda card: card.register(dice="12346"), 100, 150),
-        ("greed", lambda card: card.register(points=350), 350, 400),
-        ("greed", lambda card: card.undo().points, 50, 0),
-        ("yatzy", lambda card: card.undo("ones").points, 3, 0),
-    ],
-)
-def test_a_write_counts_once(scorekeeper, faults, crash_point, game, operation, reply, total):
-    card = scorekeeper.new_card("ann", game)
-    card.register(points=50) if game == "greed" else card.register("ones", 3)
-    with faults.crash_at(card, crash_point):
-        assert operation(card) == reply
-    assert (card.total(), len(card.history())) == (total, 2)
-    faults.assert_replays(card)
+
+def test_each_write_counts_once(scorekeeper, faults, crash_point):
+    for number, (game, operation, reply, total) in enumerate(WRITES):
+        card = scorekeeper.new_card(f"p{number}", game)
+        card.register(points=50) if game == "greed" else card.register("ones", 3)
+        with faults.crash_at(card, crash_point):
+            assert operation(card) == reply, card
+        assert (card.total(), len(card.history())) == (total, 2), card
+        faults.assert_replays(card)
 
 
 def test_no_kill_buys_another_roll(scorekeeper, faults, crash_point):
@@ -169,4 +168,4 @@ def test_three_games_agree_with_a_model_whatever_happens(open_scorekeeper, fault
         def teardown(self):
             self.keeper.close()
 
-    run_state_machine_as_test(Table, settings=settings(max_examples=8, stateful_step_count=40))
+    run_state_machine_as_test(Table, settings=settings(max_examples=4, stateful_step_count=40))

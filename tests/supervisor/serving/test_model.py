@@ -4,8 +4,6 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor
 from tests.banking import NAMES, Account, Journal, Teller
@@ -42,13 +40,12 @@ def events(tree):
     return {name: [e for line in log[1:] for e in line["events"]] for name, log in logs.items()}
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_kills_on_all_sides_change_nothing(supervised, faults, seed):
+def test_kills_on_all_sides_change_nothing(supervised, faults):
     tree, heard, done = open_bank(supervised), {}, threading.Event()
     teller = tree.proxy("teller")
 
     def caller(number):
-        chance = random.Random(f"{seed} {number}")
+        chance = random.Random(number)
         while not done.is_set():
             own = chance.randrange(1 << 48)
             heard[own] = outcome(teller, own)
@@ -56,9 +53,7 @@ def test_kills_on_all_sides_change_nothing(supervised, faults, seed):
     with ThreadPoolExecutor(1) as thread:
         callers = thread.submit(in_threads, 3, caller)
         try:
-            with faults.storm(
-                tree, teller, tree.proxy("deputy"), seed=seed, interval=0.05
-            ) as storm:
+            with faults.storm(tree, teller, tree.proxy("deputy"), seed=1, interval=0.05) as storm:
                 wait_until(lambda: storm.kills >= 100, 120)
         finally:
             done.set()

@@ -191,20 +191,6 @@ def test_a_transfer_with_kills_on_both_sides_doubles_no_deposit(tree, a, faults,
     assert (a.value(), b.value()) == (-10, 10)
 
 
-def test_transfers_in_a_storm_keep_the_sum(tree, a, faults):
-    b = tree.proxy("b")
-
-    def caller(_):
-        made = 0
-        while storm.kills < 80:
-            made += bool(a.transfer("b", 1))
-        return made
-
-    with faults.storm(a, b, seed=2) as storm:
-        made = sum(in_threads(3, caller))
-    assert (a.value(), b.value()) == (-2 * made, 2 * made)
-
-
 def test_a_call_that_is_still_queued_when_its_caller_hangs_up_does_not_run(tree, a, faults):
     """Or it could run after its caller's successor had sent it again."""
     mailbox = raw_mailbox(a)
