@@ -33,7 +33,7 @@ class Browser:
 
 @pytest.fixture
 def tree(supervised):
-    yield (tree := supervised(SPEC))
+    yield (tree := supervised(SPEC, preload=["examples.shop"]))
     assert tree.dead_letters() == []
 
 

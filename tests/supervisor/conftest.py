@@ -10,8 +10,14 @@ def spec():
 
 
 @pytest.fixture
-def tree(supervised, spec):
-    return supervised(spec)
+def preload():
+    """For a test's module to name what each of its many children would import for itself."""
+    return []
+
+
+@pytest.fixture
+def tree(supervised, spec, preload):
+    return supervised(spec, preload=preload)
 
 
 @pytest.fixture

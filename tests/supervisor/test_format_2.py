@@ -37,7 +37,8 @@ INBOX = ["delivered", "first", {1: Decimal("2.50")}]  # The last two were yet to
 
 @pytest.fixture
 def tree(supervised, tmp_path):
-    return supervised(SPEC, shutil.copytree(BACKUP, tmp_path / "copy"))
+    copy = shutil.copytree(BACKUP, tmp_path / "copy")
+    return supervised(SPEC, copy, preload=["tests.supervisor.format_2"])
 
 
 def balances(tree, *names):

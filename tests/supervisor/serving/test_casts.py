@@ -21,6 +21,11 @@ from tests.servers import note, notes
 
 
 @pytest.fixture
+def preload():
+    return ["tests.casting", "supervisor.tree"]
+
+
+@pytest.fixture
 def spec():
     return Supervisor([Child("a", Node), Child("b", Node), Family("f", Node)])
 

@@ -20,6 +20,11 @@ from tests.servers import note, notes
 
 
 @pytest.fixture
+def preload():
+    return ["tests.banking", "supervisor.tree"]
+
+
+@pytest.fixture
 def spec():
     """The bank starts first, so it must not wait for the accounts before it is ready."""
     return Supervisor([Child("bank", Bank), Child("ann", Account), Child("bob", Account)])

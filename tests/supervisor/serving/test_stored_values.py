@@ -64,6 +64,11 @@ DEPOSIT = Deposited(Decimal("1.50"), date(2026, 1, 2))
 
 
 @pytest.fixture
+def preload():
+    return [__name__]
+
+
+@pytest.fixture
 def spec():
     return Supervisor([Child("a", Purse)])
 

@@ -26,7 +26,7 @@ def spec(diary):
 
 @pytest.fixture
 def tree(supervised, spec):
-    return supervised(spec, max_live=2)
+    return supervised(spec, max_live=2, preload=[__name__])
 
 
 def send_all(tree, path):
