@@ -6,8 +6,11 @@ BIN := .venv/bin
 demo: .venv/.product
 	@$(BIN)/scorecards demo
 
+# The tests launch thousands of interpreters, and without bytecode each compiles the package anew.
+# There are more workers than cores, because many tests only wait for a time limit.
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q supervisor scorecards tests examples benchmarks
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 6 --maxschedchunk 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -5,14 +5,33 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
 pytest_plugins = ["pytester"]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
-
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    # Not at the top: a server whose class is in a test's module imports this one at each start.
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
+    # NumPy's idle threads spin, on cores that the other workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("early"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_new_bytecode():
+    """That of a module which a test writes would outlive an edit made within the second."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+        patch.setattr(sys, "dont_write_bytecode", True)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

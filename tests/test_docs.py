@@ -85,6 +85,7 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
     assert list(broken_links(page)) == broken
 
 
+@pytest.mark.early
 @pytest.mark.parametrize(
     ("example", "says"),
     [

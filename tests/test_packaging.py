@@ -3,6 +3,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.conftest import ROOT
 
 SUPERVISORDS_MODULES = """
@@ -22,9 +24,11 @@ def test_no_module_is_named_like_one_of_supervisords():
     assert ours & set(SUPERVISORDS_MODULES.split()) == set()
 
 
+@pytest.mark.early
 def test_the_wheel_is_typed_and_runs_the_demo_under_supervisords_empty_init(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
+    ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "__pycache__")
+    shutil.copytree(ROOT, source, ignore=ignored)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", source]
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:

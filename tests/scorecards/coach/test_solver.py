@@ -22,6 +22,7 @@ FORCED, FREE, NONE = (Variant(YAHTZEE, True, joker) for joker in ("forced", "fre
 NO_BONUS = Variant(YAHTZEE, False, "free")
 
 
+@pytest.mark.early  # It also builds the tables, which several workers would else build at once.
 @pytest.mark.parametrize(
     ("variant", "published"),
     [

@@ -147,6 +147,7 @@ def test_idle_children_make_room_when_descriptors_are_few(as_user, descriptors, 
     """)
 
 
+@pytest.mark.early
 def test_a_root_with_no_descriptor_free_keeps_callers_and_newcomers_waiting(as_user):
     as_user("""
         with spec.start("state", timeout=1) as tree:

@@ -63,6 +63,7 @@ def begin(tree, path, method, diary, *args):
     return mailbox
 
 
+@pytest.mark.early
 def test_a_deploy_lets_a_slow_call_finish(supervised, diary):
     tree = supervised(Supervisor([Family("f", Till)]))
     with ThreadPoolExecutor(1) as thread:

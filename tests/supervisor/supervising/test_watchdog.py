@@ -24,6 +24,7 @@ def mail_then_sleep(diary, seconds):
     return "sent"
 
 
+@pytest.mark.early
 def test_by_default_a_slow_call_runs_once_and_a_stopped_process_is_replaced(tree, a, diary, faults):
     with ThreadPoolExecutor(1) as thread:
         slow = thread.submit(a.call, mail_then_sleep, diary, 6)
@@ -48,6 +49,7 @@ def test_progress_buys_more_time(supervised, spec, on_a_thread):
     assert child(tree, "a").restarts == 0
 
 
+@pytest.mark.early
 def test_calls_that_overrun_are_not_run_again_and_those_behind_them_succeed(
     supervised, spec, diary
 ):
@@ -103,6 +105,7 @@ def test_a_snapshot_may_take_longer_than_a_call(supervised):
     assert (tree.directory / "a.snapshot").exists()
 
 
+@pytest.mark.early
 def test_a_snapshot_that_never_ends_costs_one_restart(supervised):
     class Stuck(Saver):
         def snapshot(self):
