@@ -195,10 +195,11 @@ def test_a_supervisor_loads_cloudpickle_once_for_the_children_that_need_it(run):
 class Probe(Server):
     def inherited(self):
         import sys
-        loaded = list(sys.modules)  # A supervisor imports the latter at its first fork.
-        return loaded.index("cloudpickle") < loaded.index("multiprocessing.popen_fork")
+        loaded = list(sys.modules)  # In the order of their imports.
+        return loaded.index("cloudpickle") < loaded.index("colorsys")
 
-print(Supervisor([Child("p", Probe)]).start("state").proxy("p").inherited())
+tree = Supervisor([Child("p", Probe)]).start("state", preload=["colorsys"])  # Before any fork.
+print(tree.proxy("p").inherited())
 """
     assert run(IMPORTS + source) == "True"
 
