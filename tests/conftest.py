@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -23,6 +24,11 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("early"))
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # Or each full collection in a test would walk all modules and all tests.
 
 
 @pytest.fixture(scope="session", autouse=True)

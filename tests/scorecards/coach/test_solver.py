@@ -26,11 +26,11 @@ NO_BONUS = Variant(YAHTZEE, False, "free")
 @pytest.mark.parametrize(
     ("variant", "published"),
     [
-        (SCANDINAVIAN, "248.4400"),
         (FORCED, "254.5877"),
+        (NO_BONUS, "237.8425"),
         (FREE, "254.5896"),
         (NONE, "253.9702"),
-        (NO_BONUS, "237.8425"),
+        (SCANDINAVIAN, "248.4400"),
     ],
 )
 def test_the_average_of_best_play_is_the_published_one(variant, published):
