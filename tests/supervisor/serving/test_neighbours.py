@@ -2,9 +2,13 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import pytest
 
+from supervisor._core.messages import PARKED
+from supervisor._os.mailbox import LOST
 from supervisor._store.index import Index
 from supervisor.server import Refusal
 from supervisor.tree import Child, Family, Supervisor
@@ -20,15 +24,25 @@ def spec():
     return Supervisor([Child("a", Node), Child("b", Node), Family("f", Node)])
 
 
+def park(member):
+    """The mailbox of a call that waits for ever, or None if the member fell asleep before it."""
+    mailbox = raw_mailbox(member)
+    with suppress(*LOST):
+        mailbox.send(raw_call("take", float("inf")))
+        assert mailbox.wait(30) == PARKED
+        return mailbox
+    return None
+
+
 def test_members_that_stay_awake_hold_up_no_sleepers_timer(supervised, spec, faults):
     tree = supervised(spec, max_live=1, preload=["tests.casting"])
     tree.proxy("f/sleeper").send_later(100, "a", "fired")
     tree.sleep_child("f/sleeper")
-    polls = [raw_mailbox(tree.proxy(f"f/{number}")) for number in range(20)]
-    for mailbox in polls:
-        mailbox.send(raw_call("take", float("inf")))
+    polls = [wait_until(partial(park, tree.proxy(f"f/{number}"))) for number in range(20)]
     faults.skip_time(tree, 100)
     assert tree.proxy("a").take() == "fired"
+    for mailbox in polls:
+        mailbox.close()
 
 
 def test_an_index_that_is_deleted_under_an_awake_member_loses_no_timer(tree, faults):
