@@ -24,6 +24,7 @@ def blocks(language):
     ]
 
 
+@pytest.mark.early
 @pytest.mark.parametrize("code", blocks("python"))
 def test_an_example_works_twice(code, run, pytester, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
