@@ -14,23 +14,23 @@ from supervisor._store.pending import Pending
 
 
 class Job:
-    pending: Pending | None = None  # Its inner calls, once it has made one.
-    letter: Fields | None = None  # The dead letter, or the refused inner call, that it resumes.
-    draft: Draft | None = None  # Its record, once it has something for one.
-    doom: BaseException | None = None  # Ends it, even if its method catches this.
-    held_up_by: "NoRoom | None" = None  # An earlier call waits for room, so it may only read.
-    is_interrupted = False  # It is that very call, come again.
-    batch: Batch | None = None
-    cast_prefix = ""  # Of its casts' ids. A rerun has the same, and so the same ids.
-    casts_made = 0
-    has_arguments = True  # A rerun that lacks them can only be given up.
-    is_rerun = False  # An earlier run may have made inner calls.
-    is_retry = False  # Its caller is told only that it has ended.
-    was_parked = is_slow = False
-    reply: bytes | None = None  # Once it has been answered.
-
     def __init__(self, request: bytes, caller: Mailbox | None = None) -> None:
+        # No defaults on the class: Python 3.11 is several times slower to read those.
         self.request, self.caller = request, caller
+        self.pending: Pending | None = None  # Its inner calls, once it has made one.
+        self.letter: Fields | None = None  # The dead letter or refused inner call that it resumes.
+        self.draft: Draft | None = None  # Its record, once it has something for one.
+        self.doom: BaseException | None = None  # Ends it, even if its method catches this.
+        self.held_up_by: NoRoom | None = None  # An earlier call waits for room: it may only read.
+        self.is_interrupted = False  # It is that very call, come again.
+        self.batch: Batch | None = None
+        self.cast_prefix = ""  # Of its casts' ids. A rerun has the same, and so the same ids.
+        self.casts_made = 0
+        self.has_arguments = True  # A rerun that lacks them can only be given up.
+        self.is_rerun = False  # An earlier run may have made inner calls.
+        self.is_retry = False  # Its caller is told only that it has ended.
+        self.was_parked = self.is_slow = False
+        self.reply: bytes | None = None  # Once it has been answered.
         try:
             self.call = Call.decode(request)
         except Exception as error:

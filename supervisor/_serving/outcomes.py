@@ -16,13 +16,12 @@ from supervisor.errors import DiskError, NotYet, Refusal, SupervisorError
 
 
 class Outcome:
-    bug: BaseException | None = None  # The server is to crash with it.
-    may_wait: float | None = None  # It raised `NotYet`, with these seconds.
-    put_off: GiveWay | NoRoom | None = None  # It has not ended, and is to be run again.
-
     def __init__(self, reply: bytes | None, record: Draft | None = None) -> None:
         """With no reply, the caller goes on waiting."""
         self.reply, self.record = reply, record
+        self.bug: BaseException | None = None  # The server is to crash with it.
+        self.may_wait: float | None = None  # It raised `NotYet`, with these seconds.
+        self.put_off: GiveWay | NoRoom | None = None  # It has not ended, and is to be run again.
 
 
 class Outcomes:
@@ -172,9 +171,6 @@ class Outcomes:
 
     def _pass_through_log(self, draft: Draft, method: str, value: Any) -> Any:
         """Enter the reply of a call that emitted. Returns it as a resend would get it back."""
-        if type(value) is int and -1e18 < value < 1e18:
-            draft.reply = str(value)
-            return value
         try:
             draft.reply, is_tagged, value = self._values.encode(value)
         except TypeError as error:

@@ -91,7 +91,7 @@ class Runtime:
         except BaseException as raised:
             error = raised
         self._job = None
-        if isinstance(job.doom, Interruption | Declined):
+        if job.doom is not None and isinstance(job.doom, Interruption | Declined):
             error = job.doom
         if self._inner is not None:
             error = self._check_steps(job, self._inner, error)

@@ -94,10 +94,9 @@ class PendingFile:
         """Write what is new about a call, or if the file lacks more than that, all of it."""
         self._open_calls[call.intent.task] = call
         if call.is_up_to_date:
-            lines = [{"call": call.intent.task, **news}] if news else []
+            self._write({"call": call.intent.task, **news} if news else None)
         else:  # On one line, since half of it must not count.
-            lines = [{"begin": call.intent, "steps": call.steps.save(), "reruns": call.reruns}]
-        self._write(lines)
+            self._write({"begin": call.intent, "steps": call.steps.save(), "reruns": call.reruns})
         call.is_in_file = call.is_up_to_date = True
         if sync:
             self._sync()
@@ -110,7 +109,7 @@ class PendingFile:
         if not self._open_calls:
             self._end = self._synced_end = 0
         is_needed = call.is_in_file and bool(self._open_calls)
-        self._write([{"call": call.intent.task, "end": True}] * is_needed)
+        self._write({"call": call.intent.task, "end": True} if is_needed else None)
         if sync:
             self._sync()
         if was_large and not self._open_calls:
@@ -128,8 +127,9 @@ class PendingFile:
                 files.close(self._fd)
         self._fd = None
 
-    def _write(self, lines: list[Fields]) -> None:
-        data = b"".join(records.seal(records.to_json(line)[:-1]) for line in lines)
+    def _write(self, line: Fields | None) -> None:
+        """The line, if any, and the mark of the end."""
+        data = records.seal(records.to_json(line)[:-1]) if line else b""
         try:
             self.write_at(self._open(), data + b"\n", self._end)
         except OSError:
