@@ -26,7 +26,8 @@ class CallKeys:
             if text != defaults.get(name)
         )
         # Most arguments are then spelt as in format 2, so that the record needs no later one.
-        text = f"[{spell_by_value(self._values, list(args))}, {{{', '.join(named)}}}]"
+        unnamed = spell_by_value(self._values, list(args)) if args else "[]"
+        text = f"[{unnamed}, {{{', '.join(named)}}}]"
         return [name_of(call), digest(text)]
 
     def fits(self, field: list[str], call: Call) -> bool:

@@ -183,8 +183,10 @@ class InnerCalls:
             if self._pending.intent.mode == Mode.DELIVER:
                 self._note(at, step._replace(answer=Answer(False, "unheard", None)))
                 raise NoRoom(reply.lacks_room, tuple)
-        self._note(at, step._replace(answer=self._answer(reply, step)))
+        self._note(at, step._replace(answer=(answer := self._answer(reply, step))))
         self._steps.place = at + 1
+        if answer.data is reply.value:  # It is its own stored form, as a number is.
+            return reply
         if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
             return reply._replace(value=value)
         return reply
