@@ -138,6 +138,14 @@ def test_what_json_gives_back_exactly_is_stored_as_plain_json(value):
     assert values.encode(value) == (json.dumps(value, separators=(",", ":")), False, value)
 
 
+@pytest.mark.parametrize("args", [[], [1, "a", None], [True], [10**30], ["é"], [(1,)], [[1]]])
+@pytest.mark.parametrize("kwargs", [{}, Counter(), {"a": (1,)}])
+def test_arguments_are_tagged_as_their_parts_are(args, kwargs):
+    tagged = values.tag([args, kwargs])
+    assert repr(tagged) == repr([values.tag(args), values.tag(kwargs)])
+    assert tagged[0] is not args and tagged[1] is not kwargs
+
+
 def test_the_copy_shares_nothing_that_can_change():
     part = [1]
     copy = values.encode({"a": part, "b": [part, {"c": part}]})[2]
