@@ -39,7 +39,9 @@ class CallKeys:
     def _bind(self, call: Call) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, str]]:
         """By position or by name is all one."""
         with suppress(TypeError, ValueError, AttributeError):
-            signature, defaults = self._signature(call.method)
+            signature, names, defaults = self._signature(call.method)
+            if names and len(call.args) == len(names) and not call.kwargs:  # `bind` is slow.
+                return (), dict(zip(names, call.args, strict=True)), defaults
             return (), signature.bind(*call.args, **call.kwargs).arguments, defaults
         return call.args, call.kwargs, {}
 
@@ -53,7 +55,10 @@ class CallKeys:
                 for name, parameter in signature.parameters.items()
                 if parameter.default is not parameter.empty
             }
-            self._signatures[method] = signature, defaults
+            kinds = {parameter.kind for parameter in signature.parameters.values()}
+            is_plain = kinds == {inspect.Parameter.POSITIONAL_OR_KEYWORD}
+            names = list(signature.parameters) if is_plain else []
+            self._signatures[method] = signature, names, defaults
         return self._signatures[method]
 
 
