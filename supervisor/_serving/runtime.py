@@ -1,7 +1,6 @@
 """Runs one job's method, and is what the server's own code calls meanwhile."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -55,7 +54,7 @@ class Runtime:
         self._is_applying = False
         self._job: Job | None = None  # While its method runs.
         self._inner: InnerCalls | None = None
-        self._thread_calls = Counter[str]()
+        self._thread_calls: dict[str, int] = {}
 
     def start(self, verified: bool) -> None:
         self._methods = {}
@@ -218,8 +217,9 @@ class Runtime:
             inner = self._inner_calls(job)
             spelt = arguments.spell_exactly(self._values, call.args, call.kwargs)
             what = f"{job.call.id} {target.path} {call.method} {paths.digest(spelt)}"
-            call_id = paths.digest(f"{what} {self._thread_calls[what]}")
-            self._thread_calls[what] += 1
+            earlier = self._thread_calls.get(what, 0)
+            self._thread_calls[what] = earlier + 1
+            call_id = paths.digest(f"{what} {earlier}")
             call = call._replace(
                 id=call_id,
                 since=0 if job.is_rerun else None,

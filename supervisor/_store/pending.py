@@ -86,8 +86,9 @@ class PendingFile:
     def take_over(self) -> list[Pending]:
         """`read` for the next writer. The last may have died between a write and its sync."""
         calls = self.read()
-        with suppress(FileNotFoundError), open(self._path, "r+b", buffering=0) as file:
-            files.sync_or_write_again(file.fileno())
+        if os.access(self._path, os.F_OK):  # Cheaper than a failed `open`.
+            with suppress(FileNotFoundError), open(self._path, "r+b", buffering=0) as file:
+                files.sync_or_write_again(file.fileno())
         return calls
 
     def note(self, call: Pending, news: Fields | None, *, sync: bool) -> None:
