@@ -159,8 +159,8 @@ class FaultyInbox(Inbox):
             self._log.appended = False
         super().reply(mailbox, message)
 
-    def _read(self) -> Job | None:
-        if job := super()._read():
+    def read(self) -> Job | None:
+        if job := super().read():
             _crash_if("before_handle")
         return job
 

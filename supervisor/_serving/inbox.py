@@ -45,9 +45,6 @@ class Inbox:
         else:
             self.ready = self._poll.poll(milliseconds)
 
-    def next_job(self) -> Job | None:
-        return (self.queue and self.take(lambda _: True)) or self._read()
-
     def take(self, wanted: Callable[[Call], bool]) -> Job | None:
         """The first such job in the queue."""
         if job := self.find(wanted):
@@ -65,7 +62,7 @@ class Inbox:
     def read_ahead(self) -> None:
         """Put all that has come into the queue."""
         self.poll(0)
-        while job := self._read():
+        while job := self.read():
             self.queue.append(job)
 
     def reply(self, mailbox: Mailbox, message: bytes) -> None:
@@ -112,7 +109,8 @@ class Inbox:
         for mailbox in self._channel, *self._mailboxes.values():
             mailbox.close()
 
-    def _read(self) -> Job | None:
+    def read(self) -> Job | None:
+        """The next request that the last poll found."""
         while self.ready and not self.is_stopping:
             fd, flags = self.ready.pop(0)
             if (mailbox := self._mailboxes.get(fd)) is None:

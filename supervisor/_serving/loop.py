@@ -103,7 +103,7 @@ class ServerLoop:
                     self._serve_in_crowd(job)
                 else:
                     self._calls.serve(job)
-                if job.call.key and job.reply and parking.lines:
+                if parking.count and job.call.key and job.reply:
                     parking.wake_repeats(job.call.key)
                 if job.is_slow:
                     break
@@ -113,7 +113,7 @@ class ServerLoop:
                 self._save_snapshot()
             if inbox.is_stopping:
                 break
-            has_chores = self._courier or journal.new_casts or interrupted or parking.lines or job
+            has_chores = self._courier or journal.new_casts or interrupted or parking.count or job
             patience = self._do_chores(is_busy=job is not None) if has_chores else None
             rest()
             inbox.poll(patience)
@@ -126,19 +126,22 @@ class ServerLoop:
 
     def _next_job(self) -> Job | None:
         """Interrupted calls come first, then parked ones, then the rest of a batch."""
-        if self.inbox.is_stopping:
+        inbox = self.inbox
+        if inbox.is_stopping:
             return None
-        if self._batch and self._batch.is_over:
-            self._batch = None
         if self._interrupted.calls:
             job = self._interrupted.next_job(self._parking)
-        elif self._parking.has_calls() and (job := self._parking.next_job()):
+        elif self._parking.count and (job := self._parking.next_job()):
             return job
-        elif self._batch:
+        elif self._batch and not self._batch.is_over:
             job = Job(self._batch.next_request(), self._batch.caller)
             job.batch = self._batch
+        elif inbox.queue:
+            job = inbox.take(lambda _: True) or inbox.read()
+        elif inbox.ready:
+            job = inbox.read()
         else:
-            job = self.inbox.next_job()
+            return None
         return self._open_batch(job) if job and job.call.mode == Mode.BATCH else job
 
     def _open_batch(self, job: Job) -> Job | None:
@@ -177,7 +180,7 @@ class ServerLoop:
                 self._correct_index()
         if self._interrupted.calls:
             waits.append(policy.TICK)
-        elif self._parking.has_calls():
+        elif self._parking.count:
             self._heartbeat.progress()
             waits.append(self._parking.patience())
         soonest = min((wait for wait in waits if wait is not None), default=None)

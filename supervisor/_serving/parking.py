@@ -34,7 +34,8 @@ class _Line(list[_Parked]):
 
 class Parking:
     def __init__(self, journal: Journal, inbox: Inbox) -> None:
-        self.lines: dict[bytes, _Line] = {}
+        self.count = 0
+        self._lines: dict[bytes, _Line] = {}
         self._journal, self._inbox, self._order = journal, inbox, count()
         self._changes = 0  # As of which `_turns` was made.
         self._turns: list[tuple[_Parked, bytes]] = []  # A heap of each line's first.
@@ -46,17 +47,15 @@ class Parking:
         sent_at, now = job.call.sent_at, clock.monotonic()
         if now >= sent_at + seconds:
             return False
-        line = self.lines.setdefault(codec.dumps(job.as_given()[1:4]), _Line())
+        line = self._lines.setdefault(codec.dumps(job.as_given()[1:4]), _Line())
         line.changes = self._journal.changes
+        self.count += 1
         insort(line, _Parked(sent_at, next(self._order), sent_at + seconds, job))
         self._next_sweep = min(self._next_sweep, sent_at + seconds, now + _SWEEP)
         return True
 
     def patience(self) -> float:
         return 0.0 if self._overdue else self._next_sweep - clock.monotonic()
-
-    def has_calls(self) -> bool:
-        return bool(self.lines or self._overdue)
 
     def wake_repeats(self, key: str) -> None:
         """A call under this key has been answered, and those that repeat it get the same."""
@@ -65,6 +64,7 @@ class Parking:
     def next_job(self) -> Job | None:
         """One that has not seen the last change or is out of time, always the oldest first."""
         while parked := self._next_changed() or self._next_overdue():
+            self.count -= 1
             # Asked at the last moment, or a wait that was cancelled could still take an item.
             if self._inbox.has_caller(parked.job.caller):
                 job = Job(parked.job.request, parked.job.caller)
@@ -78,16 +78,16 @@ class Parking:
     def _next_changed(self) -> _Parked | None:
         if self._changes != self._journal.changes:
             self._changes = self._journal.changes
-            self._turns = [(line[0], name) for name, line in self.lines.items()]
+            self._turns = [(line[0], name) for name, line in self._lines.items()]
             heapify(self._turns)
         while self._turns:
             _, name = heappop(self._turns)
-            if (line := self.lines.get(name)) and line.changes != self._changes:
+            if (line := self._lines.get(name)) and line.changes != self._changes:
                 first = line.pop(0)
                 if line:
                     heappush(self._turns, (line[0], name))
                 else:
-                    del self.lines[name]
+                    del self._lines[name]
                 return first
         return None
 
@@ -95,14 +95,14 @@ class Parking:
         if (now := clock.monotonic()) >= self._next_sweep:
             has_caller = self._inbox.has_caller
             self._move_to_overdue(lambda own: own.until <= now or not has_caller(own.job.caller))
-            ends = (parked.until for line in self.lines.values() for parked in line)
+            ends = (parked.until for line in self._lines.values() for parked in line)
             self._next_sweep = min([now + _SWEEP, *ends])
         return self._overdue.pop(0) if self._overdue else None
 
     def _move_to_overdue(self, is_due: Callable[[_Parked], bool]) -> None:
-        for name, line in list(self.lines.items()):
+        for name, line in list(self._lines.items()):
             for parked in list(filter(is_due, line)):
                 line.remove(parked)
                 insort(self._overdue, parked)
             if not line:
-                del self.lines[name]
+                del self._lines[name]
