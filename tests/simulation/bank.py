@@ -4,8 +4,11 @@ A part of the work "t7" is tagged "t7/take". A receipt, which is what a server a
 server, how many events it has, and the tag of the last.
 """
 
+from collections import UserList
+
 from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
+from tests.simulation import watch
 
 LISTED, MEMBERS = ["teller", "ann"], ["bank/tess", "bank/bo", "bank/cy"]
 TELLERS, ACCOUNTS = ["teller", "bank/tess"], ["ann", "bank/bo", "bank/cy"]
@@ -41,10 +44,17 @@ class Account(Server):
             world.hear(hearsay)
         return [self.path, self.count, self.last]
 
+    def ponder(self):
+        watch.no_answer_is_held(world, "a slow method")
+        world.kernel.wait(0.002)
+        return self.read()
+
     def add(self, tag, amount, hearsay=None):
         self.read(hearsay)
         if self.is_closed:
             world.history.failed.add(tag)
+            if self.count % 2:
+                self._do(tag, amount)  # It has to be undone, by a replay.
             raise Refusal("closed")
         return self._do(tag, amount)
 
@@ -64,6 +74,10 @@ class Account(Server):
     def audit(self, tag, account):
         """It has no effect, but tells another server of this one's state."""
         return self._at(account).read(hearsay=self.read())
+
+    def forward(self, tag, account):
+        """Its reply can be sent, but not stored."""
+        return UserList(self._at(account).add(tag, 0))
 
     def pay(self, tag, payee, amount):
         """Its event comes first, and so has to be undone if the inner call fails."""
@@ -102,6 +116,12 @@ class Account(Server):
         for each in tags:
             cast(self._at(payee).add, each, 1, hearsay=[self.path, self.count + 1, tag])
         return self._do(tag, -count, casts=tags, to=payee)
+
+    def scatter(self, tag, *payees):
+        tags = [f"{tag}/{number}" for number in range(len(payees))]
+        for each, payee in zip(tags, payees, strict=True):
+            cast(self._at(payee).add, each, 1)
+        return self._do(tag, -len(tags), casts=tags)
 
     def delegate(self, tag, payer, payee):
         """A cast that casts, and so has no reply to wait for its sync."""

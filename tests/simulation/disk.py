@@ -95,6 +95,9 @@ class Disk:
             raise self._error(errno.EIO)
         self._folders[os.stat(folder).st_ino] = _names(folder)
 
+    def synced_size(self, fd):
+        return len(self._files[os.fstat(fd).st_ino].synced)
+
     def surely_holds(self, path):
         """What any power cut would leave of a file, if it is only appended to."""
         inode = os.stat(self._mount).st_ino

@@ -88,8 +88,11 @@ class Faults:
 
     def _full_disk(self, process):
         name = self._random.choice(LISTED + MEMBERS).rpartition("/")[2]
-        self._full_for = self._random.choice(["", f"{name}.", f"{name}.jsonl", ".pending", ".due"])
-        self._full_until = self._kernel.time + self._duration()
+        files = self._random.choice(["", f"{name}.", f"{name}.jsonl", ".pending", ".due"])
+        self._fill(files, self._duration())
+
+    def _fill(self, files, seconds):
+        self._full_for, self._full_until = files, self._kernel.time + seconds
         self._armed.add("full_disk")
 
     def _failed_sync(self, process):

@@ -87,9 +87,11 @@ class Callers:
             "move": (teller, tag, payer, payee, amount),
             "order": (anyone, tag, teller, payer, payee),
             "pay": (payer, tag, payee, amount),
+            "ponder": (payer,),
             "read": (anyone,),
             "relay": (teller, tag, other_teller, payer, payee, amount),
             "remind": (payer, tag, anyone, random.choice([0, 0.002, 0.02, 0.3, 3600])),
+            "scatter": (payer, tag, payee, anyone, payer),
             "send": (payer, tag, anyone, random.choice([1, 1, 2, 6])),
             "set_closed": (payer, tag, random.random() < 0.3),
         }

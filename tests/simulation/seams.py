@@ -16,7 +16,7 @@ from supervisor._store import backup, operator_log
 from supervisor._store.reader import LogReader
 from supervisor._supervising import supervisor
 from supervisor._supervising.child import Child
-from tests.simulation import bank, stand_ins
+from tests.simulation import bank, stand_ins, watch
 from tests.simulation.kernel import Poll
 
 SNAPSHOT_INTERVAL = 2000  # Bytes.
@@ -25,7 +25,8 @@ SNAPSHOT_INTERVAL = 2000  # Bytes.
 @contextmanager
 def installed(world):
     with ExitStack() as undo:
-        for part in _time_and_chance, _files, _sockets, _processes, _globals, _sameness:
+        parts = _time_and_chance, _files, _sockets, _processes, _globals, _sameness, watch.seams
+        for part in parts:
             for owner, replacements in part(world, world.kernel).items():
                 for name, replacement in replacements.items():
                     undo.callback(setattr, owner, name, getattr(owner, name))
@@ -125,8 +126,12 @@ def _processes(world, kernel):
         world.history.notes.append(text)
 
     def run_server(stop, *stages):
-        for stage in stages:
-            stage()
+        try:
+            for stage in stages:
+                stage()
+        except bank.Bug:
+            watch.no_answer_is_held(world, "a crash")
+            raise
 
     return {
         system: {

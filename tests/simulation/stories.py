@@ -16,27 +16,44 @@ class NeverCame(AssertionError):
     pass
 
 
-def play(calls, *cues, seeds=range(8)):
+def play(calls, *cues, seeds=range(8), meanwhile=(), full=None):
     """Make the calls, and then cut the power. Each seed has the cuts lose other things.
 
     A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
     are awaited in order. The step `ANY` is whichever comes next.
+
+    A second caller makes the calls `meanwhile`. `full` names files that have no room for the first
+    second. A number among the calls is a pause. Returns how many calls each seed had answered.
     """
+    answers = []
     for seed in seeds:
-        world = World(seed, partial(_Script, calls, cues))
+        world = World(seed, partial(_Script, calls, cues, meanwhile, full))
         try:
             world.run()
         except Exception:
             print(world.trace())
             raise
+        answers.append(world.work["answers"])
+    return answers
+
+
+def _make(world, calls):
+    for call in calls:
+        if isinstance(call, tuple):
+            path, method, *args = call
+            proxy = trees.this_tree().proxy(path)
+            world.callers.call(proxy, Work(args[0], path, method, tuple(args)))
+        else:
+            clock.sleep(call)
 
 
 class _Script(Faults):
     programs = ()
 
-    def __init__(self, calls, cues, world):
+    def __init__(self, calls, cues, meanwhile, full, world):
         super().__init__(world)
         self._calls, self._cues, self._budget = calls, list(cues), float("inf")
+        self._meanwhile, self._full = meanwhile, full
         self._kernel.steps_to_interrupt = float("inf")
         self._kernel.spawn("caller", "caller", self._call)
 
@@ -53,11 +70,17 @@ class _Script(Faults):
             tree.pid(path)
         clock.sleep(0.1)  # The family has built its index.
         self._kernel.steps_to_interrupt = 0
-        for path, method, *args in self._calls:
-            self._world.callers.call(tree.proxy(path), Work(args[0], path, method, tuple(args)))
-        while self._kernel.living("backup"):
+        if self._full:
+            self._fill(self._full, 1)
+        if self._meanwhile:
+            self._order(_make, self._meanwhile)
+        _make(self._world, self._calls)
+        while self._kernel.living("backup") or self._kernel.living("helper"):
             clock.sleep(0.01)
         self.are_on = False
+
+    def _duration(self):
+        return 0.2
 
     def _power_cut(self, process):
         self._budget = 0  # The story ends with its caller.

@@ -107,3 +107,52 @@ def test_a_timer_is_in_the_index_though_the_last_change_to_that_failed_halfway()
         ("bank/bo syncs bo.due",),
         ("bank/bo syncs the folder bank", "failed_sync"),
     )
+
+
+def test_a_resend_gets_the_reply_of_a_rerun_though_that_cannot_be_stored():
+    calls = [("teller", "forward", "t", "ann")]
+    assert play(calls, ("teller syncs teller.pending", "kill_server"), seeds=range(3)) == [1] * 3
+
+
+def test_a_resend_of_a_call_that_waits_for_room_is_not_told_that_it_did_nothing():
+    play(
+        [("teller", "move", "t", "bank/bo", "ann", 1)],
+        ("ann writes ann.jsonl",),
+        ("teller sends", "kill_server"),
+        full="ann.jsonl",
+        seeds=range(3),
+    )
+
+
+def test_a_call_that_waits_for_room_in_a_ring_is_not_let_in_ahead_of_itself():
+    """Ann waits for the teller, who waits for Tess, who waits for Ann."""
+    calls = [
+        ("ann", "move", "t", "bank/bo", "teller", 1),
+        ("teller", "relay", "u", "bank/tess", "bank/bo", "ann", 1),
+        1,
+    ]
+    play(calls, full="teller.jsonl", seeds=range(2))
+
+
+def test_a_call_that_was_abandoned_in_a_deadlock_is_never_run():
+    play(
+        [("ann", "pay", "t", "teller", 1)],
+        ("ann writes ann.pending", "freeze"),
+        meanwhile=[("teller", "pay", "u", "ann", 1)],
+        seeds=range(3),
+    )
+
+
+def test_no_snapshot_outruns_its_log():
+    """With some padding, a letter makes one due, and another cast is delivered in that turn."""
+    for padding in range(1, 400, 100):
+        calls = [
+            ("teller", "set_closed", "c", True),
+            ("ann", "send", "t", "teller", 1),
+            0.1,
+            ("ann", "add", "u" * padding, 0),
+            ("ann", "scatter", "v", "teller", "ann"),
+            0.3,
+        ]
+        earlier = [("ann writes ann.jsonl",)] * 5
+        play(calls, *earlier, ("ann writes ann.jsonl", "freeze"), seeds=[0])

@@ -100,7 +100,8 @@ class World:
                 self.start_program(role)
 
     def _back_up(self):
-        target, receipts = MOUNT / f"backup-{next(self._backup_numbers)}", [*self.history.receipts]
+        name, receipts = f"backup-{next(self._backup_numbers)}", [*self.history.receipts]
+        target = MOUNT / f"for-{name}" / name  # The folder above it has to be made too.
         with suppress(OSError, SupervisorError):
             backup.back_up(TREE, target)
             self.kernel.note("has made", target.name)
