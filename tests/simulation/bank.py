@@ -75,6 +75,14 @@ class Account(Server):
         """It has no effect, but tells another server of this one's state."""
         return self._at(account).read(hearsay=self.read())
 
+    def audit_by_thread(self, tag, account):
+        process = world.kernel.current
+        process.thread = object()
+        try:
+            return self.audit(tag, account)
+        finally:
+            process.thread = None
+
     def forward(self, tag, account):
         """Its reply can be sent, but not stored."""
         return UserList(self._at(account).add(tag, 0))
@@ -127,6 +135,12 @@ class Account(Server):
         """A cast that casts, and so has no reply to wait for its sync."""
         cast(self._at(payer).send, f"{tag}/send", payee, 1)
         return self._do(tag, casts=[f"{tag}/send"])
+
+    def inspect(self, tag, whom, method, account):
+        """The audit comes in one batch with a write, and so before that write's sync."""
+        cast(self._at(whom).add, f"{tag}/0", 0)
+        cast(getattr(self._at(whom), method), f"{tag}/1", account)
+        return self._do(tag, casts=[f"{tag}/0"])
 
     def remind(self, tag, whom, seconds):
         due = world.kernel.now() + seconds

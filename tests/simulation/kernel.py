@@ -26,6 +26,7 @@ class Process:
         self.pid, self.name, self.role, self.parent = pid, name, role, parent
         self.greenlet = self.exitcode = None
         self.is_doomed = False
+        self.thread = None  # Set while it plays a thread that a method has started and awaits.
         self.signals = set()
         self.wake_at, self.poll = 0.0, None  # It waits for whichever comes first.
         self.frozen_until = 0.0

@@ -3,11 +3,12 @@
 import os
 import signal
 import socket
+import threading
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from supervisor._calling import session, tree
+from supervisor._calling import link, session, tree
 from supervisor._core import codec, context
 from supervisor._main import child, ending
 from supervisor._os import clock, files, forks, ids, mailbox, polling, system
@@ -164,11 +165,16 @@ def _globals(world, kernel):
 
         return cached
 
+    def per_thread(real):
+        return lambda: (kernel.current and kernel.current.thread) or real()
+
     def new_session():
         return session.Session(world.root.launch.spec, world.root.launch.settings)
 
     return {
         context: {"launch": None, "open_tree": None, "link_to": None},
+        link: {"get_ident": per_thread(threading.get_ident)},
+        threading: {"current_thread": per_thread(threading.current_thread)},
         child: {"_open_tree": tree.this_tree},
         tree: {
             "inside": per_process(new_session),
