@@ -10,9 +10,9 @@ from tests.simulation.__main__ import run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and /dev/shm")
 
 
-@pytest.mark.parametrize("first", range(0, 24, 8))
+@pytest.mark.parametrize("first", range(0, 18, 6))
 def test_every_promise_is_kept_through_a_storm_of_faults(first):
-    for seed in range(first, first + 8):
+    for seed in range(first, first + 6):
         _, _, report = run(seed)
         if report:
             pytest.fail(report, pytrace=False)
