@@ -40,7 +40,6 @@ class CycleFinder:
             # If one is starting, wait longer: the one that it calls will most likely let it in.
             is_up = not starting and (await ask(self._path)).is_up
             if is_up or self._sightings > _WHILE_STARTING:
-                self._waits = self._waits if is_up else {}  # A call may have given way to a start.
                 ring = " -> ".join([self._path, *chain, self._path])
                 raise Deadlock(f"servers wait for each other: {ring}")
         return starting

@@ -150,7 +150,7 @@ class Link:
     async def _send_from_thread(
         self, runtime: context.Runtime, waiter: Waiter, call: Call
     ) -> Reply:
-        named, tell = runtime.thread_call(self.address, call, partial(self.send_from, runtime))
+        named, tell = runtime.thread_call(self.address, call, partial(self.send_from, None))
         if isinstance(named, Reply):
             return named
         try:
@@ -238,7 +238,8 @@ class _Watch:
         """In a cycle, once the call's mailbox is closed: a server never begins such a call."""
         with suppress(*LOST, SupervisorError, NoDescriptor):
             activity = await self._nudge(self._link.path)
-            return activity.task == call.task or not self._cycles.is_still_in_cycle(activity)
+            is_its_own = activity.task == call.task or activity.waiting.has_put_off
+            return is_its_own or not self._cycles.is_still_in_cycle(activity)
         return True
 
     async def _nudge(self, path: str) -> Activity:

@@ -201,6 +201,7 @@ class Waiting(NamedTuple):
     number: int = 0  # Tells this wait from the server's others.
     looks: int = 0  # How often the server has looked for the answer in vain.
     is_stuck: bool = False  # Its target has no process, or waits in turn for one that has none.
+    has_put_off: bool = False  # It has begun other calls too, and will go on with them.
 
 
 class Activity(NamedTuple):

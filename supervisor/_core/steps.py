@@ -19,7 +19,9 @@ class Step(NamedTuple):
     method: str
     arguments: str  # A digest.
     since: int = 0  # How far the target's log reached when it was sent.
-    number: int = 0  # Its order among the calls of all threads.
+    number: int = 0  # The order in which the calls of all threads began.
+    ended: int = 0  # The number of the first that began after its answer.
+    is_shared: bool = False  # Its thread is older than the outer call, and may work for another.
     answer: Answer | None = None  # None: it may have been sent, and nothing more is known.
 
     @classmethod
@@ -90,22 +92,30 @@ class Steps:
 
         If it failed, the method may have caught that and made up for it, so its error must stand.
         """
-        return any(other.may_have_effect and other.number > step.number for other in self._all())
+        later = max(step.ended, step.number + 1)
+        return any(other.may_have_effect and other.number >= later for other in self._all())
 
-    def left_open(self) -> Step | None:
-        """One that may yet be finished, but not by resuming the call that made it."""
-        unfinished = (step for step in self._all() if step.is_open and step.took_effect)
-        return next(filter(self.is_passed, unfinished), None)
+    def passed_failures(self) -> list[Step]:
+        failed = (step for step in self._all() if step.answer and not step.answer.is_final)
+        return list(filter(self.is_passed, failed))
 
     def reopen(self) -> None:
         """For a call that is resumed: keep only what it must meet again."""
-        while self.steps and not self.is_passed(last := self.steps[-1]):
-            if last.may_have_effect:
-                if last.answer and last.is_open:
-                    unheard = last.answer._replace(kind="unheard", data=None)
-                    self.steps[-1] = last._replace(answer=unheard)
-                break
+        by_threads = [self._reopened(step) for step in self.by_threads.values()]
+        while self.steps and (last := self._reopened(self.steps[-1])) is None:
             self.steps.pop()
+        self.steps[-1:] = [last] if self.steps and last else []
+        self.by_threads = {step.id: step for step in by_threads if step}
+
+    def forget_shared(self) -> None:
+        self.by_threads = {key: step for key, step in self.by_threads.items() if not step.is_shared}
+
+    def _reopened(self, step: Step) -> Step | None:
+        if self.is_passed(step):
+            return step
+        if step.answer and step.is_open:
+            return step._replace(answer=step.answer._replace(kind="unheard", data=None))
+        return step if step.may_have_effect else None
 
     def next_effect(self, start: int | None = None) -> int | None:
         """The next step that a run may not leave out."""

@@ -28,6 +28,7 @@ class Inbox:
 
     def __init__(self, channel: Channel, heartbeat: Heartbeat, log: Log, timeout: float) -> None:
         self.is_stopping = False
+        self.has_put_off = False  # A call that has begun waits for its turn.
         self.ready: list[tuple[int, int]] = []  # What the last poll found, and is yet to be read.
         self.queue: deque[Job] = deque()  # Calls that were read ahead of their turn.
         self._channel, self._heartbeat, self._log, self._timeout = channel, heartbeat, log, timeout
@@ -85,7 +86,9 @@ class Inbox:
             return
         # A caller that is still being sent a long reply does not wait in vain.
         is_new = self._send_rest() or target != before.path
-        self._waiting = Waiting(target, before.number + is_new, before.looks + 1, is_stuck)
+        self._waiting = Waiting(
+            target, before.number + is_new, before.looks + 1, is_stuck, self.has_put_off
+        )
         self._channel.send(codec.dumps(self._waiting))
 
     def watch(self, fd: int, events: int) -> None:

@@ -28,6 +28,7 @@ class InnerCalls:
         self._pending, self._steps = pending, pending.steps
         self._journal, self._values, self._home = journal, values, home
         self._steps.place = 0
+        self._by_threads: set[str] = set()  # The ids of those that this run has made.
         self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
 
     def begin(self) -> None:
@@ -50,41 +51,28 @@ class InnerCalls:
         if step.answer is None or (step.answer.kind == "unheard" and step.may_have_effect):
             return self._send(step, call._replace(since=step.since), send)
         self._steps.place += 1
-        if step.is_open and self._pending.intent.attempt:  # It may have been finished by hand.
-            reply = _attempt(send, _question(step), None)
-            if reply.took_effect and reply.failure is None:
-                self._note(at, step._replace(answer=self._answer(reply)))
-                return reply
-        if stored := self._stored_reply(step.answer):
+        if stored := self._give_again(at, step, send):
             return stored
         self.look_up(self._steps.place, way_to)
         return self._ask_again(step, step.answer, wanted, call, send)
 
-    def begin_thread_call(self, target: Address, call: Call) -> Step | Reply:
-        """Those have no order, so a rerun sends each again, and its target knows it by its id."""
-        step = self._steps.by_threads.get(call.id)
-        if step and step.answer and step.answer.kind != "unheard" and self._steps.is_passed(step):
-            if stored := self._stored_reply(step.answer):
+    def begin_thread_call(
+        self, target: Address, call: Call, send: Send, is_shared: bool
+    ) -> Step | Reply:
+        """The step to send, or what it gave before. These have no order, and are known by id."""
+        self._by_threads.add(call.id)
+        if (step := self._steps.by_threads.get(call.id)) and step.answer:
+            if stored := self._give_again(self._steps.BY_THREAD, step, send):
                 return stored
-            raise _diverged(f"cannot give the error of {step} again, which could not be stored")
-        if step is None or step.took_effect is False:
-            step = self._step_for(call.id, target, call)
+            if not (step.answer.is_final or step.answer.kind == "unheard"):
+                raise _diverged(f"cannot give the error of {step} again, which could not be stored")
+        if step is None or not step.may_have_effect:
+            step = self._step_for(call.id, target, call)._replace(is_shared=is_shared)
             self._note(self._steps.BY_THREAD, step, sync=True)
         return step
 
     def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> None:
-        """Raises `NoRoom` if the call that started the thread has to wait for room."""
-        answer = Answer(step.took_effect or reply.took_effect, "unheard", None)
-        must_wait = reply.lacks_room and (
-            answer.took_effect is not False or self._must_wait_for_room(apart_from=step.id)
-        )
-        if reply.failure and not must_wait:  # Only what begins after this can make up for it.
-            step, answer = step._replace(number=self._steps.next_number), self._answer(reply, step)
-        if not must_wait or not self._steps.took_effect(apart_from=step.id):
-            self._note(self._steps.BY_THREAD, step._replace(answer=answer))
-        self.lacks_room = reply.lacks_room or self.lacks_room
-        if must_wait:
-            raise _wait_for_room(send, call._replace(since=0), reply)
+        self._note_reply(self._steps.BY_THREAD, step, call, send, reply)
 
     def attempt_at(self, call_id: str) -> str:
         """Each new attempt at the outer call is one at its inner calls."""
@@ -94,9 +82,15 @@ class InnerCalls:
     def check_complete(self, error: BaseException | None) -> None:
         """At the end of a run: raise if it left out a call that took effect."""
         self.look_up(self._steps.place)
-        if (at := self._steps.next_effect()) is not None:
+        steps = self._steps
+        left_out = [step for step in steps.steps[steps.place :] if step.may_have_effect] + [
+            step
+            for step in steps.by_threads.values()
+            if step.took_effect and not (step.is_shared or step.id in self._by_threads)
+        ]
+        if left_out:
             how = f"raised {codec.describe(error)} and so left" if error else "left"
-            raise _diverged(f"{how} out {self._steps.steps[at]}")
+            raise _diverged(f"{how} out {left_out[0]}")
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
@@ -175,6 +169,14 @@ class InnerCalls:
             raise
         if reply.needs_to_write:
             return reply
+        self._note_reply(at, step, call, send, reply)
+        self._steps.place = at + 1
+        if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
+            return reply._replace(value=value)
+        return reply
+
+    def _note_reply(self, at: int, step: Step, call: Call, send: Send, reply: Reply) -> None:
+        """Raises `NoRoom` instead, if the outer call has to wait for room."""
         if reply.lacks_room:
             may_have_effect = step.took_effect or reply.took_effect is not False
             if may_have_effect or self._steps.took_effect(apart_from=step.id):
@@ -183,13 +185,8 @@ class InnerCalls:
             if self._pending.intent.mode == Mode.DELIVER:
                 self._note(at, step._replace(answer=Answer(False, "unheard", None)))
                 raise NoRoom(reply.lacks_room, tuple)
-        self._note(at, step._replace(answer=(answer := self._answer(reply, step))))
-        self._steps.place = at + 1
-        if answer.data is reply.value:  # It is its own stored form, as a number is.
-            return reply
-        if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
-            return reply._replace(value=value)
-        return reply
+        answer = self._answer(reply, step)
+        self._note(at, step._replace(ended=self._steps.next_number, answer=answer))
 
     def _own_lack_of_room(self) -> NoRoom:
         def has_room() -> bool:
@@ -200,9 +197,9 @@ class InnerCalls:
 
         return NoRoom.here(self._journal.path, has_room)
 
-    def _must_wait_for_room(self, apart_from: str = "") -> bool:
+    def _must_wait_for_room(self) -> bool:
         """Or else the method gets `DiskError`. In a delivery, that could end as a dead letter."""
-        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect(apart_from)
+        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect()
 
     def _note(self, at: int, step: Step, sync: bool = False) -> DiskError | None:
         try:
@@ -212,7 +209,15 @@ class InnerCalls:
             return error
         return None
 
-    def _stored_reply(self, answer: Answer) -> Reply | None:
+    def _give_again(self, at: int, step: Step, send: Send) -> Reply | None:
+        """What the step gave before, if that was stored."""
+        answer = step.answer
+        assert answer is not None
+        if step.is_open and step.path and answer.kind != "unheard" and self._pending.intent.attempt:
+            reply = _attempt(send, _question(step), None)  # It may have been finished by hand.
+            if reply.took_effect and reply.failure is None:
+                self._note(at, step._replace(answer=self._answer(reply)))
+                return reply
         with suppress(ValueError):  # Its class may not be loaded in this process.
             if answer.kind == "value":
                 return Reply(0, self._values.decode(answer.data))

@@ -50,6 +50,7 @@ class Interrupted:
     def add(self, job: Job, cause: GiveWay | NoRoom) -> None:
         assert job.pending is not None
         job.pending.put_off += 1
+        self._inbox.has_put_off = True
         self._journal.commit()  # Looking for room may send an inner call.
         self.calls.append(
             call := _Call(job.pending, job.request if job.has_arguments else None, cause)
@@ -117,6 +118,7 @@ class Interrupted:
             with suppress(DiskError):
                 self._journal.note(pending, pending.count_rerun(clock.now()))
         self.calls.pop()
+        self._inbox.has_put_off = bool(self.calls)
         return job
 
     def _reason_to_give_up(self, call: _Call, can_run: bool) -> SupervisorError | None:

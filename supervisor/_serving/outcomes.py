@@ -7,6 +7,7 @@ from supervisor._core.codec import Failure
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Mode, Reply
 from supervisor._core.records import Fields, to_json
+from supervisor._core.steps import Steps
 from supervisor._core.values import Values
 from supervisor._os import clock
 from supervisor._serving.call_keys import CallKeys
@@ -147,14 +148,11 @@ class Outcomes:
         assert job.pending is not None
         intent, steps, before = job.pending.intent, job.pending.steps, job.letter or {}
         sender = intent.sender or (intent.waiting[-1][1] if intent.waiting else None)
-        cause = codec.describe(error)
-        if step := steps.left_open():
-            cause += f". It went on past {step}: finish that first, unless it was made up for"
         letter = letters.stored(
             {"to": self._path, **intent._asdict()},
             sender=before.get("from", sender),
             holder=self._path,
-            cause=cause,
+            cause=codec.describe(error) + _advice(steps, error),
             time=before.get("time", clock.now()),
         )
         letter["inner"] = before.get("inner", sender is not None and intent.mode != Mode.DELIVER)
@@ -178,3 +176,17 @@ class Outcomes:
         if is_tagged:
             draft.tagged.add(draft.reply)
         return value
+
+
+def _advice(steps: Steps, error: BaseException) -> str:
+    """For a call that went on past a failure, which no retry of it can undo."""
+    for step in steps.passed_failures():
+        if step.took_effect:
+            return f". It went on past {step}: finish that first, unless it was made up for"
+        if (
+            step.answer
+            and step.answer.kind == "error"
+            and step.answer.data["args"] == [*error.args]
+        ):
+            return f". It went on past {step}, so a retry gets the same: finish it by hand"
+    return ""

@@ -50,6 +50,7 @@ class Runtime:
         self._casts = Casts(address, spec, replayer, journal)
         self._methods: dict[str, Callable[..., Any]] = {}
         self._background: list[threading.Thread] | None = None  # None until it has started.
+        self._older_threads: Collection[threading.Thread] = ()  # Than the running call.
         self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
         self._is_applying = False
         self._job: Job | None = None  # While its method runs.
@@ -72,6 +73,7 @@ class Runtime:
         """What the method returned, or else what ends the job."""
         call, value = job.call, None
         self._heartbeat.begin(call.attempt or call.id)
+        self._older_threads = threading.enumerate() if threading.active_count() > 1 else ()
         self._job, self._inner = job, None
         try:
             if job.pending or job.letter or job.doom or call.mode == Mode.DELIVER:
@@ -135,7 +137,7 @@ class Runtime:
         if error and not (isinstance(error, Refusal) and is_heard):
             inner.look_up(0)  # Its dead letter is to say what it did, and there may be no need.
         if isinstance(error, NotYet) and job.pending and not job.letter:
-            job.pending.steps.by_threads.clear()  # A pool's thread may have served another call.
+            job.pending.steps.forget_shared()
         if isinstance(error, NotYet) and job.reached_others:
             bug = RuntimeError("NotYet came after an inner call took effect: raise it before")
             bug.__cause__ = error
@@ -228,7 +230,8 @@ class Runtime:
                 unheard=job.call.unheard or job.call.mode == Mode.DELIVER,
             )
             with _dooming(job):
-                step = inner.begin_thread_call(target, call)
+                is_shared = threading.current_thread() in self._older_threads
+                step = inner.begin_thread_call(target, call, send, is_shared)
         if isinstance(step, Reply):
             return step, lambda _: None
 

@@ -97,6 +97,37 @@ class Teller(Server):
                 thread.submit(self.tree.proxy("a").deposit, 30).result()
         trouble(self, self.name)
 
+    def sweep(self):
+        a = self.tree.proxy("a")
+        with ThreadPoolExecutor(1) as thread:
+            cents = thread.submit(a.balance).result()
+            thread.submit(a.withdraw, cents - self.moves).result()
+        self.tree.proxy("b").deposit(cents)
+
+    def fan_out(self):
+        self.tree.proxy("a").withdraw(60)
+        with ThreadPoolExecutor(1) as thread:
+            calls = [thread.submit(self.tree.proxy(name).deposit, 30) for name in "bc"]
+        return [call.result() for call in calls]
+
+    def pay_by_thread_or_refund(self):
+        self.tree.proxy("a").withdraw(30)
+        with ThreadPoolExecutor(1) as thread:
+            if thread.submit(self.tree.proxy("b").deposit, 30).exception():
+                self.tree.proxy("a").deposit(30)
+        trouble(self, self.name)
+
+    def withdraw_by_thread_and_wait(self):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self.tree.proxy("a").withdraw, 30).result()
+        raise NotYet(0)
+
+    def pay_and_tell(self):
+        try:
+            self.move(30)
+        finally:
+            self.tree.proxy("c").attach("tried")
+
     def move_and_tell(self):
         try:
             self.tree.proxy("teller").move(30)

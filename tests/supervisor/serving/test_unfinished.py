@@ -358,6 +358,51 @@ def test_a_refusal_that_a_thread_met_or_made_up_for_stays_one(tree, teller, meth
     assert (balances(tree), tree.dead_letters()) == ((100, 100), [])
 
 
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_a_resumed_thread_reads_what_it_read_and_must_do_what_it_did(tree, teller, has_changed):
+    mend = cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        teller.sweep()
+    mend()
+    if has_changed:
+        teller.move(0)
+    tree.retry(*tree.dead_letters())
+    causes = [letter.cause[:8] for letter in tree.dead_letters()]
+    assert (causes, balances(tree)[0]) == (["Diverged"] * has_changed, 0)
+    assert has_changed or balances(tree) == (0, 200)
+
+
+def test_each_failed_call_of_a_fan_out_is_made_afresh(tree, teller):
+    mend_b, mend_c = cause(tree, "b", "stop"), cause(tree, "c", "stop")
+    with pytest.raises(NotRunning):
+        teller.fan_out()
+    mend_b(), mend_c(), tree.retry(*tree.dead_letters())
+    assert (*balances(tree), tree.proxy("c").balance(), tree.dead_letters()) == (40, 130, 130, [])
+
+
+def test_a_threads_call_that_took_effect_needs_its_target_no_more(tree, teller):
+    mend_teller = cause(tree, "teller", "bug")
+    with pytest.raises(KeyError):
+        teller.pay_by_thread_or_refund()
+    mend_b = cause(tree, "b", "stop")
+    mend_teller(), tree.retry(*tree.dead_letters()), mend_b()
+    assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
+
+
+def test_not_yet_after_an_effect_of_the_calls_own_thread_is_a_bug(tree, teller):
+    for _ in range(2):
+        with once("key"), pytest.raises(RuntimeError, match="NotYet came after"):
+            teller.withdraw_by_thread_and_wait()
+    assert (balances(tree), len(tree.dead_letters())) == ((70, 100), 1)
+
+
+def test_a_letter_that_no_retry_can_finish_says_so(tree, teller):
+    cause(tree, "b", "stop")
+    with pytest.raises(NotRunning):
+        teller.pay_and_tell()
+    assert "past deposit() on 'b', so a retry gets the same" in tree.dead_letters()[0].cause
+
+
 def test_a_key_resumes_a_call_with_its_arguments_as_they_were_first_given(tree, teller):
     mend = cause(tree, "b", "stop")
     with once("key"), pytest.raises(NotRunning):
