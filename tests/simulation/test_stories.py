@@ -27,7 +27,7 @@ def test_a_young_tree_survives_a_fault_at_each_step(fault):
 
 def test_a_backup_amid_transfers_shows_one_moment():
     moves = [("teller", "move", f"t{number}", "ann", "bank/bo", 1) for number in range(12)]
-    play(moves, ("bank/bo sends",), ("teller syncs teller.jsonl", "backup"), seeds=range(4))
+    play(moves, ("bank/bo sends",), ("teller syncs teller.jsonl", "backup"), seeds=range(8))
 
 
 def test_a_call_that_was_refused_is_not_run_again_after_a_power_cut():
@@ -55,6 +55,12 @@ def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_proc
         ("ann syncs ann.jsonl", "failed_sync"),
         ("ann sends", "kill_server"),
     )
+
+
+def test_a_new_format_is_on_disk_before_a_record_that_needs_it():
+    writes = [("ann writes ann.jsonl",)] * 3
+    calls = [LONG, ("ann", "send", "u", "teller", 1)]
+    play(calls, *writes, ("ann syncs ann.jsonl", "power_cut"), seeds=range(16))
 
 
 def test_a_power_cut_leaves_no_witness_of_a_log_that_it_undoes():
