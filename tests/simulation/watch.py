@@ -13,7 +13,7 @@ def seams(world, kernel):
     send, save, correct, undo = Link.send, Snapshots.save, IndexEntry.correct, Runtime.undo
 
     def watched_send(link, waiter, call, *args):
-        if kernel.current.role == "server" and call.mode != Mode.LOOK_UP:  # That tells nothing.
+        if kernel.current.role == "server" and _may_tell_news(call):
             log_is_synced(world, "a call or a cast leaves")
         return send(link, waiter, call, *args)
 
@@ -37,6 +37,12 @@ def seams(world, kernel):
         IndexEntry: {"correct": watched_correct},
         Runtime: {"undo": watched_undo},
     }
+
+
+def _may_tell_news(call):
+    """A look-up has no arguments, and a look for room only repeats a step that has been sent."""
+    is_look_for_room = call.waiting and not context.runtime.is_in_call()
+    return call.mode != Mode.LOOK_UP and not is_look_for_room
 
 
 def log_is_synced(world, when):
