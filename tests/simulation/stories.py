@@ -22,8 +22,8 @@ def play(calls, *cues, seeds=range(8), meanwhile=(), full=None):
     A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
     are awaited in order. The step `ANY` is whichever comes next.
 
-    A second caller makes the calls `meanwhile`. `full` names files that have no room for the first
-    second. A number among the calls is a pause. Returns how many calls each seed had answered.
+    `meanwhile` has the calls of each further caller. A number among calls is a pause. `full` names
+    files that have no room for the first second. Returns how many calls each seed had answered.
     """
     answers = []
     for seed in seeds:
@@ -40,9 +40,8 @@ def play(calls, *cues, seeds=range(8), meanwhile=(), full=None):
 def _make(world, calls):
     for call in calls:
         if isinstance(call, tuple):
-            path, method, *args = call
-            proxy = trees.this_tree().proxy(path)
-            world.callers.call(proxy, Work(args[0], path, method, tuple(args)))
+            work = call if isinstance(call, Work) else Work(call[2], *call[:2], call[2:])
+            world.callers.call(trees.this_tree().proxy(work.path), work)
         else:
             clock.sleep(call)
 
@@ -72,8 +71,8 @@ class _Script(Faults):
         self._kernel.steps_to_interrupt = 0
         if self._full:
             self._fill(self._full, 1)
-        if self._meanwhile:
-            self._order(_make, self._meanwhile)
+        for calls in self._meanwhile:
+            self._order(_make, calls)
         _make(self._world, self._calls)
         while self._kernel.living("backup") or self._kernel.living("helper"):
             clock.sleep(0.01)

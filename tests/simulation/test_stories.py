@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 
 from tests.simulation.oracle import Violation
+from tests.simulation.programs import Work
 from tests.simulation.stories import ANY, NeverCame, play
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and /dev/shm")
@@ -145,9 +146,15 @@ def test_a_call_that_was_abandoned_in_a_deadlock_is_never_run():
     play(
         [("ann", "pay", "t", "teller", 1)],
         ("ann writes ann.pending", "freeze"),
-        meanwhile=[("teller", "pay", "u", "ann", 1)],
+        meanwhile=[[("teller", "pay", "u", "ann", 1)]],
         seeds=range(3),
     )
+
+
+def test_two_parked_calls_under_one_key_take_effect_once():
+    claim = [0.01, Work("t", "ann", "claim", ("t",), is_keyed=True)]
+    first, *adds = [("ann", "add", f"u{number}", 0) for number in range(5)]
+    play([first, 0.03, *adds], meanwhile=[claim, claim], seeds=range(2))
 
 
 def test_no_snapshot_outruns_its_log():
