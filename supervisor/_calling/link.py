@@ -11,7 +11,7 @@ from supervisor import logs
 from supervisor._calling.deadlock import CycleFinder
 from supervisor._calling.pool import Idle
 from supervisor._calling.session import Session
-from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete
+from supervisor._calling.waiting import BLOCKING, Waiter, await_message, complete, own_runtime
 from supervisor._core import context, keys, messages, resend
 from supervisor._core.context import Address
 from supervisor._core.messages import PARKED, Activity, Call, Greeting, Reply
@@ -150,7 +150,10 @@ class Link:
     async def _send_from_thread(
         self, runtime: context.Runtime, waiter: Waiter, call: Call
     ) -> Reply:
-        named, tell = runtime.thread_call(self.address, call, partial(self.send_from, None))
+        def send(call: Call, before_sending: Callable[[int], None] | None) -> Reply:
+            return self.send_from(own_runtime(), call, before_sending)  # Any thread may use it.
+
+        named, tell = runtime.thread_call(self.address, call, send)
         if isinstance(named, Reply):
             return named
         try:
@@ -158,8 +161,7 @@ class Link:
         except Exception as error:
             tell(Reply.of_error(error))
             raise
-        tell(reply)
-        return reply
+        return tell(reply)
 
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
         create = self.spec is not None and self.log_id is None

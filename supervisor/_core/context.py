@@ -58,8 +58,8 @@ class Runtime(Protocol):
 
     def thread_call(
         self, target: Address, call: Call, send: Send
-    ) -> tuple[Call | Reply, Callable[[Reply], None]]:
-        """For another thread: the call to send or its old reply, and whom to tell a new reply."""
+    ) -> tuple[Call | Reply, Callable[[Reply], Reply]]:
+        """For another thread: the call to send or its old reply, and what a new reply must pass."""
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         """Another process keeps this one waiting.

@@ -51,28 +51,32 @@ class InnerCalls:
         if step.answer is None or (step.answer.kind == "unheard" and step.may_have_effect):
             return self._send(step, call._replace(since=step.since), send)
         self._steps.place += 1
-        if stored := self._give_again(at, step, send):
+        if stored := self._give_again(step, send):
             return stored
         self.look_up(self._steps.place, way_to)
         return self._ask_again(step, step.answer, wanted, call, send)
 
-    def begin_thread_call(
-        self, target: Address, call: Call, send: Send, is_shared: bool
-    ) -> Step | Reply:
-        """The step to send, or what it gave before. These have no order, and are known by id."""
+    def old_thread_reply(self, call: Call, send: Send) -> Reply | None:
+        """What a thread's call gave before. Those have no order, and are known by their ids."""
         self._by_threads.add(call.id)
-        if (step := self._steps.by_threads.get(call.id)) and step.answer:
-            if stored := self._give_again(self._steps.BY_THREAD, step, send):
-                return stored
-            if not (step.answer.is_final or step.answer.kind == "unheard"):
-                raise _diverged(f"cannot give the error of {step} again, which could not be stored")
+        if (step := self._steps.by_threads.get(call.id)) is None or step.answer is None:
+            return None
+        if stored := self._give_again(step, send):
+            return stored
+        is_lost_error = not step.answer.is_final and step.answer.kind != "unheard"
+        if is_lost_error and self._steps.is_passed(step):
+            raise _diverged(f"cannot give the error of {step} again, which could not be stored")
+        return None
+
+    def begin_thread_call(self, target: Address, call: Call, is_shared: bool) -> Step:
+        step = self._steps.by_threads.get(call.id)
         if step is None or not step.may_have_effect:
             step = self._step_for(call.id, target, call)._replace(is_shared=is_shared)
             self._note(self._steps.BY_THREAD, step, sync=True)
         return step
 
-    def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> None:
-        self._note_reply(self._steps.BY_THREAD, step, call, send, reply)
+    def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> Reply:
+        return self._note_reply(self._steps.BY_THREAD, step, call, send, reply)
 
     def attempt_at(self, call_id: str) -> str:
         """Each new attempt at the outer call is one at its inner calls."""
@@ -86,7 +90,7 @@ class InnerCalls:
         left_out = [step for step in steps.steps[steps.place :] if step.may_have_effect] + [
             step
             for step in steps.by_threads.values()
-            if step.took_effect and not (step.is_shared or step.id in self._by_threads)
+            if step.may_have_effect and not (step.is_shared or step.id in self._by_threads)
         ]
         if left_out:
             how = f"raised {codec.describe(error)} and so left" if error else "left"
@@ -94,7 +98,12 @@ class InnerCalls:
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
-        for at, step in enumerate(self._steps.steps[start:], start):
+        by_threads = [  # But not about one that a thread may still be waiting for.
+            (self._steps.BY_THREAD, step)
+            for step in list(self._steps.by_threads.values())
+            if step.answer or step.id not in self._by_threads
+        ]
+        for at, step in *enumerate(self._steps.steps[start:], start), *by_threads:
             if step.took_effect is None and step.path and (send := way_to(step) or _way_home(step)):
                 took_effect = _attempt(send, _question(step), None).took_effect
                 if took_effect is not None:
@@ -169,14 +178,12 @@ class InnerCalls:
             raise
         if reply.needs_to_write:
             return reply
-        self._note_reply(at, step, call, send, reply)
+        reply = self._note_reply(at, step, call, send, reply)
         self._steps.place = at + 1
-        if (value := arguments.as_stored(self._values, reply.value)) is not reply.value:
-            return reply._replace(value=value)
         return reply
 
-    def _note_reply(self, at: int, step: Step, call: Call, send: Send, reply: Reply) -> None:
-        """Raises `NoRoom` instead, if the outer call has to wait for room."""
+    def _note_reply(self, at: int, step: Step, call: Call, send: Send, reply: Reply) -> Reply:
+        """Returns it as a rerun will get it. Raises `NoRoom` if the outer call must wait."""
         if reply.lacks_room:
             may_have_effect = step.took_effect or reply.took_effect is not False
             if may_have_effect or self._steps.took_effect(apart_from=step.id):
@@ -187,6 +194,10 @@ class InnerCalls:
                 raise NoRoom(reply.lacks_room, tuple)
         answer = self._answer(reply, step)
         self._note(at, step._replace(ended=self._steps.next_number, answer=answer))
+        return reply if answer.data is reply.value else self._as_stored(reply)
+
+    def _as_stored(self, reply: Reply) -> Reply:
+        return reply._replace(value=arguments.as_stored(self._values, reply.value))
 
     def _own_lack_of_room(self) -> NoRoom:
         def has_room() -> bool:
@@ -209,15 +220,14 @@ class InnerCalls:
             return error
         return None
 
-    def _give_again(self, at: int, step: Step, send: Send) -> Reply | None:
+    def _give_again(self, step: Step, send: Send) -> Reply | None:
         """What the step gave before, if that was stored."""
         answer = step.answer
         assert answer is not None
         if step.is_open and step.path and answer.kind != "unheard" and self._pending.intent.attempt:
             reply = _attempt(send, _question(step), None)  # It may have been finished by hand.
             if reply.took_effect and reply.failure is None:
-                self._note(at, step._replace(answer=self._answer(reply)))
-                return reply
+                return self._as_stored(reply)
         with suppress(ValueError):  # Its class may not be loaded in this process.
             if answer.kind == "value":
                 return Reply(0, self._values.decode(answer.data))

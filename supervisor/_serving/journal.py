@@ -54,7 +54,7 @@ class Journal:
         self.held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.
         self.new_casts: list[Fields] = []  # For the courier to take.
         self.delivered: list[str] = []  # Casts that the next record will acknowledge.
-        self.lock = threading.RLock()  # For notes, which a call's own threads make too.
+        self.lock = threading.RLock()  # A call's own threads make notes and commits too.
         self._settings, self._values, self._gate, self._inbox = settings, values, gate, inbox
 
     def note(self, call: Pending, news: Fields | None = None, *, sync: bool = False) -> None:

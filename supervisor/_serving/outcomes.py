@@ -180,13 +180,10 @@ class Outcomes:
 
 def _advice(steps: Steps, error: BaseException) -> str:
     """For a call that went on past a failure, which no retry of it can undo."""
+    texts = [arg if type(arg) is str else None for arg in error.args]  # `==` could run any code.
     for step in steps.passed_failures():
         if step.took_effect:
             return f". It went on past {step}: finish that first, unless it was made up for"
-        if (
-            step.answer
-            and step.answer.kind == "error"
-            and step.answer.data["args"] == [*error.args]
-        ):
+        if step.answer and step.answer.kind == "error" and step.answer.data["args"] == texts:
             return f". It went on past {step}, so a retry gets the same: finish it by hand"
     return ""

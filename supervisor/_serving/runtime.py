@@ -91,9 +91,12 @@ class Runtime:
             raise
         except BaseException as raised:
             error = raised
-        self._job = None
-        if job.doom is not None and isinstance(job.doom, Interruption | Declined):
-            error = job.doom
+        with self.journal.lock:  # No thread begins a call for it after this.
+            self._job = None
+        if job.doom is not None:
+            if isinstance(job.doom, LogUnsafe):
+                raise job.doom
+            error = job.doom if isinstance(job.doom, Interruption | Declined) else error
         if self._inner is not None:
             error = self._check_steps(job, self._inner, error)
         return value, error
@@ -202,45 +205,58 @@ class Runtime:
             cycle = Deadlock(f"a cycle of calls: {ring}")
             cycle.maybe_applied = False
             raise cycle
-        self.journal.commit()  # No other server may hear of state that is not on disk.
+        with self.journal.lock:
+            self.journal.commit()  # No other server may hear of state that is not on disk.
         send = partial(self._wait_for, target, send)
         return self._step(self._job, target, call, send) if self._job else send(call, None)
 
     def thread_call(
         self, target: Address, call: Call, send: Send
-    ) -> tuple[Call | Reply, Callable[[Reply], None]]:
+    ) -> tuple[Call | Reply, Callable[[Reply], Reply]]:
         """A thread that a call has started gives its calls the same ids in each rerun."""
         with self.journal.lock:
-            job = self._job
-            if job is None or threading.current_thread() in (self._background or ()):
-                return call, lambda _: None
+            job, thread = self._job, threading.current_thread()
+            if job is None or thread in (self._background or ()):
+                return call, _unchanged
+            is_shared = thread in self._older_threads
+            if not is_shared or isinstance(job.doom, NoRoom | LogUnsafe):
+                job.check_doom()
+            with _dooming(job):
+                self.journal.commit()
             if job.only_reads:
                 return call._replace(mode=Mode.READ), partial(_check_read, job)
             inner = self._inner_calls(job)
-            spelt = arguments.spell_exactly(self._values, call.args, call.kwargs)
-            what = f"{job.call.id} {target.path} {call.method} {paths.digest(spelt)}"
-            earlier = self._thread_calls.get(what, 0)
-            self._thread_calls[what] = earlier + 1
-            call_id = paths.digest(f"{what} {earlier}")
-            call = call._replace(
-                id=call_id,
-                since=0 if job.is_rerun else None,
-                sender=self.address.path,
-                attempt=inner.attempt_at(call_id),
-                unheard=job.call.unheard or job.call.mode == Mode.DELIVER,
-            )
-            with _dooming(job):
-                is_shared = threading.current_thread() in self._older_threads
-                step = inner.begin_thread_call(target, call, send, is_shared)
-        if isinstance(step, Reply):
-            return step, lambda _: None
+            call = self._name_thread_call(job, inner, target, call)
+        with _dooming(job):
+            if reply := inner.old_thread_reply(call, send):  # It may wait, so it holds no lock.
+                return reply, _unchanged
+        with self.journal.lock:
+            if self._inner is not inner:  # The call has ended without waiting for its thread.
+                return call, _unchanged
+            step = inner.begin_thread_call(target, call, is_shared)
 
-        def tell(reply: Reply) -> None:
+        def tell(reply: Reply) -> Reply:
             with self.journal.lock, suppress(NoRoom), _dooming(job):
-                if self._inner is inner:  # Or the call has ended without waiting for its thread.
-                    inner.end_thread_call(step, call, send, reply)
+                if self._inner is inner:
+                    return inner.end_thread_call(step, call, send, reply)
+            return reply
 
         return call, tell
+
+    def _name_thread_call(self, job: Job, inner: InnerCalls, target: Address, call: Call) -> Call:
+        spelt = arguments.spell_exactly(self._values, call.args, call.kwargs)
+        what = f"{job.call.id} {target.path} {call.method} {paths.digest(spelt)}"
+        what += f" {call.key!r}" * (call.key is not None)
+        what += f" {target.directory}" * (target.directory != self.address.directory)
+        earlier = self._thread_calls.get(what, 0)
+        self._thread_calls[what] = earlier + 1
+        return call._replace(
+            id=(call_id := paths.digest(f"{what} {earlier}")),
+            since=0 if job.is_rerun else None,
+            sender=self.address.path,
+            attempt=inner.attempt_at(call_id),
+            unheard=job.call.unheard or job.call.mode == Mode.DELIVER,
+        )
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         if self._background is not None and not self._waits_abroad:
@@ -269,8 +285,7 @@ class Runtime:
         job.check_doom()
         with _dooming(job):
             if job.only_reads:
-                _check_read(job, reply := send(call._replace(mode=Mode.READ), None))
-                return reply
+                return _check_read(job, send(call._replace(mode=Mode.READ), None))
             if job.pending and job.pending.has_died:
                 send = partial(self._send_when_known, target, send)
             return self._inner_calls(job).call(target, call, send)
@@ -343,12 +358,17 @@ def _dooming(job: Job) -> Iterator[None]:
     """These end the job, even if its method catches them."""
     try:
         yield
-    except (Diverged, Interruption) as error:
+    except (Diverged, Interruption, LogUnsafe) as error:
         job.doom = Declined(error) if isinstance(error, Diverged) else error
         raise
 
 
-def _check_read(job: Job, reply: Reply) -> None:
+def _check_read(job: Job, reply: Reply) -> Reply:
     if reply.needs_to_write:
         job.doom = WouldTakeEffect()
         raise job.doom
+    return reply
+
+
+def _unchanged(reply: Reply) -> Reply:
+    return reply

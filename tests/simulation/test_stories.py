@@ -6,7 +6,6 @@ from itertools import count
 
 import pytest
 
-from tests.simulation.oracle import Violation
 from tests.simulation.programs import Work
 from tests.simulation.stories import ANY, NeverCame, play
 
@@ -176,6 +175,5 @@ def test_an_inner_call_tells_of_nothing_that_is_not_on_disk():
     play([("ann", "inspect", "t", "teller", "audit", "bank/bo"), 0.1], seeds=[0])
 
 
-@pytest.mark.xfail(raises=Violation, strict=True, reason="thread_call does not sync the log")
 def test_a_call_from_a_thread_tells_of_nothing_that_is_not_on_disk():
     play([("ann", "inspect", "t", "teller", "audit_by_thread", "bank/bo"), 0.1], seeds=[0])

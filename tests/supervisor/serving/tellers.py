@@ -1,12 +1,15 @@
 """Servers whose calls fail halfway. Apart from their tests, so that no start imports pytest."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
+from supervisor.calls import once
 from supervisor.errors import NotRunning, SupervisorError
 from supervisor.server import NotYet, Refusal, Server, cast, cast_after
-from tests.banking import Account, pause
+from tests.banking import Account, die_once, pause
 from tests.servers import note
 
 
@@ -103,6 +106,30 @@ class Teller(Server):
             cents = thread.submit(a.balance).result()
             thread.submit(a.withdraw, cents - self.moves).result()
         self.tree.proxy("b").deposit(cents)
+
+    def pay_or_refund_in_a_thread(self):
+        def pay():
+            self.tree.proxy("a").withdraw(30)
+            try:
+                self.tree.proxy("b").deposit(30)
+            except Exception:
+                self.tree.proxy("a").deposit(30)
+
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(pay).result()
+
+    def deposit_own_pid_by_thread(self):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(self.tree.proxy("b").deposit, os.getpid()).result()
+
+    def withdraw_under_keys(self, diary):
+        def withdraw(key):
+            with once(key):
+                self.tree.proxy("a").withdraw(10)
+
+        with ThreadPoolExecutor(1) as thread:
+            for key in "ba" if Path(diary).exists() else "ab":
+                thread.submit(withdraw, key).result(), die_once(diary)
 
     def fan_out(self):
         self.tree.proxy("a").withdraw(60)

@@ -17,6 +17,7 @@ from supervisor.calls import once
 from supervisor.errors import (
     Deadlock,
     DiskError,
+    Diverged,
     NotRunning,
     StartError,
     Unanswered,
@@ -372,6 +373,29 @@ def test_a_resumed_thread_reads_what_it_read_and_must_do_what_it_did(tree, telle
     assert has_changed or balances(tree) == (0, 200)
 
 
+def test_a_thread_does_not_make_up_for_a_call_that_only_waits_for_room(tree, teller, faults):
+    with faults.disk_full(tree.proxy("b")), pytest.raises(DiskError):
+        teller.pay_or_refund_in_a_thread()
+    assert (teller.count(), balances(tree), tree.dead_letters()) == (0, (70, 130), [])
+
+
+def test_a_threads_call_that_was_under_way_at_a_kill_is_missed_if_it_changes(
+    tree, teller, faults, diary
+):
+    cause(tree, "b", diary)
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(teller.deposit_own_pid_by_thread)
+        wait_until(lambda: notes(diary))
+        faults.kill(teller), note(diary, "go")
+        assert isinstance(call.exception(), Diverged)
+    assert tree.dead_letters()[0].done == (("b", "deposit"),) * 2
+
+
+def test_threads_calls_that_differ_only_in_their_keys_are_told_apart(tree, teller, diary):
+    teller.withdraw_under_keys(diary)
+    assert balances(tree) == (80, 100)
+
+
 def test_each_failed_call_of_a_fan_out_is_made_afresh(tree, teller):
     mend_b, mend_c = cause(tree, "b", "stop"), cause(tree, "c", "stop")
     with pytest.raises(NotRunning):
@@ -526,3 +550,25 @@ def test_a_workers_call_does_not_make_a_bug_of_another_calls_wait(supervised, di
     with pytest.raises(NotYet):
         tree.proxy("a").wait(diary)
     assert (tree.proxy("c").balance(), tree.dead_letters()) == (1, [])
+
+
+def test_a_deadlock_denies_no_effect_of_a_call_that_has_given_way(supervised, faults, diary):
+    class Curious(Partner):
+        def on_start(self):
+            if Path(diary).exists():
+                pause(diary), self.tree.proxy("b").meet("a")
+
+    class Payer(Partner):
+        def pay(self):
+            self.tree.proxy("c").deposit(1), self.tree.proxy("s").name()
+
+        def have_paid(self):
+            self.tree.proxy("b").pay()
+
+    children = [Child("a", Payer), Child("b", Payer), Child("c", Account), Child("s", Curious)]
+    tree = supervised(Supervisor(children))
+    tree.proxy("a").meet("b"), Path(diary).touch(), faults.kill(tree, "s")
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(tree.proxy("a").have_paid)
+        wait_until(tree.proxy("c").balance), note(diary, "go")
+        assert (type(call.exception()), call.exception().maybe_applied) == (Deadlock, True)
