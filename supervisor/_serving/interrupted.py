@@ -51,7 +51,6 @@ class Interrupted:
         assert job.pending is not None
         job.pending.put_off += 1
         self._inbox.has_put_off = True
-        self._journal.commit()  # Looking for room may send an inner call.
         self.calls.append(
             call := _Call(job.pending, job.request if job.has_arguments else None, cause)
         )
