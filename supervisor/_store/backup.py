@@ -48,7 +48,9 @@ def back_up(directory: Path, target: Path) -> int:
         except _Moved:
             clock.sleep(random.uniform(0, 0.1))  # Another backup may have broken the pause.
         else:
-            files.sync_folder(target.parent)
+            for folder in target.parents:  # An earlier backup may have died while making them.
+                if folder.stat().st_dev == target.stat().st_dev:
+                    files.sync_folder(folder)
             return count
         finally:
             shutil.rmtree(draft, ignore_errors=True)

@@ -30,14 +30,16 @@ def run_many(wanted, first_seed, jobs):
         while (left := wanted - faults.total()) > 0:
             batch = islice(seeds, min(100 * jobs, 1 + left // 200))  # A run has about so many.
             for struck, done, report in pool.imap(run, batch):
-                if report:
-                    sys.exit(report)
+                if report:  # The others go on, as each may find something else.
+                    print(report, flush=True)
+                    done["failed_runs"] = 1
                 faults, work = faults + struck, work + done
             print(f"{faults.total():,} faults", end="\r", file=sys.stderr)
     seconds = work.pop("seconds")
     for name, number in *faults.most_common(), ("faults in all", faults.total()), *work.items():
         print(f"{number:12,} {name.replace('_', ' ')}")
     print(f"{1000 * seconds / faults.total():12.2f} ms of CPU for each fault")
+    sys.exit(bool(work["failed_runs"]))
 
 
 def run_one(seed):
