@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -140,3 +141,30 @@ class Teller(Server):
         except Frozen:
             payer.freeze(False)
             return payer.deposit(cents)
+
+
+def some_names():
+    """A set that has been larger, and so has another order than a copy of it."""
+    names = {f"name {number}" for number in range(200)}
+    names.difference_update([f"name {number}" for number in range(18, 200)])
+    return names
+
+
+class Payroll(Account):
+    def names(self):
+        return some_names()
+
+    def pay_all(self, diary, names=None):
+        names = names or self.tree.proxy("ann").names()
+        note(f"{diary}.orders", list(names))
+        self.tree.proxy("bob").deposit(1), pause(diary)
+
+    def tally(self):
+        return Counter(cents=complex(self.cents))  # An answer that cannot be stored.
+
+    def look_twice(self, diary):
+        first = self.tree.proxy("ann").tally()
+        return first, self.tree.proxy("bob").wait(diary)
+
+    def wait(self, diary):
+        pause(diary)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after
+from tests.servers import note
 
 
 @dataclass
@@ -75,3 +76,12 @@ class Node(Server):
 
     def restore(self, state):
         self.got, self.is_closed = state
+
+
+class Sender(Node):
+    def __init__(self, name, diary):
+        super().__init__(name)
+        self.diary = diary
+
+    def on_start(self):
+        note(self.diary, self.name)

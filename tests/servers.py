@@ -215,3 +215,21 @@ def ignore_sigterm(file):
 def raise_at_once(file):
     note(file, time.monotonic())
     raise ValueError("never works")
+
+
+class Snapshotting(Rogue):
+    def snapshot(self):
+        return self.value()
+
+    def restore(self, state):
+        self.apply({"added": state})
+
+
+class Owned(Counter):
+    def __init__(self, owner, extra=None):
+        super().__init__()
+
+
+class Named(Counter):
+    def __init__(self, name=None):
+        super().__init__()

@@ -12,6 +12,14 @@ from supervisor import logs
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Or a server whose class is in the test's module would import pytest after each kill of a storm.
+PRELOAD_PYTEST = """
+import functools, pytest
+
+@pytest.fixture
+def supervised(supervised):
+    return functools.partial(supervised, preload=["pytest"])
+"""
 
 
 def blocks(language):
@@ -29,7 +37,7 @@ def blocks(language):
 def test_an_example_works(code, run, pytester, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     if "def test_" in code:  # The fixtures give each run new directories, so once shows as much.
-        pytester.makepyfile(code)
+        pytester.makepyfile(code), pytester.makeconftest(PRELOAD_PYTEST)
         assert pytester.runpytest_subprocess().ret == 0
     else:
         run(code), run(code)

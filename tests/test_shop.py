@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from examples.shop import HOLD_SECONDS, SPEC, create_app
+from tests.cases import at_each_crash_point, in_one_test
 
 
 class Browser:
@@ -74,7 +75,7 @@ def test_duplicates_at_the_same_moment_hold_one(shop):
     assert shop.news() == [("held", "apple", 99)]
 
 
-@pytest.mark.parametrize("victim", ["carts/ann", "stock"])
+@at_each_crash_point("victim", ["carts/ann", "stock"])
 def test_a_hold_counts_once_wherever_a_server_dies(tree, shop, faults, crash_point, victim):
     with faults.crash_at(tree.proxy(victim), crash_point):
         assert shop.post("/carts/ann/holds/apple").json() == {"held": ["apple"]}
@@ -148,7 +149,7 @@ def test_no_apple_is_lost_or_doubled_with_a_kill_beside_each_request(tree, shop,
     assert news[-1][2] == 96
 
 
-@pytest.mark.parametrize(
+@in_one_test(
     ("method", "path", "key", "status"),
     [
         ("POST", "/carts/ann/holds/apple", None, 400),
@@ -159,7 +160,6 @@ def test_no_apple_is_lost_or_doubled_with_a_kill_beside_each_request(tree, shop,
         ("POST", "/carts/bob/checkout", "new", 409),
         ("POST", "/carts/ann/holds/pear", "used", 422),
     ],
-    ids=lambda value: str(value)[:30],
 )
 def test_a_bad_request_changes_nothing(shop, method, path, key, status):
     shop.post("/carts/ann/holds/apple", "used")

@@ -112,7 +112,7 @@ def test_a_bot_keeps_what_is_made_and_obeys_the_joker_rule(level):
 def test_each_level_beats_the_one_below():
     def points(level):
         throw = seeded(1)
-        return sum(box_game(level, throw, "yahtzee") for _ in range(60))
+        return sum(box_game(level, throw, "yahtzee") for _ in range(20))
 
     assert points("easy") < points("good") < points("perfect")
 

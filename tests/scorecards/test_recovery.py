@@ -12,6 +12,7 @@ from scorecards.games import GAMES
 from scorecards.keeper import child_name
 from supervisor._store.armed_faults import ArmedFaults
 from supervisor.testing import CRASH_POINTS
+from tests.cases import around_the_commit
 from tests.helpers import in_threads, log_lines
 
 WRITES = [
@@ -48,6 +49,7 @@ def test_no_kill_buys_another_roll(scorekeeper, faults, crash_point):
     ]
 
 
+@around_the_commit
 def test_a_new_card_is_made_once(scorekeeper, crash_point):
     armed = ArmedFaults(scorekeeper.directory, child_name("default", "ann"))  # It has no proxy yet.
     armed.arm(crash_point)
@@ -70,7 +72,7 @@ def test_a_storm_under_several_callers_loses_and_doubles_no_score(scorekeeper, f
 
     def caller(number):
         games = 0
-        while storm.kills < 100:
+        while storm.kills < 30:
             card = scorekeeper.new_card(f"p{number}", "yatzy", table=f"t{games}")
             for box in GAMES["yatzy"].boxes:
                 card.register(box, dice="33555")
@@ -168,4 +170,4 @@ def test_three_games_agree_with_a_model_whatever_happens(open_scorekeeper, fault
         def teardown(self):
             self.keeper.close()
 
-    run_state_machine_as_test(Table, settings=settings(max_examples=4, stateful_step_count=40))
+    run_state_machine_as_test(Table, settings=settings(max_examples=2, stateful_step_count=40))

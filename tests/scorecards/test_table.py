@@ -11,6 +11,7 @@ from scorecards import AlreadyTaken, CardExists, InvalidScore, ScorecardError, U
 from scorecards.games import GAMES
 from scorecards.rows import rows
 from supervisor import logs
+from tests.cases import around_the_commit
 from tests.helpers import in_threads
 
 
@@ -67,6 +68,7 @@ def test_a_rematch_has_the_same_rules_and_the_next_seat_begins(scorekeeper):
     assert (second.name, scorekeeper.table().name) == (f"{first.name}-2",) * 2
 
 
+@around_the_commit
 def test_a_renamed_player_keeps_all_and_both_names_are_taken(
     scorekeeper, table, faults, crash_point
 ):
@@ -198,6 +200,7 @@ def test_a_greed_turn_sets_dice_aside_until_it_is_banked_or_lost(greed, script_d
     faults.assert_replays(ann)
 
 
+@around_the_commit
 def test_a_kill_buys_no_other_throw(greed, faults, crash_point):
     with faults.crash_at(ann := greed.card("Ann"), crash_point):
         dice = ann.roll()

@@ -14,6 +14,7 @@ from supervisor.errors import KeyReused
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor
 from tests.banking import pause
+from tests.cases import around_the_commit
 from tests.casting import Node
 from tests.conftest import ROOT
 from tests.helpers import in_threads, log_lines, wait_until
@@ -43,6 +44,7 @@ def test_a_call_under_a_key_gets_the_first_reply_for_as_long_as_the_log_lasts(
     assert (put(a, key, "x"), len(a.items())) == (1, 2)
 
 
+@around_the_commit
 def test_a_keyed_call_counts_once_wherever_its_server_dies(a, faults, crash_point):
     with faults.crash_at(a, crash_point):
         assert put(a, "k", "x") == 1
@@ -158,6 +160,7 @@ def test_acall_takes_its_key_where_it_is_written(a):
         assert asyncio.run(unkeyed) == 2
 
 
+@pytest.mark.parametrize("crash_point", ["before_handle", "mid_reply"])
 def test_an_awaited_call_counts_once_and_raises_as_any_other(a, faults, crash_point):
     with faults.crash_at(a, crash_point):
         assert asyncio.run(acall(a.put, "x" * 1_000_000)) == 1

@@ -10,6 +10,7 @@ import pytest
 from supervisor import repair
 from supervisor.calls import once
 from supervisor.errors import KeyReused, Refusal
+from tests.cases import in_one_test
 from tests.helpers import wait_until
 from tests.supervisor.format_2 import SPEC, Point, Price, Side, Size
 
@@ -64,7 +65,7 @@ def test_events_come_back_as_they_did(tree, faults):
     assert repr(diary.read()) == repr([*DIARY, "sun"])
 
 
-@pytest.mark.parametrize(
+@in_one_test(
     ("key", "path", "call", "reply"),
     [
         ("default left out", "diary", lambda diary: diary.order("tea"), [8, "tea"]),

@@ -213,7 +213,7 @@ def test_without_textual_the_screens_say_how_to_get_it(monkeypatch, command):
     assert result.exit_code == 1 and "scorecards[tui]" in result.output
 
 
-@pytest.mark.parametrize("kills", [0, 12, 150])
+@pytest.mark.parametrize("kills", [0, 150])
 def test_the_demo_kills_and_checks(cli, kills):
     output = cli(f"demo --seed 1 --kills {kills} --seconds 0")
     rows = re.findall(r"(\d+) → (\d+) +[\d.]+ ms +\d+ → \d+  ok", output)

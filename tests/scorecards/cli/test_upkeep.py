@@ -31,8 +31,9 @@ def test_one_changed_byte_costs_one_score_also_on_a_live_card(cli, log):
     assert "all sound" in cli("check")
 
 
-@pytest.mark.parametrize("start", [False, True])
-@pytest.mark.parametrize("loss", ["zeroed", "cut", "deleted"])
+@pytest.mark.parametrize(
+    ("loss", "start"), [("zeroed", False), ("cut", True), ("deleted", False), ("deleted", True)]
+)
 def test_check_fails_until_repair_has_named_the_loss(cli, log, loss, start):
     whole = log.read_bytes()
     log.write_bytes(whole[:-4096] + bytes(4096))

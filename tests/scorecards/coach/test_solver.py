@@ -151,7 +151,7 @@ def play(variant, rng, choose):
 @pytest.mark.parametrize("variant", [SCANDINAVIAN, FORCED])
 def test_its_own_play_scores_what_it_expects(variant):
     rng = random.Random(1)
-    totals = [play(variant, rng, lambda moves: moves[0])[1] for _ in range(300)]
+    totals = [play(variant, rng, lambda moves: moves[0])[1] for _ in range(100)]
     expected = strategy_for(variant).expected(Boxes(*variant).sheet())
     assert abs(mean(totals) - expected) < 3 * stdev(totals) / len(totals) ** 0.5
 

@@ -5,23 +5,24 @@ import pytest
 
 from scorecards.coach import storage, tables
 from scorecards.coach.variant import Variant, table_name
+from scorecards.games.game import UPPER
 from scorecards.games.yahtzee import YAHTZEE
 from scorecards.state import Boxes
 
-QUICK = Variant(YAHTZEE, False, "none")
+SHORT = copy.copy(YAHTZEE)  # Each box less halves the time of a build.
+SHORT.boxes = {box: YAHTZEE.boxes[box] for box in [*UPPER, "chance", "yahtzee"]}
+QUICK = Variant(SHORT, False, "none")
 RACER = """
     from scorecards.coach.tables import strategy_for
-    from scorecards.coach.variant import Variant
-    from scorecards.games import GAMES
     from scorecards.state import Boxes
+    from tests.scorecards.coach.test_tables import QUICK
 
     def meet(share):
         if share == 1:
             print("built")
             input()
 
-    variant = Variant(GAMES["yahtzee"], False, "none")
-    print(strategy_for(variant, meet).expected(Boxes(*variant).sheet()))
+    print(strategy_for(QUICK, meet).expected(Boxes(*QUICK).sheet()))
 """
 
 
@@ -54,7 +55,7 @@ def test_a_table_is_built_once_however_many_threads_ask():
 def test_a_damaged_table_is_built_again(file):
     average, _ = as_a_new_program()
     whole = file.read_bytes()
-    for damaged in b"", whole[:5000], whole[:12] + bytes([whole[12] ^ 1]) + whole[13:]:
+    for damaged in b"", whole[: len(whole) // 2], whole[:12] + bytes([whole[12] ^ 1]) + whole[13:]:
         file.write_bytes(damaged)
         assert as_a_new_program() == (average, True)
         assert file.read_bytes() == whole

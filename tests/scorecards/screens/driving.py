@@ -46,3 +46,11 @@ async def until(pilot, condition):
 
 async def sees(pilot, *texts):
     await until(pilot, lambda: all(text in screen(pilot.app) for text in texts))
+
+
+def play_elsewhere(table, players):
+    """A turn for each, as from another terminal, which spares the drawing after each key."""
+    for player in players:
+        table.roll(player)
+        card = table.card(player)
+        table.register(player, next(iter(card.options())))

@@ -4,14 +4,13 @@ import pytest
 
 from scorecards import ScorecardError
 from scorecards.cli.screens import game_and_players, unfinished_game
-from tests.scorecards.cli.conftest import Shell
 
 
 @pytest.mark.parametrize(
     "line", ["kniffel", "farkle Ann", "Liars-Dice", "Ann zilch", "yatzee", "jatzy Bo", "gred"]
 )
-def test_another_game_or_a_near_miss_is_no_player(line, tmp_path):
-    refusal = Shell().refusal(f"play {line} --dir {tmp_path}/new")
+def test_another_game_or_a_near_miss_is_no_player(cli, line, tmp_path):
+    refusal = cli.refusal(f"play {line} --dir {tmp_path}/new")
     assert "no such game" in refusal and "name the game first" in refusal
     assert not (tmp_path / "new").exists()
 

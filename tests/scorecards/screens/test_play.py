@@ -4,7 +4,16 @@ from scorecards.screens.greed import PlayGreed
 from scorecards.screens.pad import Pad
 from scorecards.screens.play import Play
 from scorecards.screens.watch import Watch
-from tests.scorecards.screens.driving import drive, faces, marked, row, screen, sees, until
+from tests.scorecards.screens.driving import (
+    drive,
+    faces,
+    marked,
+    play_elsewhere,
+    row,
+    screen,
+    sees,
+    until,
+)
 
 
 def test_a_whole_game_alone_among_kills(scorekeeper, script_dice, faults):
@@ -32,7 +41,10 @@ def test_a_whole_game_alone_among_kills(scorekeeper, script_dice, faults):
         await pilot.press("u", "up", "enter")
         assert card.sheet().scores == {"large_straight": 0}
         faults.kill(scorekeeper)
-        await pilot.press(*["space", "enter"] * 14, "space", "enter")
+        await pilot.press("space", "enter")
+        play_elsewhere(table, [card.player] * 12)
+        await sees(pilot, "round 15", "press space")
+        await pilot.press("space", "enter", "space", "enter")
         await sees(pilot, "with 164", "A new high score: 164!")
 
     drive(app, script)
@@ -51,7 +63,10 @@ def test_two_resume_with_the_held_dice_finish_and_have_a_rematch(scorekeeper, sc
         app = pilot.app
         assert (faces(app), marked(app, "held")) == ([5, 5, 5, 2, 5], [2, 4])
         await sees(pilot, "Bo: 1 roll left")
-        await pilot.press("enter", *["space", "enter"] * 24)
+        await pilot.press("enter")
+        play_elsewhere(table, ["Ann", "Bo"] * 11)
+        await sees(pilot, "round 13", "Ann: press space")
+        await pilot.press(*["space", "enter"] * 2)
         await sees(pilot, f"with {max(card.total() for card in table.cards())}.", "Press n")
         await pilot.press("n")
         await sees(pilot, "Bo: press space", "round 1")

@@ -17,17 +17,10 @@ from supervisor._os import files
 from supervisor._serving import snapshots
 from supervisor.errors import NotRunning
 from supervisor.tree import Child, Family, Supervisor
+from tests.cases import in_one_test
 from tests.casting import Node, Price
 from tests.helpers import child, wait_until
-from tests.servers import Rogue, notes
-
-
-class Snapshotting(Rogue):
-    def snapshot(self):
-        return self.value()
-
-    def restore(self, state):
-        self.apply({"added": state})
+from tests.servers import Rogue, Snapshotting, notes
 
 
 @pytest.fixture
@@ -252,7 +245,7 @@ def test_a_linked_folder_is_part_of_the_tree(shell, supervised):
     assert "accepted" in shell("repair", "data", "--yes") and "sound" in shell("check", "data")
 
 
-@pytest.mark.parametrize("line", ["backup copy", "letters", "check", "repair", "log x", "tree"])
+@in_one_test("line", ["backup copy", "letters", "check", "repair", "log x", "tree"])
 def test_a_folder_above_or_inside_a_tree_is_refused(shell, tree, line):
     tree.proxy("f/x").put(1)
     command, *rest = line.split()

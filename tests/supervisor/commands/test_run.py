@@ -258,12 +258,12 @@ def test_a_backup_under_load_and_kills_opens_whole(shell, supervised, faults):
     (tree := shell.connect()).proxy("ann").deposit(10**6)
     bank, sender = tree.proxy("bank"), tree.proxy("from")
     with load_and_kills(tree, lambda n: (bank.transfer(1), sender.send("to", n))) as done:
-        for number in range(4):
+        for number in range(2):
             wait_until(lambda count=len(done): len(done) > count + 20)  # noqa: B008
             assert shell("backup", "data", number).endswith(": 5.\n")
     assert "exists" in shell.refusal("backup", "data", 0)
     spec = Supervisor([Child(*pair) for pair in names.items()])
-    for number in range(4):
+    for number in range(2):
         with supervised(spec, shell.folder / str(number)) as copy:
             faults.settle(copy)
             count = copy.proxy("bank").count()

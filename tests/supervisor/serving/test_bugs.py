@@ -12,6 +12,7 @@ from supervisor._store import operator_log
 from supervisor.errors import RemoteError, StartError, SupervisorError, TooLarge, UnknownChild
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor
+from tests.cases import in_one_test
 from tests.helpers import child, restarted, wait_until
 from tests.servers import Counter, Locked, Picky, Rogue, Unloadable, Wordy, wait_for_ever
 
@@ -77,7 +78,7 @@ def test_a_call_that_emits_and_fails_leaves_no_trace(a, log, faults, call, error
     faults.assert_replays(a)
 
 
-@pytest.mark.parametrize(
+@in_one_test(
     ("call", "error", "message"),
     [
         (lambda a: a.add(0), Refusal, "add something"),

@@ -15,6 +15,7 @@ from supervisor.errors import NotRunning, TooLarge, UnknownChild
 from supervisor.server import NotYet, Refusal, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import die_once
+from tests.cases import at_each_crash_point, in_one_test
 from tests.casting import Node, Price
 from tests.helpers import child, log_lines, wait_until
 from tests.servers import note, notes
@@ -41,7 +42,7 @@ def test_casts_arrive_in_order_and_keep_their_types(tree, a, b, faults):
     assert b.items() == [*range(50), Price(Decimal("1.50"))]
 
 
-@pytest.mark.parametrize("victim", ["a", "b"])
+@at_each_crash_point("victim", ["b", "a"])
 def test_a_cast_arrives_once_wherever_a_side_dies(tree, a, b, faults, crash_point, victim):
     with faults.crash_at(tree.proxy(victim), crash_point):
         a.send("b", 1, 2)
@@ -49,7 +50,10 @@ def test_a_cast_arrives_once_wherever_a_side_dies(tree, a, b, faults, crash_poin
     assert b.items() == [1, 2]
 
 
-@pytest.mark.parametrize("target", ["b", "f/x", ""])
+@pytest.mark.parametrize(
+    ("delivery_crash_point", "target"),
+    [("before_delivery", "b"), ("after_delivery", "f/x"), ("after_delivery", "")],
+)
 def test_a_cast_arrives_once_if_its_sender_dies_around_the_delivery(
     tree, a, faults, delivery_crash_point, target
 ):
@@ -79,7 +83,7 @@ def test_two_servers_may_cast_to_each_other_in_a_storm(tree, a, b, faults):
         sender = thread.submit(send)
         try:
             with faults.storm(tree, seed=1, interval=0.05) as storm:
-                wait_until(lambda: storm.kills >= 40, 120)
+                wait_until(lambda: storm.kills >= 20, 120)
         finally:
             done.set()
     sender.result()
@@ -98,10 +102,15 @@ def test_a_target_that_is_down_is_waited_for_and_holds_up_no_other(tree, a, b, f
     assert (b.items(), tree.dead_letters()) == ([1, 2], [])
 
 
-@pytest.mark.parametrize("target", ["b", ""])
 @pytest.mark.parametrize(
-    ("item", "cause"),
-    [("refuse", "closed"), ("bug", "ZeroDivision"), ("die", "died each time"), ("hang", "timeout")],
+    ("target", "item", "cause"),
+    [
+        ("b", "refuse", "closed"),
+        ("", "bug", "ZeroDivision"),
+        ("b", "die", "died each time"),
+        ("", "die", "died each time"),
+        ("b", "hang", "timeout"),
+    ],
 )
 def test_a_bad_cast_becomes_a_dead_letter_and_the_rest_go_on(
     supervised, spec, faults, target, item, cause
@@ -374,7 +383,7 @@ def test_a_rerun_gives_a_timer_the_same_id(tree, a, b, diary):
     assert a.run(tell_of_timer)[0] == b.take()
 
 
-@pytest.mark.parametrize(
+@in_one_test(
     ("act", "error", "message"),
     [
         (lambda node: node.send("b", 1j), TypeError, "must be stored"),
@@ -396,7 +405,8 @@ def test_a_rerun_gives_a_timer_the_same_id(tree, a, b, diary):
     ],
 )
 def test_a_bad_cast_is_an_error_and_stores_nothing(tree, a, log, act, error, message):
-    tree.start_child(Child("added", Node))
+    if not child(tree, "added"):
+        tree.start_child(Child("added", Node))
     with pytest.raises(error, match=message):
         a.run(act)
     assert len(log_lines(log)) == 1

@@ -14,7 +14,8 @@ from supervisor._os import files
 from supervisor.errors import DiskError, Diverged, Unanswered, UnknownChild
 from supervisor.server import Refusal
 from supervisor.tree import Child, Supervisor, this_tree
-from tests.banking import Account, Bank, Frozen, Memo, die_once, pause
+from tests.banking import Account, Bank, Frozen, Memo, Payroll, die_once, pause, some_names
+from tests.cases import around_the_commit
 from tests.helpers import child, let_pass, raw_call, raw_mailbox, wait_until
 from tests.servers import note, notes
 
@@ -58,6 +59,7 @@ def test_a_transfer_survives_a_death_around_each_inner_call(tree, bank, faults, 
     assert (balances(tree), child(tree, "bank").restarts) == ((20, 80), 3)
 
 
+@around_the_commit
 def test_a_transfer_survives_a_death_around_its_own_record(tree, bank, faults, crash_point):
     with faults.crash_at(bank, crash_point):
         assert bank.transfer(80) == 1
@@ -391,33 +393,6 @@ def test_a_rerun_waits_for_an_added_child_to_be_added_again(supervised, diary, f
     let_pass(0.3)
     tree.start_child(Child("bob", Account))
     assert (tree.proxy("bank").count(), balances(tree)) == (1, (20, 80))
-
-
-class Payroll(Account):
-    def names(self):
-        return some_names()
-
-    def pay_all(self, diary, names=None):
-        names = names or self.tree.proxy("ann").names()
-        note(f"{diary}.orders", list(names))
-        self.tree.proxy("bob").deposit(1), pause(diary)
-
-    def tally(self):
-        return Counter(cents=complex(self.cents))  # An answer that cannot be stored.
-
-    def look_twice(self, diary):
-        first = self.tree.proxy("ann").tally()
-        return first, self.tree.proxy("bob").wait(diary)
-
-    def wait(self, diary):
-        pause(diary)
-
-
-def some_names():
-    """A set that has been larger, and so has another order than a copy of it."""
-    names = {f"name {number}" for number in range(200)}
-    names.difference_update([f"name {number}" for number in range(18, 200)])
-    return names
 
 
 @pytest.fixture

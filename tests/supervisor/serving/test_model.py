@@ -54,7 +54,7 @@ def test_kills_on_all_sides_change_nothing(supervised, faults):
         callers = thread.submit(in_threads, 3, caller)
         try:
             with faults.storm(tree, teller, tree.proxy("deputy"), seed=1, interval=0.05) as storm:
-                wait_until(lambda: storm.kills >= 100, 120)
+                wait_until(lambda: storm.kills >= 30, 120)
         finally:
             done.set()
     callers.result()

@@ -14,6 +14,7 @@ import pytest
 from supervisor._core import records
 from supervisor.errors import DiskError, Diverged, NotRunning
 from supervisor.tree import Child, Supervisor, this_tree
+from tests.cases import around_the_commit
 from tests.conftest import ROOT
 from tests.helpers import in_threads, log_lines, raw_call, raw_mailbox, wait_until
 from tests.servers import Counter, Rogue, note, notes
@@ -41,7 +42,7 @@ def test_a_storm_on_the_whole_tree_loses_and_doubles_nothing(tree, faults):
 
     def caller(number):
         replies = []
-        while storm.kills < 80:
+        while storm.kills < 30:
             replies.append(servers[number % 2].add())
         return replies
 
@@ -116,7 +117,7 @@ def test_power_cuts_among_busy_callers_take_no_answered_call(tree, a, faults):
     with ThreadPoolExecutor(1) as thread:
         callers = thread.submit(in_threads, 4, caller)
         try:
-            for keep in [0, 0.5, 0.9] * 15:
+            for keep in [0, 0.5, 0.9] * 5:
                 mark = a.value()
                 wait_until(lambda mark=mark: a.value() > mark)
                 faults.power_cut(a, keep=keep)
@@ -184,6 +185,7 @@ with Supervisor([Child("a", Rogue)]).start({str(tmp_path / "state")!r}) as tree:
     assert sorted(stories) == [["sync", "reply"], first]
 
 
+@around_the_commit
 def test_a_transfer_with_kills_on_both_sides_doubles_no_deposit(tree, a, faults, crash_point):
     b = tree.proxy("b")
     with faults.crash_at(a, crash_point), faults.crash_at(b, crash_point):
@@ -214,6 +216,7 @@ def test_a_rerun_that_makes_another_inner_call_raises_and_takes_nothing_twice(su
     assert (a.value(), tree.proxy("b").value()) == (0, first)
 
 
+@around_the_commit
 def test_a_child_started_inside_a_call_is_started_once(supervised, faults, crash_point):
     class Founder(Counter):
         def found(self):

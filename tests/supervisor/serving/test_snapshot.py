@@ -16,6 +16,7 @@ import pytest
 from supervisor._store import operator_log
 from supervisor.errors import Refusal, StartError
 from supervisor.tree import Child, Supervisor
+from tests.cases import around_the_commit
 from tests.conftest import ROOT
 from tests.servers import Saver
 
@@ -43,6 +44,7 @@ def test_a_snapshot_skips_most_of_the_log(snapshot, tree, a, faults):
     faults.assert_replays(a)
 
 
+@around_the_commit
 def test_calls_count_once_across_snapshots(snapshot, a, faults, crash_point):
     with faults.crash_at(a, crash_point):  # So large that the restart snapshots right after it.
         a.store("x" * 20_000)
@@ -289,7 +291,6 @@ def shop(request, tmp_path, monkeypatch, supervised):
 def test_a_snapshot_outlasts_its_tree(shop, monkeypatch, bytecode):
     if bytecode:  # The first tree reads the source, and the second the .pyc that the first wrote.
         monkeypatch.delenv("PYTHONDONTWRITEBYTECODE")
-        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shop.rates.parent / "cache"))
     a = shop.start()
     a.add(), a.pad(), a.value()
     a = shop.start()

@@ -1,63 +1,18 @@
 """Events and replies keep their types through the log, and old logs stay as they are."""
 
-import sys
 from collections import Counter
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from enum import StrEnum
-from typing import NamedTuple
 
 import pytest
 
 from supervisor.calls import once
-from supervisor.server import Server
 from supervisor.tree import Child, Supervisor
+from tests.cases import around_the_commit
 from tests.helpers import log_lines
+from tests.supervisor.serving.purses import Deposited, Point, Purse, Size
 
 LOOKALIKE = {"$decimal": "no number"}
-
-
-@dataclass(frozen=True)
-class Deposited:
-    amount: Decimal
-    day: date
-
-
-class Point(NamedTuple):
-    x: int
-    y: int
-
-
-class Size(StrEnum):
-    LARGE = "large"
-
-
-class Purse(Server):
-    def __init__(self):
-        self.events = []
-
-    def put(self, *events):
-        for event in events:
-            self.emit(event)
-        return events[-1]
-
-    def past(self):
-        return self.events, [event for _, event in self.logged_events()][::-1]
-
-    def put_huge(self):
-        sys.set_int_max_str_digits(0)
-        self.emit(7**6000)
-
-    def put_itself(self, as_reply):
-        sys.setrecursionlimit(10**8)
-        ring = []
-        ring.append(ring)
-        self.emit("before" if as_reply else ring)
-        return ring
-
-    def apply(self, event: Deposited | dict):
-        self.events.append(event)
 
 
 DEPOSIT = Deposited(Decimal("1.50"), date(2026, 1, 2))
@@ -65,7 +20,7 @@ DEPOSIT = Deposited(Decimal("1.50"), date(2026, 1, 2))
 
 @pytest.fixture
 def preload():
-    return [__name__]
+    return [Purse.__module__]
 
 
 @pytest.fixture
@@ -73,6 +28,7 @@ def spec():
     return Supervisor([Child("a", Purse)])
 
 
+@around_the_commit
 def test_an_event_and_a_reply_come_back_as_they_were(tree, a, faults, crash_point):
     with faults.crash_at(a, crash_point):
         assert a.put(LOOKALIKE, DEPOSIT) == DEPOSIT

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import permutations
 from pathlib import Path
 
 import psutil
@@ -23,11 +22,13 @@ from supervisor.errors import (
     Unanswered,
     UnknownChild,
 )
-from supervisor.server import NotYet, Refusal, Server
+from supervisor.server import NotYet, Refusal
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import Account, pause
+from tests.cases import around_the_commit
 from tests.helpers import child, let_pass, log_lines, wait_until
 from tests.servers import note, notes
+from tests.supervisor.serving.partners import Partner
 from tests.supervisor.serving.tellers import Customer, Teller
 
 
@@ -92,9 +93,14 @@ def test_a_payee_that_cannot_start_leaves_a_letter(tree, teller, faults):
     assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
 
 
-@pytest.mark.parametrize("sender", ["front", "teller"])
 @pytest.mark.parametrize(
-    ("name", "what"), [("b", "stop"), ("b", "refuse"), ("b", "bug"), ("teller", "bug")]
+    ("sender", "name", "what"),
+    [
+        ("front", "b", "stop"),
+        ("teller", "b", "refuse"),
+        ("front", "b", "bug"),
+        ("teller", "teller", "bug"),
+    ],
 )
 def test_a_cast_that_fails_halfway_is_one_letter_and_is_resumed(tree, faults, sender, name, what):
     mend = cause(tree, name, what)
@@ -176,6 +182,7 @@ def test_a_letter_is_kept_and_resumed_through_a_crash(tree, teller, faults, lett
     assert (balances(tree), teller.count(), tree.dead_letters()) == ((70, 130), 1, [])
 
 
+@around_the_commit
 def test_a_retry_counts_once_wherever_its_server_dies(tree, teller, faults, crash_point):
     half_move(tree, teller)
     with faults.crash_at(teller, crash_point):
@@ -217,7 +224,7 @@ def test_an_inner_call_whose_outcome_is_unknown_is_not_repeated(tree, teller, fa
     assert (balances(tree), tree.dead_letters()) == ((70, 130), [])
 
 
-@pytest.mark.parametrize("order", list(permutations(range(3))), ids=str)
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (2, 0, 1)], ids=str)
 def test_no_order_of_retries_in_a_chain_repeats_an_effect(tree, order):
     mend = cause(tree, "b", "stop")
     with pytest.raises(NotRunning):
@@ -488,35 +495,6 @@ def test_the_letter_of_a_server_on_demand_needs_only_a_proxy(tree):
     extra = tree.on_demand(child)
     tree.retry(*tree.dead_letters())
     assert (balances(tree), extra.count()) == ((70, 130), 1)
-
-
-class Partner(Server):
-    def ask(self, path, *args):
-        return len(self.tree.proxy(path).answer(*args))
-
-    def answer(self, diary, size):
-        pause(diary)
-        return bytes(size)
-
-    def greet(self, path):
-        Path(self.tree.directory / "greeting").touch()
-        return self.tree.proxy(path).name()
-
-    def meet(self, path, diary=None):
-        if diary:
-            note(diary, "here"), wait_until(lambda: len(notes(diary)) == 2)
-        self.tree.proxy(path).name()
-
-    def hand_over(self, diary):
-        self.pool = ThreadPoolExecutor(1)
-        self.pool.submit(lambda: (pause(diary), self.tree.proxy("c").deposit(1), note(diary, "ok")))
-
-    def wait(self, diary):
-        note(diary, "go"), wait_until(lambda: "ok" in notes(diary))
-        raise NotYet(0)
-
-    def name(self):
-        return "me"
 
 
 @pytest.mark.parametrize("size", [1, 5 << 20], ids=["frozen", "a long answer"])

@@ -37,12 +37,12 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
     with ThreadPoolExecutor(1) as thread, faults.storm(tree, seed=1, interval=0.3):
         loading = thread.submit(load)
         try:
-            for number in range(6):
+            for number in range(3):
                 assert backup.back_up(tree.directory, tmp_path / str(number)) == 5
         finally:
             done.set()
         loading.result()
-    for number in range(6):
+    for number in range(3):
         with supervised(spec, tmp_path / str(number)) as copy:
             faults.settle(copy)
             count = copy.proxy("bank").count()

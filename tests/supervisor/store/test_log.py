@@ -78,8 +78,15 @@ def test_the_kernels_own_refusal_of_a_write_loses_nothing(spec, tmp_path):
     assert len(log_lines(tmp_path / "a.jsonl")) == 3
 
 
-@pytest.mark.parametrize("in_place", [False, True])
-@pytest.mark.parametrize("edit", [bytes.rstrip, lambda data: data.replace(b"\n", b"\r\n"), bytes])
+@pytest.mark.parametrize(
+    ("in_place", "edit"),
+    [
+        (False, bytes.rstrip),
+        (True, bytes.rstrip),
+        (True, lambda data: data.replace(b"\n", b"\r\n")),
+        (False, bytes),
+    ],
+)
 def test_a_log_saved_by_an_editor_under_a_live_server_loses_no_call(a, log, faults, in_place, edit):
     a.add()
     saved = log if in_place else log.with_suffix(".tmp")

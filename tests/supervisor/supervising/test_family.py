@@ -11,6 +11,7 @@ from supervisor._store.log import Log
 from supervisor.errors import ChildExists, LogGone, UnknownChild
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import pause
+from tests.cases import around_the_commit
 from tests.casting import Node
 from tests.helpers import raw_call, raw_mailbox, wait_until
 from tests.servers import note, notes
@@ -47,6 +48,7 @@ def test_a_proxy_wakes_nobody_and_a_member_that_was_only_read_leaves_no_file(tre
     assert (tree.members("n/f"), list(tree.directory.glob("n/f/*"))) == ([], [])
 
 
+@around_the_commit
 def test_a_members_first_record_counts_once(tree, faults, crash_point):
     with faults.crash_at(member := tree.proxy("n/f/ann"), crash_point):
         assert member.put(1) == 1

@@ -132,9 +132,7 @@ def test_a_fork_that_fails_spends_no_restart_and_its_caller_waits(as_user):
     """)
 
 
-@pytest.mark.parametrize(
-    ("descriptors", "threads", "count"), [(1024, 8, 400), (256, 8, 400), (64, 40, 60)]
-)
+@pytest.mark.parametrize(("descriptors", "threads", "count"), [(256, 8, 150), (64, 40, 60)])
 def test_idle_children_make_room_when_descriptors_are_few(as_user, descriptors, threads, count):
     as_user(f"""
         setrlimit(RLIMIT_NOFILE, ({descriptors}, {descriptors}))

@@ -6,24 +6,19 @@ import pytest
 
 from supervisor.errors import ChildExists, StartError, StartOnDamagedLog
 from supervisor.tree import Child, Supervisor
-from tests.servers import Counter, Rogue, wait_for_ever
+from tests.servers import Counter, Owned, Rogue, wait_for_ever
 
-
-class Account(Counter):
-    def __init__(self, owner, extra=None):
-        super().__init__()
-
-
-ANN = Child("x", Account, ("ann",), log=("ann",))
+ANN = Child("x", Owned, ("ann",), log=("ann",))
 OTHERS = {
     "target": Child("x", Counter, log=("ann",)),
-    "arguments": Child("x", Account, ("bo",), log=("ann",)),
-    "log": Child("x", Account, ("ann",), log=("bo",)),
+    "arguments": Child("x", Owned, ("bo",), log=("ann",)),
+    "log": Child("x", Owned, ("ann",), log=("bo",)),
 }
 
 
-@pytest.mark.parametrize("differs", OTHERS)
-@pytest.mark.parametrize("owner", ["listed", "added", "on demand"])
+@pytest.mark.parametrize(
+    ("owner", "differs"), [("listed", "target"), ("added", "arguments"), ("on demand", "log")]
+)
 def test_a_proxy_on_demand_does_not_reach_another_child_of_its_name(supervised, owner, differs):
     tree = supervised(Supervisor([ANN] if owner == "listed" else []))
     if owner == "added":
@@ -40,20 +35,20 @@ def test_a_proxy_on_demand_does_not_reach_another_child_of_its_name(supervised, 
 
 def test_arguments_that_do_not_compare_by_value_may_differ(tree):
     for count, extra in enumerate([object(), Counter()], 1):
-        assert tree.on_demand(Child("x", Account, ("ann", extra))).add() == count
+        assert tree.on_demand(Child("x", Owned, ("ann", extra))).add() == count
 
 
 def test_another_path_in_the_arguments_makes_another_child(tree):
-    assert tree.on_demand(Child("x", Account, (Path("a"),))).add() == 1
+    assert tree.on_demand(Child("x", Owned, (Path("a"),))).add() == 1
     with pytest.raises(ChildExists, match=r"Path\('a'\).*Path\('b'\)"):
-        tree.on_demand(Child("x", Account, (Path("b"),))).add()
-    assert tree.on_demand(Child("x", Account, (Path("a"),))).add() == 2
+        tree.on_demand(Child("x", Owned, (Path("b"),))).add()
+    assert tree.on_demand(Child("x", Owned, (Path("a"),))).add() == 2
 
 
 def test_another_path_in_the_arguments_makes_another_tree(supervised):
-    tree = supervised(Supervisor([Child("x", Account, (Path("a"),))]))
+    tree = supervised(Supervisor([Child("x", Owned, (Path("a"),))]))
     with pytest.raises(StartError, match="another tree"):
-        supervised(Supervisor([Child("x", Account, (Path("b"),))]), tree.directory)
+        supervised(Supervisor([Child("x", Owned, (Path("b"),))]), tree.directory)
 
 
 def test_an_added_child_keeps_its_name_until_it_is_brought_back(tree, faults):

@@ -18,6 +18,7 @@ from tests.helpers import child, is_alive, let_pass, restarted, wait_until
 from tests.servers import (
     Counter,
     Diarist,
+    Named,
     Rogue,
     exit_on_word,
     ignore_sigterm,
@@ -379,11 +380,6 @@ def test_a_new_supervisor_inherits_nothing_from_a_deleted_one_of_its_name(tree, 
         other.start_child(Child("f", wait_for_ever), under="n")
         assert tree.proxy("n/x").add()
         tree.terminate_child("n/x"), tree.terminate_child("n"), tree.delete_child("n")
-
-
-class Named(Counter):
-    def __init__(self, name=None):
-        super().__init__()
 
 
 @pytest.mark.parametrize(

@@ -3,20 +3,11 @@
 import pytest
 
 from supervisor.tree import Child, Family, Supervisor
-from tests.casting import Node
+from tests.casting import Node, Sender
 from tests.helpers import let_pass, wait_until
-from tests.servers import note, notes
+from tests.servers import notes
 
 MEMBERS = range(8)
-
-
-class Sender(Node):
-    def __init__(self, name, diary):
-        super().__init__(name)
-        self.diary = diary
-
-    def on_start(self):
-        note(self.diary, self.name)
 
 
 @pytest.fixture
@@ -26,7 +17,7 @@ def spec(diary):
 
 @pytest.fixture
 def tree(supervised, spec):
-    return supervised(spec, max_live=2, preload=[__name__])
+    return supervised(spec, max_live=2, preload=[Sender.__module__])
 
 
 def send_all(tree, path):

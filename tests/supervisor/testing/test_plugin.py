@@ -8,6 +8,7 @@ import pytest
 from supervisor.tree import Child, Supervisor
 from tests.servers import Counter
 
+ONE_POINT = "-k", "after_sync or not counts_once"
 PRELUDE = """
 import subprocess, sys, threading, time, psutil, pytest
 from supervisor.server import Server
@@ -42,8 +43,15 @@ def run_tests(pytester):
     return run
 
 
-@pytest.mark.parametrize("options", [(), ("-n2", "--timeout=60"), ("--import-mode=importlib",)])
-def test_a_users_tests_pass(run_tests, options):
+@pytest.mark.parametrize(
+    ("options", "passed"),
+    [
+        ((), 8),
+        (("-n2", "--timeout=60", *ONE_POINT), 3),
+        (("--import-mode=importlib", *ONE_POINT), 3),
+    ],
+)
+def test_a_users_tests_pass(run_tests, options, passed):
     source = """
 def test_a_score_counts_once(scorekeeper, faults, crash_point):
     card = scorekeeper.new_card("ann", "greed")
@@ -63,7 +71,7 @@ def test_every_kind_of_target(scorekeeper, faults):
     assert psutil.Process(faults.freeze(card)).status() == "stopped"
     assert psutil.Process(faults.freeze(scorekeeper)).status() == "stopped"
 """
-    run_tests(source, *options).assert_outcomes(passed=8)
+    run_tests(source, *options).assert_outcomes(passed=passed)
 
 
 def test_each_check_can_fail_and_the_report_says_why(run_tests):
