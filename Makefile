@@ -10,7 +10,7 @@ demo: .venv/.product
 # There are more workers than cores, because many tests only wait for a time limit.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q supervisor scorecards tests examples benchmarks
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 6 --maxschedchunk 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --maxschedchunk 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
