@@ -2,11 +2,13 @@
 
 import os
 import signal
+import threading
 import time
 from dataclasses import dataclass
 from decimal import Decimal
 
 from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after
+from tests.banking import pause
 from tests.servers import note
 
 
@@ -85,3 +87,42 @@ class Sender(Node):
 
     def on_start(self):
         note(self.diary, self.name)
+
+
+class Shy(Node):
+    def offer(self, item):
+        if not self.is_closed:
+            self.put(item)
+
+
+class Odd(Refusal):
+    pass
+
+
+class Picky(Node):
+    def pick(self, item):
+        if item == "odd":
+            raise Odd(threading.Lock)  # It cannot be stored.
+        if item == "exit":
+            raise SystemExit(0)
+        self.put(item)
+
+
+class Watched(Node):
+    def await_count(self, count, diary):
+        note(diary, len(self.got))
+        if len(self.got) != count:
+            raise NotYet(30)
+
+
+class Forwarder(Node):
+    def forward(self, diary):
+        self.tree.proxy("a").put(1), pause(diary), self.tree.proxy("a").put(2)
+
+
+class Payer(Node):
+    def pay_each(self, diary):
+        for paid, name in enumerate({f"name {number}" for number in range(12)}):
+            if paid == 6:
+                pause(diary)
+            self.tree.proxy("payees").put(name)

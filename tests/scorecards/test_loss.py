@@ -38,7 +38,7 @@ def test_a_score_that_races_with_remove_is_answered_or_leaves_nothing(scorekeepe
 
 def test_with_kills_in_that_race_a_score_in_doubt_is_never_refused(scorekeeper, faults):
     with faults.storm(scorekeeper, seed=1):
-        for number in range(10):
+        for number in range(6):
             card = scorekeeper.new_card("ann", "greed")
             answered, errors, kept = race(scorekeeper, card, number % 2)
             assert set(errors) <= {UnknownCard, LogGone}

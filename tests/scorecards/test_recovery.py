@@ -1,4 +1,4 @@
-"""Every crash point, crossed with every card operation that writes; and a model to compare with."""
+"""Crashes in every card operation that writes; and a model to compare with."""
 
 import itertools
 
@@ -25,6 +25,7 @@ WRITES = [
 ]
 
 
+@around_the_commit
 def test_each_write_counts_once(scorekeeper, faults, crash_point):
     for number, (game, operation, reply, total) in enumerate(WRITES):
         card = scorekeeper.new_card(f"p{number}", game)

@@ -63,7 +63,8 @@ class Shell:
 
 @pytest.fixture(scope="session")
 def warm_scorecards():
-    with closing(WarmInterpreter("scorecards", ["scorecards.cli"], os.environ)) as warm:
+    imports = ["scorecards.cli", "multiprocessing.connection"]
+    with closing(WarmInterpreter("scorecards", imports, os.environ)) as warm:
         yield warm
 
 

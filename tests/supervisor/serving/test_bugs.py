@@ -19,6 +19,11 @@ from tests.servers import Counter, Locked, Picky, Rogue, Unloadable, Wordy, wait
 PAST_THE_LIMIT = 65 << 20
 
 
+@pytest.fixture
+def spec():
+    return Supervisor([Child("a", Rogue)])
+
+
 def test_a_bug_reaches_the_caller_with_its_traceback_and_restarts_the_server(tree, a):
     a.add()
     pid = tree.pid("a")

@@ -12,11 +12,11 @@ import pytest
 from supervisor._core import context
 from supervisor._serving.courier import Courier
 from supervisor.errors import NotRunning, TooLarge, UnknownChild
-from supervisor.server import NotYet, Refusal, cast, cast_after
+from supervisor.server import Refusal, cast, cast_after
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import die_once
 from tests.cases import at_each_crash_point, in_one_test
-from tests.casting import Node, Price
+from tests.casting import Node, Picky, Price, Shy, Watched
 from tests.helpers import child, log_lines, wait_until
 from tests.servers import note, notes
 
@@ -124,12 +124,6 @@ def test_a_bad_cast_becomes_a_dead_letter_and_the_rest_go_on(
     assert tree.proxy(target or "a").items() == [1, 2]
 
 
-class Shy(Node):
-    def offer(self, item):
-        if not self.is_closed:
-            self.put(item)
-
-
 @pytest.mark.parametrize("method", ["put", "offer"], ids=["refused", "ignored"])
 def test_a_cast_that_changed_nothing_is_not_run_again_once_it_would(supervised, faults, method):
     spec = Supervisor([Child("a", Node), Child("b", Shy)])
@@ -203,19 +197,6 @@ def test_no_cast_that_a_temporary_child_took_becomes_a_dead_letter(supervised, f
     assert [letter.args for letter in tree.dead_letters()] == [(item,), (9,)]
 
 
-class Odd(Refusal):
-    pass
-
-
-class Picky(Node):
-    def pick(self, item):
-        if item == "odd":
-            raise Odd(threading.Lock)  # It cannot be stored.
-        if item == "exit":
-            raise SystemExit(0)
-        self.put(item)
-
-
 def test_a_cast_that_fails_in_a_batch_is_a_dead_letter_at_once_with_its_own_cause(supervised):
     tree = supervised(Supervisor([Child("a", Node), Child("b", Picky, restart="transient")]))
     tree.proxy("a").send("b", 1, "odd", 2, "exit", 3, method="pick")
@@ -257,13 +238,6 @@ def test_a_snapshot_is_taken_even_if_no_reply_waits_for_a_sync(tree, a, b, fault
         else:
             b.run(lambda node: (node.tree.proxy("a").put(1), node.put("x" * 1000)))
     wait_until((tree.directory / "b.snapshot").exists)
-
-
-class Watched(Node):
-    def await_count(self, count, diary):
-        note(diary, len(self.got))
-        if len(self.got) != count:
-            raise NotYet(30)
 
 
 def test_a_parked_call_sees_each_cast_of_a_batch(supervised, diary):

@@ -9,9 +9,8 @@ import pytest
 from supervisor._store import backup, pause
 from supervisor.errors import SupervisorError
 from supervisor.tree import Child, Supervisor
-from tests import banking
 from tests.banking import Account, Bank
-from tests.casting import Node
+from tests.casting import Node, Payer
 from tests.helpers import let_pass, log_lines, wait_until
 from tests.servers import note, notes
 
@@ -56,14 +55,6 @@ def test_a_backup_under_load_and_kills_loses_and_doubles_nothing(
                 for c in line.get("casts", ())
             ]
             assert copy.proxy("to").items() == list(range(len(casts)))
-
-
-class Payer(Node):
-    def pay_each(self, diary):
-        for paid, name in enumerate({f"name {number}" for number in range(12)}):
-            if paid == 6:
-                banking.pause(diary)
-            self.tree.proxy("payees").put(name)
 
 
 def test_a_copy_finishes_a_call_that_loops_over_a_set(supervised, tmp_path, diary, monkeypatch):

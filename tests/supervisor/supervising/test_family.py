@@ -10,9 +10,8 @@ from supervisor._store.index import Index
 from supervisor._store.log import Log
 from supervisor.errors import ChildExists, LogGone, UnknownChild
 from supervisor.tree import Child, Family, Supervisor
-from tests.banking import pause
 from tests.cases import around_the_commit
-from tests.casting import Node
+from tests.casting import Forwarder, Node
 from tests.helpers import raw_call, raw_mailbox, wait_until
 from tests.servers import note, notes
 
@@ -115,11 +114,6 @@ def test_an_index_that_is_deleted_under_a_running_family_is_built_again(tree, fa
     shutil.rmtree(tree.directory / ".supervisor" / "index")
     faults.skip_time(tree, 100)
     assert tree.proxy("a").take() == "fired"
-
-
-class Forwarder(Node):
-    def forward(self, diary):
-        self.tree.proxy("a").put(1), pause(diary), self.tree.proxy("a").put(2)
 
 
 @pytest.mark.parametrize("has_index", [True, False])
