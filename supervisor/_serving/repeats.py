@@ -51,11 +51,12 @@ class Repeats:
             return self._outcomes.value(None) if call.mode == Mode.LOOK_UP else self._overran(call)
         fields = record.fields
         letter = self._journal.bookkeeping.letters.get(record.call) if "letter" in fields else None
-        is_new_attempt = call.task not in (record.call, fields.get("attempt"))
+        has_failed = "error" in fields or "lost" in fields
+        known = record.call, fields.get("attempt")
+        is_new_attempt = has_failed and call.task not in known and not self._has_ended(call)
         if is_new_attempt and "resume" in (kept := letter or fields.get("refused", ())):
             return self._overran(call) or self._resume(job, kept, call)
-        has_failed = "error" in fields or "lost" in fields
-        if is_new_attempt and call.mode == Mode.DELIVER and has_failed and "letter" not in fields:
+        if is_new_attempt and call.mode == Mode.DELIVER and "letter" not in fields:
             return self._overran(call)  # Its sender kept it as a dead letter, and retries it.
         try:
             return self._outcomes.value(outcome_of(record, self._values), took_effect=True)
@@ -76,6 +77,10 @@ class Repeats:
                 return record
         return None
 
+    def _has_ended(self, call: Call) -> bool:
+        """Whether this attempt has a record. It need not be the newest of its call."""
+        return call.since is not None and bool(self.find("attempt", call.task, call.since))
+
     def _record_of(self, call: Call) -> Record | None:
         """Of this very call, or of another under its key. Raises `KeyReused`."""
         if call.key is None:
@@ -92,7 +97,7 @@ class Repeats:
     def _retry(self, job: Job) -> Outcome | None:
         """Only an unfinished call's letter is resumed. For any other, the job runs as it is."""
         call = job.call
-        if call.since is not None and self.find("attempt", call.task, call.since):
+        if self._has_ended(call):
             return self._outcomes.value(None, took_effect=True)
         if call.mode == Mode.LOOK_UP:
             return None

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from supervisor._core.messages import Call, Reply
 from supervisor.calls import once
 from supervisor.errors import (
     Deadlock,
@@ -26,7 +27,7 @@ from supervisor.server import NotYet, Refusal
 from supervisor.tree import Child, Family, Supervisor
 from tests.banking import Account, pause
 from tests.cases import around_the_commit
-from tests.helpers import child, let_pass, log_lines, wait_until
+from tests.helpers import child, let_pass, log_lines, raw_mailbox, wait_until
 from tests.servers import note, notes
 from tests.supervisor.serving.partners import Partner
 from tests.supervisor.serving.tellers import Customer, Teller
@@ -188,6 +189,19 @@ def test_a_retry_counts_once_wherever_its_server_dies(tree, teller, faults, cras
     with faults.crash_at(teller, crash_point):
         tree.retry(*tree.dead_letters())
     assert (balances(tree), teller.count(), tree.dead_letters()) == ((70, 130), 1, [])
+
+
+def test_a_resend_does_not_resume_a_call_again_though_a_retry_came_between(tree, teller):
+    cause(tree, "b", "stop")
+    with once("key"), pytest.raises(NotRunning):
+        teller.move(30)
+    for since in None, 0:
+        teller.count()
+        mailbox = raw_mailbox(teller)
+        mailbox.send(Call("again", "move", (30,), {}, since, key="key").encode())
+        assert Reply.decode(mailbox.wait(30)).letter
+        tree.retry(*tree.dead_letters())
+    assert len(notes(tree.directory / "runs")) == 4
 
 
 def test_a_resumed_call_that_diverges_is_still_one_letter(tree, teller):
