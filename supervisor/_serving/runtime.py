@@ -332,11 +332,11 @@ class Runtime:
             (steps := Steps(resume["steps"])).reopen()
         else:
             key, steps = self._keys.field(call), Steps()
-        home, cursor = self.address.directory, self.journal.log.cursor
+        home, log = self.address.directory, self.journal.log
         intent = Intent(
             call.id,
-            cursor.log_id,
-            cursor.seq,
+            log.cursor.log_id,
+            log.synced_seq,  # Later numbers are used again, if their sync fails.
             call.method,
             stored,
             [("" if where == home else where, path) for where, path in call.waiting],

@@ -21,7 +21,7 @@ class Intent(NamedTuple):
 
     id: str
     log_id: str
-    seq: int  # Where the log ended when it began.
+    seq: int  # Its record, if it has one, comes after this.
     method: str
     arguments: Any  # Its args and kwargs as tagged JSON, or None if they cannot be stored.
     waiting: list[tuple[str, str]]

@@ -4,6 +4,7 @@ from supervisor._calling.link import Link
 from supervisor._core import context
 from supervisor._core.messages import Mode
 from supervisor._serving.index_entry import IndexEntry
+from supervisor._serving.journal import Journal
 from supervisor._serving.runtime import Runtime
 from supervisor._serving.snapshots import Snapshots
 from tests.simulation.oracle import Violation
@@ -11,6 +12,7 @@ from tests.simulation.oracle import Violation
 
 def seams(world, kernel):
     send, save, correct, undo = Link.send, Snapshots.save, IndexEntry.correct, Runtime.undo
+    note = Journal.note
 
     def watched_send(link, waiter, call, *args):
         if kernel.current.role == "server" and _may_tell_news(call):
@@ -27,6 +29,11 @@ def seams(world, kernel):
         if entry.written != before:
             log_is_synced(world, "an index entry is narrowed")
 
+    def watched_note(journal, call, *args, **kwargs):
+        if call.intent.seq > journal.log.synced_seq:  # A failed sync would free that number.
+            kernel.fail(Violation("log_is_synced: not up to the record that a note names"))
+        note(journal, call, *args, **kwargs)
+
     def watched_undo(runtime):
         no_answer_is_held(world, "a replay")
         undo(runtime)
@@ -35,6 +42,7 @@ def seams(world, kernel):
         Link: {"send": watched_send},
         Snapshots: {"save": watched_save},
         IndexEntry: {"correct": watched_correct},
+        Journal: {"note": watched_note},
         Runtime: {"undo": watched_undo},
     }
 
