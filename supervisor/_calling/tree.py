@@ -30,8 +30,7 @@ from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
-from supervisor._os import files
-from supervisor._store import paths, scanning
+from supervisor._store import scanning
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
 from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
@@ -109,7 +108,7 @@ class Supervisor:
         limits = timeout or policy.TIMEOUT, timeout or policy.CALL_TIMEOUT
         check_count("max_live", max_live, 1)
         modules = (preload,) if isinstance(preload, str) else tuple(preload)
-        settings = Settings(_resolve(directory), *limits, modules, max_live, testing)
+        settings = Settings(resolve(directory), *limits, modules, max_live, testing)
         session = Session(self.to_spec(), settings)
         session.open(replace)
         return Tree(session, self)
@@ -350,26 +349,6 @@ class Tree:
                 self._session.added.pop(added, None)
 
 
-def connect(directory: str | os.PathLike[str]) -> Tree:
-    """Join a running tree without its spec or its code. This neither launches it nor holds it open.
-
-    It waits up to one timeout for a root to be launched, and up to the start limit for its imports.
-    """
-    session = _guest(directory)
-    session.root_pid()
-    return Tree(session)
-
-
-def stop_tree(directory: str | os.PathLike[str]) -> None:
-    """`connect(directory).stop()`, but also for an open tree that has no root just now."""
-    _guest(directory).stop()
-
-
-def _guest(directory: str | os.PathLike[str]) -> Session:
-    settings = Settings(_resolve(directory), policy.TIMEOUT, policy.CALL_TIMEOUT, (), None, False)
-    return Session(Spec("", "supervisor", ""), settings, is_guest=True)
-
-
 def this_tree() -> Tree:
     """In a child, whether server or function: the tree that it runs in."""
     return Tree(inside())
@@ -390,12 +369,7 @@ def _proxy_inside(path: str, cls: Any) -> Proxy | None:
     return Proxy(link_inside(path), cls) if known and known.kind == "server" else None
 
 
-def running_pid(directory: str | os.PathLike[str]) -> int | None:
-    """The PID of the directory's root supervisor, if one runs. This starts nothing."""
-    return files.lock_holder(paths.lock_file(_resolve(directory)))
-
-
-def _resolve(directory: str | os.PathLike[str]) -> Path:
+def resolve(directory: str | os.PathLike[str]) -> Path:
     try:
         return Path(directory).expanduser().resolve()
     except FileNotFoundError:

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import click
 
+from supervisor._calling.joining import connect
 from supervisor._calling.link import Link
 from supervisor._calling.proxy import link_of
-from supervisor._calling.tree import connect
 from supervisor._commands import replies
 from supervisor._commands.options import directory_argument
 from supervisor._commands.output import say, to_json

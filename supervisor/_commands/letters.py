@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from supervisor._calling.joining import connect
 from supervisor._calling.letters import read
-from supervisor._calling.tree import connect
 from supervisor._commands.options import check_holds_a_tree, directory_argument, json_option
 from supervisor._commands.output import complain, explain, local, print_table, say, to_json
 from supervisor._commands.replies import plain

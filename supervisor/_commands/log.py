@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from supervisor import logs
-from supervisor._calling.tree import connect, running_pid
+from supervisor._calling.joining import connect, running_pid
 from supervisor._commands import servers
 from supervisor._commands.follow import Follower
 from supervisor._commands.options import directory_argument, json_option

@@ -9,7 +9,8 @@ from typing import NoReturn
 
 import click
 
-from supervisor._calling.tree import Tree, stop_tree
+from supervisor._calling.joining import stop_tree
+from supervisor._calling.tree import Tree
 from supervisor._commands.deploy import Deployer
 from supervisor._commands.options import to_path
 from supervisor._commands.output import explain

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from supervisor._calling.tree import Tree, connect
+from supervisor._calling.joining import connect
+from supervisor._calling.tree import Tree
 from supervisor._core import messages
 from supervisor._core.spec import Spec
 from supervisor._store import paths

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from supervisor._calling.tree import connect, stop_tree
+from supervisor._calling.joining import connect, stop_tree
 from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import print_table, say, to_json
 from supervisor._os.system import memory_of
