@@ -98,17 +98,27 @@ class InnerCalls:
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
-        by_threads = [  # But not about one that a thread may still be waiting for.
+        by_threads = [
             (self._steps.BY_THREAD, step)
             for step in list(self._steps.by_threads.values())
-            if step.answer or step.id not in self._by_threads
+            if self._may_look_up(step)
         ]
         for at, step in *enumerate(self._steps.steps[start:], start), *by_threads:
             if step.took_effect is None and step.path and (send := way_to(step) or _way_home(step)):
                 took_effect = _attempt(send, _question(step), None).took_effect
-                if took_effect is not None:
-                    answer = step.answer or Answer(None, "unheard", None, is_final=False)
-                    self._note(at, step._replace(answer=answer._replace(took_effect=took_effect)))
+                answer = step.answer or Answer(None, "unheard", None, is_final=False)
+                step_now = step._replace(answer=answer._replace(took_effect=took_effect))
+                with self._journal.lock:  # A thread may have sent its call again meanwhile.
+                    is_current = at != self._steps.BY_THREAD or self._may_look_up(step)
+                    if took_effect is not None and is_current:
+                        self._note(at, step_now)
+
+    def _may_look_up(self, step: Step) -> bool:
+        """Not if its thread is at work on it, or if its target may be waiting for this call."""
+        is_to_self = not step.directory and step.path == self._journal.path
+        is_under_way = step.answer is None and step.id in self._by_threads
+        is_outdated = self._steps.by_threads.get(step.id) is not step
+        return not (step.is_shared or is_to_self or is_under_way or is_outdated)
 
     def _find(self, wanted: Step, call: Call) -> int | None:
         if (at := self._steps.find(wanted)) is None and self._steps.next_effect() is not None:

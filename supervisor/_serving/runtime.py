@@ -219,7 +219,11 @@ class Runtime:
             if job is None or thread in (self._background or ()):
                 return call, _unchanged
             is_shared = thread in self._older_threads
-            if not is_shared or isinstance(job.doom, NoRoom | LogUnsafe):
+            if is_shared and isinstance(job.doom, NoRoom):  # That would end a worker's loop.
+                refusal = DiskError("not sent: the running call waits for room on a disk")
+                refusal.maybe_applied = False
+                raise refusal
+            if not is_shared or isinstance(job.doom, LogUnsafe):
                 job.check_doom()
             with _dooming(job):
                 self.journal.commit()

@@ -1,0 +1,63 @@
+"""A thread that an earlier call has left behind makes calls while another call runs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from supervisor.errors import DiskError
+from supervisor.server import Server
+from supervisor.tree import Child, Supervisor
+from tests.banking import Account, pause
+from tests.helpers import wait_until
+from tests.servers import note, notes
+
+
+class Boss(Server):
+    def hire(self):
+        self.worker = ThreadPoolExecutor(1)
+        self.worker.submit(int).result()
+
+    def ping(self):
+        pass
+
+    def work(self, target, diary):
+        if not Path(diary).exists():
+            self.worker.submit(self.tree.proxy(target).ping)
+            pause(diary)
+        return "done"
+
+    def order_work(self, target, diary):
+        return self.tree.proxy("boss").work(target, diary)
+
+    def move(self, diary):
+        self.tree.proxy("payer").withdraw(30)
+        try:
+            self.tree.proxy("payee").deposit(30)
+        finally:
+            error = self.worker.submit(self.tree.proxy("a").ping).exception()
+            note(diary, type(error).__name__)
+
+
+@pytest.fixture
+def tree(supervised):
+    accounts = [Child(name, Account) for name in ("payer", "payee")]
+    tree = supervised(Supervisor([Child("a", Boss), Child("boss", Boss), *accounts]))
+    tree.proxy("boss").hire()
+    return tree
+
+
+@pytest.mark.parametrize("target", ["boss", "a"])
+def test_a_rerun_does_not_wait_for_the_busy_target_of_a_workers_call(tree, faults, diary, target):
+    pending, thread = tree.directory / "boss.pending", ThreadPoolExecutor(1)
+    call = thread.submit(tree.proxy("a").order_work, target, diary)
+    wait_until(lambda: notes(diary) and pending.exists() and '"ping"' in pending.read_text())
+    faults.kill(tree, "boss")
+    assert (call.result(timeout=20), tree.dead_letters()) == ("done", [])
+
+
+def test_a_worker_can_catch_the_error_of_another_calls_full_disk(tree, faults, diary):
+    tree.proxy("payer").deposit(30)
+    with faults.disk_full(tree.proxy("payee")), pytest.raises(DiskError):
+        tree.proxy("boss").move(diary)
+    assert notes(diary)[0] == "DiskError"
