@@ -29,6 +29,7 @@ class InnerCalls:
         self._journal, self._values, self._home = journal, values, home
         self._steps.place = 0
         self._by_threads: set[str] = set()  # The ids of those that this run has made.
+        self._under_way: set[str] = set()  # And of those that still wait for their answers.
         self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
 
     def begin(self) -> None:
@@ -69,6 +70,7 @@ class InnerCalls:
         return None
 
     def begin_thread_call(self, target: Address, call: Call, is_shared: bool) -> Step:
+        self._under_way.add(call.id)
         step = self._steps.by_threads.get(call.id)
         if step is None or not step.may_have_effect:
             step = self._step_for(call.id, target, call)._replace(is_shared=is_shared)
@@ -76,6 +78,7 @@ class InnerCalls:
         return step
 
     def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> Reply:
+        self._under_way.discard(call.id)
         return self._note_reply(self._steps.BY_THREAD, step, call, send, reply)
 
     def attempt_at(self, call_id: str) -> str:
@@ -115,10 +118,10 @@ class InnerCalls:
 
     def _may_look_up(self, step: Step) -> bool:
         """Not if its thread is at work on it, or if its target may be waiting for this call."""
-        is_to_self = not step.directory and step.path == self._journal.path
-        is_under_way = step.answer is None and step.id in self._by_threads
+        busy = (*map(tuple, self._pending.intent.waiting), ("", self._journal.path))
+        is_to_busy = (step.directory, step.path) in busy
         is_outdated = self._steps.by_threads.get(step.id) is not step
-        return not (step.is_shared or is_to_self or is_under_way or is_outdated)
+        return not (step.is_shared or is_to_busy or step.id in self._under_way or is_outdated)
 
     def _find(self, wanted: Step, call: Call) -> int | None:
         if (at := self._steps.find(wanted)) is None and self._steps.next_effect() is not None:

@@ -220,8 +220,8 @@ class Runtime:
                 return call, _unchanged
             is_shared = thread in self._older_threads
             if is_shared and isinstance(job.doom, NoRoom):  # That would end a worker's loop.
-                refusal = DiskError("not sent: the running call waits for room on a disk")
-                refusal.maybe_applied = False
+                refusal = DiskError("the running call waits for room on a disk")
+                refusal.maybe_applied = job.is_rerun  # An earlier run may have sent it.
                 raise refusal
             if not is_shared or isinstance(job.doom, LogUnsafe):
                 job.check_doom()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.errors import DiskError
+from supervisor.errors import DiskError, Diverged
 from supervisor.server import Server
 from supervisor.tree import Child, Supervisor
 from tests.banking import Account, pause
@@ -14,6 +14,11 @@ from tests.servers import note, notes
 
 
 class Boss(Server):
+    worker = None
+
+    def dismiss(self):
+        self.worker = None
+
     def hire(self):
         self.worker = ThreadPoolExecutor(1)
         self.worker.submit(int).result()
@@ -23,7 +28,7 @@ class Boss(Server):
 
     def work(self, target, diary):
         if not Path(diary).exists():
-            self.worker.submit(self.tree.proxy(target).ping)
+            (self.worker or ThreadPoolExecutor(1)).submit(self.tree.proxy(target).ping)
             pause(diary)
         return "done"
 
@@ -47,13 +52,25 @@ def tree(supervised):
     return tree
 
 
-@pytest.mark.parametrize("target", ["boss", "a"])
-def test_a_rerun_does_not_wait_for_the_busy_target_of_a_workers_call(tree, faults, diary, target):
+def kill_amid_a_ping(tree, faults, diary, target):
     pending, thread = tree.directory / "boss.pending", ThreadPoolExecutor(1)
     call = thread.submit(tree.proxy("a").order_work, target, diary)
     wait_until(lambda: notes(diary) and pending.exists() and '"ping"' in pending.read_text())
     faults.kill(tree, "boss")
+    return call
+
+
+@pytest.mark.parametrize("target", ["boss", "a"])
+def test_a_rerun_does_not_wait_for_the_busy_target_of_a_workers_call(tree, faults, diary, target):
+    call = kill_amid_a_ping(tree, faults, diary, target)
     assert (call.result(timeout=20), tree.dead_letters()) == ("done", [])
+
+
+@pytest.mark.parametrize("target", ["boss", "a"])
+def test_nor_for_that_of_its_own_threads_call_which_it_leaves_out(tree, faults, diary, target):
+    tree.proxy("boss").dismiss()
+    call = kill_amid_a_ping(tree, faults, diary, target)
+    assert isinstance(call.exception(timeout=20), Diverged)
 
 
 def test_a_worker_can_catch_the_error_of_another_calls_full_disk(tree, faults, diary):
