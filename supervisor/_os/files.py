@@ -58,6 +58,7 @@ def sync_or_write_again(fd: int) -> None:
         with suppress(OSError):
             for start in {0, max(0, size - _MOST_UNSYNCED)}:
                 write(fd, os.pread(fd, _MOST_UNSYNCED, start), start)
+            sync(fd)  # Or a power cut before the next start would still find them missing.
         fcntl.fcntl(fd, fcntl.F_SETFL, flags)
         raise
 
