@@ -6,8 +6,7 @@ from supervisor._calling.session import Session
 from supervisor._calling.tree import Tree, resolve
 from supervisor._core import policy
 from supervisor._core.spec import Settings, Spec
-from supervisor._os import files
-from supervisor._store import paths
+from supervisor._store import root_lock
 
 
 def connect(directory: str | os.PathLike[str]) -> Tree:
@@ -32,4 +31,4 @@ def _guest(directory: str | os.PathLike[str]) -> Session:
 
 def running_pid(directory: str | os.PathLike[str]) -> int | None:
     """The PID of the directory's root supervisor, if one runs. This starts nothing."""
-    return files.lock_holder(paths.lock_file(resolve(directory)))
+    return root_lock.holder(resolve(directory))

@@ -21,9 +21,14 @@ class DeadLetter(NamedTuple):
     is_inner: bool = False  # Its sender waited for it, and may have dealt with its error.
 
 
+def call_of(fields: Fields) -> Fields:
+    """What a cast and its letter have in common."""
+    return {name: fields[name] for name in ("id", "to", "method", "arguments")}
+
+
 def stored(call: Fields, *, sender: str | None, holder: str, cause: str, time: float) -> Fields:
     """What every letter has in its record."""
-    kept = {name: call[name] for name in ("id", "to", "method", "arguments")}
+    kept = call_of(call)
     return kept | {"from": sender, "holder": holder, "cause": cause, "time": round(time, 6)}
 
 

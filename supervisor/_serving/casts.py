@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from supervisor._core import context
+from supervisor._core import context, letters
 from supervisor._core.context import Address, Target
 from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
@@ -57,8 +57,7 @@ class Casts:
             raise Refusal("this dead letter was retried or discarded already")
         if why := self._why_not_again(letter):
             raise Refusal(f"this dead letter cannot be retried: {why}")
-        cast = {name: letter[name] for name in ("id", "to", "method", "arguments")}
-        self._add(job, cast | {"attempt": ids.random_hex(12)})
+        self._add(job, letters.call_of(letter) | {"attempt": ids.random_hex(12)})
         self.discard(job, letter_id)
 
     def discard(self, job: Job, letter_id: str) -> None:

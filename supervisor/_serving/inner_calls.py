@@ -126,9 +126,8 @@ class InnerCalls:
     def _find(self, wanted: Step, call: Call) -> int | None:
         if (at := self._steps.find(wanted)) is None and self._steps.next_effect() is not None:
             for text in arguments.spellings(self._values, call.args, call.kwargs):
-                if (
-                    at := self._steps.find(wanted._replace(arguments=paths.digest(text)))
-                ) is not None:
+                at = self._steps.find(wanted._replace(arguments=paths.digest(text)))
+                if at is not None:
                     break
         return at
 

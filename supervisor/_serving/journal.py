@@ -46,9 +46,7 @@ class Journal:
     ) -> None:
         self.path, self.log, self.pending_file = path, log, pending_file
         self.index_entry = index_entry
-        self.bookkeeping = (
-            Bookkeeping()
-        )  # Replaced by the one from the log, once that has been replayed.
+        self.bookkeeping = Bookkeeping()  # Until the log has been replayed.
         self.changes = 0  # Of the server's state.
         self.last_size = 0  # Of the last record, written or not.
         self.held: list[tuple[Mailbox, bytes]] = []  # Replies that wait for the next sync.

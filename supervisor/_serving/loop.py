@@ -147,9 +147,8 @@ class ServerLoop:
     def _open_batch(self, job: Job) -> Job | None:
         if job.call.since is None and job.held_up_by is None:
             self._batch = Batch(job.call.args, job.caller)
-        elif (
-            job.caller
-        ):  # Each is to come alone: if it is a resend, one may have killed this server.
+        elif job.caller:
+            # Each is to come alone: if it is a resend, one may have killed this server.
             self.journal.reply(job.caller, Reply(self.log.cursor.seq).encode())
         return self._next_job()
 

@@ -68,10 +68,8 @@ class Parking:
             # Asked at the last moment, or a wait that was cancelled could still take an item.
             if self._inbox.has_caller(parked.job.caller):
                 job = Job(parked.job.request, parked.job.caller)
-                job.call, job.was_parked = (
-                    job.call._replace(since=None, sent_at=parked.sent_at),
-                    True,
-                )
+                job.call = job.call._replace(since=None, sent_at=parked.sent_at)
+                job.was_parked = True
                 return job
         return None
 

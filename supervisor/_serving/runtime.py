@@ -72,7 +72,7 @@ class Runtime:
     def run(self, job: Job) -> tuple[Any, BaseException | None]:
         """What the method returned, or else what ends the job."""
         call, value = job.call, None
-        self._heartbeat.begin(call.attempt or call.id)
+        self._heartbeat.begin(call.task)
         self._older_threads = threading.enumerate() if threading.active_count() > 1 else ()
         self._job, self._inner = job, None
         try:
