@@ -73,7 +73,8 @@ class Account(Server):
 
     def audit(self, tag, account):
         """It has no effect, but tells another server of this one's state."""
-        return self._at(account).read(hearsay=self.read())
+        world.history.hearsay.setdefault(tag, set()).add(tuple(state := self.read()))
+        return self._at(account).read(hearsay=state)
 
     def audit_by_thread(self, tag, account):
         process = world.kernel.current

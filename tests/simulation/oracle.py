@@ -19,12 +19,13 @@ class History:
     denied: set = field(default_factory=set)  # Tags of calls that "did not take effect".
     failed: set = field(default_factory=set)  # Tags at which a method raised.
     notes: list = field(default_factory=list)  # For the operator.
+    hearsay: dict = field(default_factory=dict)  # By an audit's tag: all that its runs have told.
 
 
 class Books:
     def __init__(self, directory):
         self.events = defaultdict(list)  # By server. Each also gets its server and its place.
-        self.causes = []  # Of every dead letter that there has been.
+        self.letters = []  # Every dead letter that there has been, once for each cause.
         self.retries = Counter()  # How many records each has left.
         for log in sorted(directory.rglob("*.jsonl")):
             self._read(log, str(log.relative_to(directory).with_suffix("")))
@@ -56,7 +57,7 @@ class Books:
             if "attempt" in record:
                 self.retries[record["attempt"]] += 1
             if "letter" in record:
-                self.causes.append(record["letter"]["cause"])
+                self.letters.append(record["letter"])
 
 
 def check(books, history):
@@ -138,9 +139,17 @@ def a_cancelled_timer_is_silent(books, history):
 
 
 def letters_have_good_cause(books, history):
-    """Lack of room is none, and these methods diverge only if a bug cuts a rerun short."""
-    bad = re.compile("disk is full|No space left|a rerun (?!raised Bug)")
-    return filter(bad.search, books.causes)
+    """Lack of room is none, and these methods diverge only if a bug cuts a rerun short.
+
+    But for an audit: it is resumed on its server's present state, and so may make another read. If
+    the target is down, nobody can say that the first one had no effect.
+    """
+    for letter in books.letters:
+        cause = letter["cause"]
+        if _is_changed_audit(letter, history):
+            cause = re.sub(r"a rerun (?=raised NotRunning: .* left out read\(\))", "", cause)
+        if re.search("disk is full|No space left|a rerun (?!raised Bug)", cause):
+            yield letter["cause"]
 
 
 def no_loss_is_reported(books, history):
@@ -167,6 +176,13 @@ def no_part_lacks_its_whole(books, history):
         whole = tag.rpartition("/")[0]
         if whole and whole not in books.by_tag and f"{whole}/refund" not in books.by_tag:
             yield tag
+
+
+def _is_changed_audit(letter, history):
+    if letter["method"] != "audit":
+        return False
+    (tag, _account), _kwargs = letter["arguments"]
+    return len(history.hearsay.get(tag, ())) > 1
 
 
 def _arrivals(event, books, history):

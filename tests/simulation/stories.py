@@ -6,7 +6,7 @@ from supervisor._calling import tree as trees
 from supervisor._os import clock
 from tests.simulation.bank import LISTED
 from tests.simulation.faults import Faults
-from tests.simulation.programs import Work
+from tests.simulation.programs import Work, stop_for
 from tests.simulation.world import World
 
 ANY = object()
@@ -80,6 +80,9 @@ class _Script(Faults):
 
     def _duration(self):
         return 0.2
+
+    def _stop(self, process):
+        self._order(stop_for, process.name, 1)
 
     def _power_cut(self, process):
         self._budget = 0  # The story ends with its caller.

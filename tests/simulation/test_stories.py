@@ -177,3 +177,9 @@ def test_an_inner_call_tells_of_nothing_that_is_not_on_disk():
 
 def test_a_call_from_a_thread_tells_of_nothing_that_is_not_on_disk():
     play([("ann", "inspect", "t", "teller", "audit_by_thread", "bank/bo"), 0.1], seeds=[0])
+
+
+def test_an_audit_may_diverge_if_it_is_resumed_on_a_new_state_while_its_target_is_stopped():
+    audit = Work("t", "teller", "audit", ("t", "ann"), is_keyed=True)
+    calls = [("ann", "add", "first", 0), audit, ("teller", "add", "u", 0), audit]
+    play(calls, ("teller syncs teller.pending",), ("ann sends", "stop", "kill_server"))

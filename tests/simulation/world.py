@@ -121,4 +121,4 @@ class World:
         if not has_ended:
             raise oracle.Violation("all_work_ends: a caller still waits, or a dead letter stays")
         if self.directory == TREE:
-            self.work.update(events=len(books.all), dead_letters=len(books.causes))
+            self.work.update(events=len(books.all), dead_letters=len(books.letters))
