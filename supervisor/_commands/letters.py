@@ -32,7 +32,9 @@ def letters(directory: Path, retry: Sequence[str], discard: Sequence[str], as_js
         if as_json:
             raise click.UsageError("--json is for listing; it goes without --retry and --discard")
         retried = choose(found, retry, in_all=lambda letter: not letter.is_inner)
-        return _settle(directory, retried, choose(found, discard), "all" in retry)
+        discarded = choose(found, discard)  # Each refuses an id that no letter has.
+        if found:
+            return _settle(directory, retried, discarded, "all" in retry)
     if as_json:
         say(to_json([plain(letter._asdict()) for letter in found]))
     elif found:

@@ -142,6 +142,12 @@ def test_letters_are_listed_retried_and_discarded(shell, tree):
     assert shell.json("letters", "data") == []
 
 
+def test_letters_says_that_there_are_none_to_retry_or_discard(shell, tree):
+    for option in "--retry", "--discard":
+        assert shell("letters", "data", option, "all").strip() == "There are no dead letters."
+    assert "no dead letter has" in shell.refusal("letters", "data", "--discard", "7")
+
+
 @pytest.mark.parametrize(
     ("path", "file"), [("a", "a"), ("b", "x/y"), ("added", "added"), ("brief", "brief")]
 )
