@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from supervisor.errors import DiskError, Diverged
+from supervisor.calls import once
+from supervisor.errors import DiskError, Diverged, NotRunning
 from supervisor.server import Server
 from supervisor.tree import Child, Supervisor
 from tests.banking import Account, pause
@@ -41,7 +42,7 @@ class Boss(Server):
             self.tree.proxy("payee").deposit(30)
         finally:
             error = self.worker.submit(self.tree.proxy("a").ping).exception()
-            note(diary, type(error).__name__)
+            note(diary, error and f"{type(error).__name__}, maybe applied: {error.maybe_applied}")
 
 
 @pytest.fixture
@@ -77,4 +78,15 @@ def test_a_worker_can_catch_the_error_of_another_calls_full_disk(tree, faults, d
     tree.proxy("payer").deposit(30)
     with faults.disk_full(tree.proxy("payee")), pytest.raises(DiskError):
         tree.proxy("boss").move(diary)
-    assert notes(diary)[0] == "DiskError"
+    assert notes(diary)[0] == "DiskError, maybe applied: False"
+
+
+def test_in_a_rerun_that_error_does_not_deny_what_an_earlier_run_has_sent(tree, faults, diary):
+    boss = tree.proxy("boss")
+    tree.proxy("payer").deposit(30), tree.terminate_child("payee")
+    with once("move"), pytest.raises(NotRunning):
+        boss.move(diary)
+    tree.restart_child("payee"), boss.hire()
+    with faults.disk_full(tree.proxy("payee")), once("move"), pytest.raises(DiskError):
+        boss.move(diary)
+    assert notes(diary)[:2] == ["None", "DiskError, maybe applied: True"]
