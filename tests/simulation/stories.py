@@ -20,7 +20,8 @@ def play(calls, *cues, seeds=range(8), meanwhile=(), full=None):
     """Make the calls, and then cut the power. Each seed has the cuts lose other things.
 
     A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
-    are awaited in order. The step `ANY` is whichever comes next.
+    are awaited in order. The step `ANY` is whichever comes next. One that begins with "a new" is
+    not taken by the process that took the last cue.
 
     `meanwhile` has the calls of each further caller. A number among calls is a pause. `full` names
     files that have no room for the first second. Returns how many calls each seed had answered.
@@ -52,7 +53,7 @@ class _Script(Faults):
     def __init__(self, calls, cues, meanwhile, full, world):
         super().__init__(world)
         self._calls, self._cues, self._budget = calls, list(cues), float("inf")
-        self._meanwhile, self._full = meanwhile, full
+        self._meanwhile, self._full, self._last_cued = meanwhile, full, None
         self._kernel.steps_to_interrupt = float("inf")
         self._kernel.spawn("caller", "caller", self._call)
 
@@ -89,7 +90,10 @@ class _Script(Faults):
         super()._power_cut(process)
 
     def _strike(self, process, act):
-        if self.are_on and self._cues and self._cues[0][0] in (ANY, " ".join((process.name, *act))):
+        step = " ".join((process.name, *act))
+        wordings = ANY, step, process is not self._last_cued and f"a new {step}"
+        if self.are_on and self._cues and self._cues[0][0] in wordings:
+            self._last_cued = process
             for fault in self._cues.pop(0)[1:]:
                 getattr(self, f"_{fault}")(process)
 

@@ -48,6 +48,15 @@ def test_a_record_survives_a_failed_sync_in_the_start_that_replays_it():
     play([LONG], ("ann syncs ann.jsonl", "kill_server"), ("ann syncs ann.jsonl", "failed_sync"))
 
 
+def test_a_power_cut_after_that_failed_start_leaves_no_zeros_in_the_unanswered_record():
+    play(
+        [LONG],
+        ("ann syncs ann.jsonl", "kill_server"),
+        ("ann syncs ann.jsonl", "failed_sync"),
+        ("a new ann syncs ann.jsonl", "power_cut"),
+    )
+
+
 def test_a_new_format_whose_sync_failed_is_not_taken_for_synced_by_the_next_process():
     play(
         [LONG, ("ann", "send", "u", "teller", 1)],
