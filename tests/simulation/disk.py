@@ -21,6 +21,7 @@ class File:
         self.synced = b""
         self.drafts = []  # What it has held since. The kernel may have written out any of it.
         self.dropped = set()  # Sectors whose sync failed. The kernel takes them for written.
+        self.rewritten_by = None  # The process that has just written those again.
 
     def at_best(self, cached):
         """What is on the disk once the kernel has written all that it means to."""
@@ -74,16 +75,19 @@ class Disk:
         write_to_cache(fd, data[:fits], offset)
         if file.dropped and fits:
             file.dropped -= set(range(start // SECTOR, (start + fits - 1) // SECTOR + 1))
+            file.rewritten_by = self._kernel.current
         self._kernel.note("writes", file.name, start, data[:fits])
         if fits < len(data):
             raise self._error(errno.ENOSPC)
 
     def sync(self, fd):
         file = self._file(fd)
-        self._kernel.step("syncs", file.name)
+        # The sync of what was written again belongs to that moment too.
+        is_spared, file.rewritten_by = file.rewritten_by is self._kernel.current, None
+        self._kernel.check_alive() if is_spared else self._kernel.step("syncs", file.name)
         self._kernel.note("syncs", file.name)
         cached = _content(fd)
-        if self.fails_sync():
+        if not is_spared and self.fails_sync():
             file.fail_sync(cached)
             raise self._error(errno.EIO)
         file.synced, file.drafts = file.at_best(cached), []
