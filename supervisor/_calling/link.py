@@ -85,7 +85,8 @@ class Link:
                 if before_sending:
                     before_sending(known)
                 mailbox.send(request)
-                message = await waiter.receive(mailbox, TICK)
+                is_blocking = waiter is BLOCKING  # Then a second coroutine would only cost time.
+                message = mailbox.wait(TICK) if is_blocking else await waiter.receive(mailbox, TICK)
                 while not message:
                     if message == PARKED:  # It has run and done no harm, so it starts afresh.
                         resends = None

@@ -101,6 +101,8 @@ class InnerCalls:
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
+        if start >= len(self._steps.steps) and not self._steps.by_threads:
+            return
         by_threads = [
             (self._steps.BY_THREAD, step)
             for step in list(self._steps.by_threads.values())

@@ -1,5 +1,6 @@
 """Runs one job's method, and is what the server's own code calls meanwhile."""
 
+import _thread
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -56,6 +57,7 @@ class Runtime:
         self._job: Job | None = None  # While its method runs.
         self._inner: InnerCalls | None = None
         self._thread_calls: dict[str, int] = {}
+        self._has_thread_calls = False  # Ever. Until then, a call needs no lock.
 
     def start(self, verified: bool) -> None:
         self._methods = {}
@@ -73,7 +75,8 @@ class Runtime:
         """What the method returned, or else what ends the job."""
         call, value = job.call, None
         self._heartbeat.begin(call.task)
-        self._older_threads = threading.enumerate() if threading.active_count() > 1 else ()
+        has_threads = self._has_thread_calls or _thread._count()  # `active_count` takes a lock.
+        self._older_threads = threading.enumerate() if has_threads else ()
         self._job, self._inner = job, None
         try:
             if job.pending or job.letter or job.doom or call.mode == Mode.DELIVER:
@@ -91,8 +94,10 @@ class Runtime:
             raise
         except BaseException as raised:
             error = raised
-        with self.journal.lock:  # No thread begins a call for it after this.
-            self._job = None
+        self._job = None
+        if self._has_thread_calls:
+            with self.journal.lock:  # No thread is still beginning a call for the job after this.
+                pass
         if job.doom is not None:
             if isinstance(job.doom, LogUnsafe):
                 raise job.doom
@@ -214,6 +219,7 @@ class Runtime:
         self, target: Address, call: Call, send: Send
     ) -> tuple[Call | Reply, Callable[[Reply], Reply]]:
         """A thread that a call has started gives its calls the same ids in each rerun."""
+        self._has_thread_calls = True  # Before it looks at `_job`: see `run`.
         with self.journal.lock:
             job, thread = self._job, threading.current_thread()
             if job is None or thread in (self._background or ()):

@@ -15,9 +15,9 @@ _UNSAFE = re.compile(r"[^a-z0-9_]+")
 
 
 def digest(text: str) -> str:
-    from hashlib import blake2b  # It loads OpenSSL, which most trees can do without.
+    import hashlib  # It loads OpenSSL, which most trees can do without.
 
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
 def file_name(name: str) -> str:
