@@ -21,7 +21,7 @@ _OURS = """
 from scorecards.coach.tables import strategy_for
 from scorecards.coach.variant import Variant
 from scorecards.games import GAMES
-from scorecards.state import Boxes
+from scorecards.games.box_card import Boxes
 game = GAMES[{!r}]
 variant = Variant(game, True, next(iter(game.jokers), None))
 print(strategy_for(variant).expected(Boxes(*variant).sheet()))

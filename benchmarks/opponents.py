@@ -8,11 +8,11 @@ from statistics import fmean, stdev
 from scorecards.bots.choosing import choose
 from scorecards.bots.levels import LEVELS
 from scorecards.bots.position import BoxPosition, GreedPosition, Step
-from scorecards.dice import FACES, Dice
+from scorecards.games.card_state import Scores, blank_scores
+from scorecards.games.dice import FACES, Dice
 from scorecards.games.greed import GREED
-from scorecards.greed_state import Turns
-from scorecards.rules import read_rules
-from scorecards.state import State, new_state
+from scorecards.games.greed_card import Turns
+from scorecards.games.house_rules import read_rules
 
 Throw = Callable[[int], Dice]
 
@@ -27,7 +27,7 @@ def seeded(seed: int) -> Throw:
 def box_game(level: str, throw: Throw, game: str, **options: object) -> int:
     """The total of one game."""
     rules = read_rules(game, rolled=True, **options)
-    card = new_state(rules)
+    card = blank_scores(rules)
     while not (sheet := card.sheet()).finished:
         now = sheet.scores, sheet.dice or (), sheet.rolls_left
         position = BoxPosition(game, rules["upper_bonus"], rules["joker"], *now)
@@ -44,7 +44,7 @@ def greed_turn(level: str, throw: Throw) -> int:
     return card.total - start
 
 
-def _take(card: State, step: Step, throw: Throw) -> None:
+def _take(card: Scores, step: Step, throw: Throw) -> None:
     if step.scores:
         card.apply(card.score(step.box, None, None))  # type: ignore[arg-type]
     else:

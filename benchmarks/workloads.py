@@ -19,8 +19,8 @@ from benchmarks.by_hand import Ledger
 from benchmarks.services import ACCOUNTS
 from benchmarks.timing import Timing, Trial, interleave, timed
 from scorecards import Card, Scorekeeper
-from scorecards.catalog import Catalog
 from scorecards.games import GAMES
+from scorecards.store.catalog import Catalog
 from supervisor import logs
 from supervisor._core import records
 

@@ -15,14 +15,15 @@ if TYPE_CHECKING:
         UnknownCard,
     )
     from scorecards.games import score
-    from scorecards.history import Entry
+    from scorecards.games.history import Correction, Entry
+    from scorecards.games.results import BotStat, HighScore, Standing, Stat
+    from scorecards.games.sheet import Score, Sheet, Turn
+    from scorecards.games.turns import Status
     from scorecards.keeper import Scorekeeper
-    from scorecards.rankings import HighScore, Standing
-    from scorecards.sheet import Score, Sheet, Turn
     from scorecards.table import Table
-    from scorecards.turns import Stat, Status
 else:
-    _MODULES = "errors", "games", "sheet", "rankings", "turns", "card", "table", "keeper", "coach"
+    _PURE = "games.sheet", "games.history", "games.turns", "games.results"
+    _MODULES = "errors", "games", *_PURE, "card", "table", "keeper", "coach"
 
     # Loaded on use: a card's process needs no keeper, and pytest's plugin scan needs nothing.
     def __getattr__(name):
@@ -38,8 +39,10 @@ else:
 
 __all__ = [
     "AlreadyTaken",
+    "BotStat",
     "Card",
     "CardExists",
+    "Correction",
     "DamagedCardWarning",
     "Decision",
     "Entry",

@@ -1,36 +1,32 @@
 """`Card`: the proxy to one player's card."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scorecards.dice import Dice, DiceInput, read_dice, read_points
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
-from scorecards.history import Entry, moment
-from scorecards.sheet import Event, Score, Sheet, Turn
+from scorecards.games.dice import Dice, DiceInput, read_dice, read_points
+from scorecards.games.history import Entry, entry_of
+from scorecards.games.sheet import Event, Score, Sheet, Turn
+from scorecards.servers.table import Roster
+from scorecards.servers.table_link import TableLink
+from scorecards.store.reading import Stored
 from supervisor import logs
-from supervisor.calls import acall
-from supervisor.errors import LogGone, NotYet, SupervisorError
-from supervisor.tree import Tree
-
-RULES = ("game", "upper_bonus", "joker", "target", "rolled")
+from supervisor.errors import LogDamaged, LogGone
 
 if TYPE_CHECKING:  # The coach is imported on use: it would add a tenth to every program's start.
     from scorecards.coach import Decision, Move
 
 
 class Card:
-    """A score card, whichever process serves it. Threads may share it, and it can be pickled."""
+    """A score card, whichever process serves it. Threads may share it, and it can be pickled.
 
-    def __init__(
-        self, tree: Tree, server: Any, opening: Event, log_path: Path, names: Sequence[str] = ()
-    ) -> None:
-        self._tree, self._server = tree, server
-        self._rules = {rule: opening[rule] for rule in RULES if rule in opening}
-        self._identity = log_path, opening["table_since"]
-        self.names = tuple(names) or (opening["player"],)  # All that the player has had here.
+    In Greed to a target its moves go through its table, which alone knows when the game is over.
+    """
+
+    def __init__(self, server: Any, stored: Stored, table: TableLink) -> None:
+        self._server, self._id, self._table, opening = server, stored.log_id, table, stored.opening
+        self.names = stored.names or (opening["player"],)  # All that the player has had here.
         self.player: str = self.names[-1]
         self.table: str = opening["table"]
         self.game: str = opening["game"]
@@ -38,7 +34,7 @@ class Card:
         self.joker: str | None = opening["joker"]
         self.target: int | None = opening.get("target")
         self.bot: str | None = opening.get("bot")  # Its level, if the computer plays it.
-        self.log_path = log_path
+        self.log_path: Path = stored.log
 
     def __repr__(self) -> str:
         return f"<{self.game} card of {self.player!r} at table {self.table!r}>"
@@ -51,7 +47,7 @@ class Card:
     def pid(self) -> int:
         """The process that serves the card now, started if need be."""
         try:
-            return self._tree.pid(self._server)
+            return self._table.tree.pid(self._server)
         except LogGone:
             raise self._gone() from None
 
@@ -66,7 +62,7 @@ class Card:
         box = GAMES[self.game].find_box(category)
         points = None if points is None else read_points(points)
         dice = None if dice is None else read_dice(dice)
-        written: int = self._write(self._server.register, box, points, dice)
+        written: int = self._move("register", box, points, dice)
         return written
 
     def roll(self, hold: DiceInput = ()) -> Dice:
@@ -74,7 +70,7 @@ class Card:
 
         In Greed it returns the dice that it throws, and `register()` banks.
         """
-        return tuple(self._write(self._server.roll, read_dice(hold, range(6))))
+        return tuple(self._move("roll", read_dice(hold, range(6))))
 
     def options(self, dice: DiceInput | None = None) -> dict[str, int]:
         """The points in each box that these dice, or the rolled ones, may go in."""
@@ -83,7 +79,7 @@ class Card:
     def undo(self, category: str | None = None) -> Score:
         """Take back the last score that stands, or this box's, and return it."""
         box = None if category is None else GAMES[self.game].find_box(category)
-        return Score.of(self._write(self._server.undo, box))
+        return Score.of(self._move("undo", box))
 
     def total(self) -> int:
         total: int = self._call(self._server.total)
@@ -94,9 +90,8 @@ class Card:
         return sheet
 
     def history(self) -> list[Entry]:
-        """Every roll, score and undo, oldest first."""
-        events = self._call(self._server.history)
-        return [Entry(moment(time), event["type"], *Score.of(event)) for time, event in events]
+        """Every roll, score, undo and correction, oldest first."""
+        return [entry_of(event, time) for time, event in self._call(self._server.history)]
 
     def turn(self) -> Turn:
         turn: Turn = self._call(self._server.turn)
@@ -104,13 +99,7 @@ class Card:
 
     def turns(self) -> list[int]:
         """The points of each score that stands, oldest first."""
-        standing: list[Entry] = []
-        for entry in self.history():
-            if entry.action == "scored":
-                standing.append(entry)
-            elif entry.action == "undone":
-                del standing[max(n for n, s in enumerate(standing) if s.category == entry.category)]
-        return [entry.points for entry in standing]
+        return list(self._call(self._server.turns))
 
     def mark_hinted(self) -> None:
         """Mark an unfinished game, for good, as played with hints. Call it before showing one."""
@@ -137,23 +126,29 @@ class Card:
 
         return coach.breakdown(self).decisions
 
-    # These are for its `Table`.
+    # These are for the rest of the package.
 
-    def _rename(self, name: str) -> None:
-        self._write(self._server.rename, name)
+    def mark_reviewed(self) -> None:
+        """Call it before showing a review. An undo of the last score then counts as a hint."""
+        self._write(self._server.mark_reviewed)
 
-    def _set_left(self, has_left: bool) -> bool:
-        return bool(self._write(self._server.set_left, has_left))
+    def moves(self) -> list[Event]:
+        """The events behind `history`."""
+        return [event for _, event in self._call(self._server.history)]
 
-    async def _version(self) -> int | None:
-        """None if the card cannot be reached."""
-        with suppress(SupervisorError):
-            return int(await acall(self._server.version))
-        return None
+    def _check_is_seated(self, roster: Roster, damage: list[str]) -> None:
+        if self._id not in roster:
+            self.total()  # It knows best why not.
+            raise next(
+                (LogDamaged(why) for why in damage if str(self.log_path) in why), self._gone()
+            )
 
-    async def _await_change(self, version: int, seconds: float) -> None:
-        with suppress(NotYet, SupervisorError):
-            await acall(self._server.version, version, seconds)
+    def _move(self, move: str, *args: Any) -> Any:
+        if self.target is None:
+            return self._write(getattr(self._server, move), *args)
+        self._check_is_seated(*self._table.catch_up())
+        reply = self._table.call(move, self._id, *args, {})
+        return reply[1] if move == "undo" else reply
 
     def _call(self, method: Any, *args: Any) -> Any:
         try:

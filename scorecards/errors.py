@@ -1,6 +1,7 @@
 """Refusals. Each one changes nothing and restarts nothing."""
 
 import reprlib
+from collections.abc import Sequence
 
 from supervisor.server import Refusal
 
@@ -25,6 +26,10 @@ class UnknownCard(ScorecardError):
     """There is no such card or table, or it was removed."""
 
 
+class MovedOn(ScorecardError):
+    """The move was meant for a card as it no longer is."""
+
+
 class DamagedCardWarning(UserWarning):
     """A list of cards lacks one whose log cannot be read."""
 
@@ -38,3 +43,7 @@ def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return "a huge number"
     return _brief.repr(value)
+
+
+def listing(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]

@@ -1,64 +1,97 @@
-"""`Table`: the one home of seats, turns, undo and a game's end. `turns` makes its decisions."""
+"""`Table`: the proxy to one sitting. It reads from the cards' logs, and moves by its server."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import AsyncGenerator, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-from scorecards import names, turns
 from scorecards.bots.position import Position, Step, position_of
 from scorecards.card import Card
-from scorecards.catalog import Catalog, read_opening
-from scorecards.dice import Dice, DiceInput
-from scorecards.errors import CardExists, ScorecardError, UnknownCard
-from scorecards.rankings import Summary
-from scorecards.sheet import Score
-from scorecards.turns import Status
+from scorecards.errors import CardExists, InvalidScore, MovedOn, ScorecardError, UnknownCard, shown
+from scorecards.games import GAMES, names, turns
+from scorecards.games.dice import Dice, DiceInput, read_dice, read_points
+from scorecards.games.game import Game
+from scorecards.games.sheet import Score
+from scorecards.games.summary import Summary
+from scorecards.games.turns import Status
+from scorecards.servers.children import child_name
+from scorecards.servers.table import Expected
+from scorecards.servers.table_link import TableLink
+from scorecards.store.catalog import Catalog
+from scorecards.store.following import stamps
+from scorecards.store.reading import read_opening
 from supervisor.errors import suggestion
+from supervisor.tree import Tree
 
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-_NEW_PLAYERS = 2.0  # Seconds between two looks for them. They have no card yet to wait on.
+_LOOK_EVERY = 0.1  # For what does not come through the table: a card's own writes, and removals.
 
 
 class Keeper(Protocol):
     """What a table needs of its `Scorekeeper`."""
 
+    tree: Tree
+
     @property
-    def _catalog(self) -> Catalog: ...
+    def catalog(self) -> Catalog: ...
+    def check_directory(self) -> None: ...
     def cards(self, table: str | None = None) -> list[Card]: ...
-    def _make_card(self, player: str, table: str, rules: Any, exist_ok: bool) -> Card: ...
-    def _make_table(
-        self, players: Mapping[str, str | None], name: str | None, rules: Any
-    ) -> Table: ...
+    def table(self, name: str | None = None) -> Table: ...
+
+
+class _Seated(NamedTuple):
+    card: str  # The id of its log.
+    player: str
+    game: Game
+    bot: str | None
 
 
 class Table:
-    """One sitting. It holds no state: each answer comes from the cards' logs as they are now."""
+    """One sitting, whichever process serves it. Threads may share it.
 
-    def __init__(self, keeper: Keeper, name: str) -> None:
-        self._keeper, self.name = keeper, name
+    A move with `expected`, fields of the player's seat, is refused unless they are still so.
+    """
+
+    def __init__(self, keeper: Keeper, name: str, link: TableLink) -> None:
+        self.keeper, self.name, self._link = keeper, name, link
 
     def __repr__(self) -> str:
         return f"<table {self.name!r}>"
 
+    def __supervised__(self) -> Any:
+        """What stands for this table in `supervisor.testing`."""
+        return self._link.proxy
+
+    @property
+    def pid(self) -> int:
+        """The process that serves the table now, started if need be."""
+        return self._link.tree.pid(self._link.proxy)
+
+    @property
+    def log_path(self) -> Path:
+        return self.keeper.catalog.table_log(self.name)
+
     def cards(self) -> list[Card]:
         """In the order of the seats, with those who have left."""
-        return self._keeper.cards(self.name)
+        return self.keeper.cards(self.name)
 
     def card(self, player: str) -> Card:
         """By a present or an earlier name. Accents may be left out, where only one name fits."""
-        player, cards = names.read_name(player, "player"), self.cards()
+        player, cards, catalog = (
+            names.read_name(player, "player"),
+            self.cards(),
+            self.keeper.catalog,
+        )
         # This raises if their log is damaged, which is not to be taken for having no card.
-        read_opening(self._keeper._catalog.log(self.name, player))
+        read_opening(catalog.log(self.name, player))
         if len(found := names.matching(player, {card: card.names for card in cards})) == 1:
             return found[0]
         if found:
             raise UnknownCard(f"{player} could be {' or '.join(card.player for card in found)}")
-        if elsewhere := self._keeper._catalog.newest_table_of(player, but=self.name):
-            hint = f", but has one at table {elsewhere!r}"
+        for other in catalog.lately_seated(but=self.name):
+            if names.matching(player, {0: other.names}):
+                hint = f", but has one at table {other.opening['table']!r}"
+                break
         else:
             seated = [card.player for card in cards]
             hint = suggestion(player, seated) or f"; there are {', '.join(seated)}" * bool(seated)
@@ -66,7 +99,7 @@ class Table:
 
     def seats(self, game: str | None = None) -> list[Summary]:
         """What the logs say of each card of one game: by default, of the first card's."""
-        games = turns.by_game(self._keeper._catalog.summaries(self.name))
+        games = turns.by_game(self.keeper.catalog.summaries(self.name))
         if not games:
             raise UnknownCard(f"the table {self.name!r} has no cards left")
         return games.get(game, []) if game else next(iter(games.values()))
@@ -81,55 +114,81 @@ class Table:
         points: int | None = None,
         *,
         dice: DiceInput | None = None,
+        expected: Expected | None = None,
     ) -> int:
         """As on a card, in turn or not, but only for a player who has a turn left."""
-        with self._turn_of(player) as card:
-            return card.register(category, points, dice=dice)
+        seat = self._human(player)
+        box, score = seat.game.find_box(category), _read_score(points, dice)
+        return int(self._link.call("register", seat.card, box, *score, expected or {}))
 
-    def roll(self, player: str, hold: DiceInput = ()) -> Dice:
-        with self._turn_of(player) as card:
-            return card.roll(hold)
+    def roll(self, player: str, hold: DiceInput = (), *, expected: Expected | None = None) -> Dice:
+        card, held = self._human(player).card, read_dice(hold, range(6))
+        return tuple(self._link.call("roll", card, held, expected or {}))
+
+    def correct(
+        self,
+        player: str,
+        category: str | None = None,
+        points: int | None = None,
+        *,
+        dice: DiceInput | None = None,
+        turn: int | None = None,
+        expected: Expected | None = None,
+    ) -> int:
+        """Replace a typed score where it stands: in a box, or in Greed the turn of this number.
+
+        All follows as if it had been entered so at first. Returns the points, as `register` does.
+        """
+        seat = self._find(player, thoroughly=True)
+        if seat.game.boxes and turn is not None:
+            raise InvalidScore(f"a score in {seat.game.name} is corrected by its box, not its turn")
+        where = seat.game.find_box(category) or _read_turn(turn)
+        score = _read_score(points, dice)
+        return int(self._link.call("correct", seat.card, where, *score, expected or {}))
+
+    def undo(
+        self,
+        player: str | None = None,
+        category: str | None = None,
+        *,
+        expected: Expected | None = None,
+    ) -> Score:
+        """Take back the table's last score, a player's last, or the one in a box."""
+        if player is None:
+            if category is not None:
+                raise ScorecardError("to undo a box, name its player")
+            return self._undo_last()[1]
+        seat = self._find(player, thoroughly=True)
+        box = None if category is None else seat.game.find_box(category)
+        return Score.of(self._link.call("undo", seat.card, box, expected or {})[1])
+
+    def undo_last(self) -> tuple[Card, Score]:
+        """Take back the newest score that stands, and say whose it was."""
+        before = self.cards()  # It may be removed as soon as this is done.
+        undone, score = self._undo_last()
+        found = [card for card in before if card._id == undone]
+        return (found or [card for card in self.cards() if card._id == undone])[0], score
 
     def move_bot(self, player: str, position: Position, step: Step) -> bool:
         """Take a step that was chosen in this position, unless the game has moved on since.
 
         Returns whether it was taken. Of two programs that try the same step, one succeeds.
         """
-        with self._keeper._catalog.seating():
-            card = self.card(player)
-            if not card.bot:
-                raise ScorecardError(f"{card.player} is no bot")
-            seats = self.seats(card.game)
-            if turns.status(seats, rolled=True).next != card.player:
-                return False
-            if position_of(card, card.sheet(), card.turn(), seats) != position:
-                return False
-            if step.scores:
-                card.register(step.box)
-            else:
-                card.roll(step.hold)
-            return True
-
-    def undo(self, player: str | None = None, category: str | None = None) -> Score:
-        """Take back the table's last score, a player's last, or the one in a box."""
-        if player is None:
-            if category is not None:
-                raise ScorecardError("to undo a box, name its player")
-            return self.undo_last()[1]
-        with self._keeper._catalog.seating():
-            return self._undo(self.card(player), category)
-
-    def undo_last(self) -> tuple[Card, Score]:
-        """Take back the newest score that stands, and say whose it was."""
-        with self._keeper._catalog.seating():
-            seats = self._keeper._catalog.summaries(self.name)
-            if any(seat.has_unread_rival for seat in seats):
-                raise ScorecardError("a card is left out and may have scored last; name a player")
-            last = max(seats, key=lambda seat: seat.scored_at or 0.0, default=None)
-            if last is None or not last.scored_at:
-                raise ScorecardError(f"there is no score to undo at table {self.name!r}")
-            card = self.card(last.player)
-            return card, self._undo(card, None)
+        seat = self._find(player)
+        if not seat.bot:
+            raise ScorecardError(f"{seat.player} is no bot")
+        cards = self.keeper.catalog.timelines(self.name)[0]
+        seats = turns.by_game(card.summary() for card in cards).get(seat.game.name, [])
+        own = next((card for card in cards if card.card.names[-1] == seat.player), None)
+        is_up = own and turns.status(seats, rolled=True).next == seat.player
+        if own is None or not is_up or position_of(own, seats) != position:
+            return False
+        move = ("register", step.box, None, None) if step.scores else ("roll", step.hold)
+        try:
+            self._link.call(move[0], seat.card, *move[1:], {"moves": len(own.moves)})
+        except MovedOn:
+            return False
+        return True
 
     def join(self, player: str) -> Card:
         """Seat a new player, or bring back one who has left."""
@@ -137,134 +196,120 @@ class Table:
 
     def join_all(self, players: Iterable[str]) -> list[Card]:
         """If one of them is at the table already, none is seated."""
-        players, keeper = names.read_players(players), self._keeper
-        with keeper._catalog.seating():
-            owners, rules = list(map(self._owner_of, players)), self._rules()
-            gone = turns.leavers(keeper._catalog.summaries(self.name))
-            for player in (p for p, card in zip(players, owners, strict=True) if card is None):
-                if alike := names.matching(player, {name: [name] for name in gone}):
-                    raise CardExists(
-                        f"{player} could be a new player, or {alike[0]}, who has left; "
-                        "spell it so, or give the new player another name"
-                    )
-            for card in filter(None, owners):
-                if card.player not in gone:
-                    raise CardExists(f"{card.player} is already at table {self.name!r}")
-            for card in filter(None, owners):
-                card._set_left(False)
-            return [
-                card or keeper._make_card(player, self.name, rules, exist_ok=False)
-                for player, card in zip(players, owners, strict=True)
-            ]
+        players = names.read_players(players)
+        self._change("join", players)
+        return [self.card(player) for player in players]
 
     def leave(self, player: str) -> Card:
         """They keep their column, get no turns, cannot win, and do not hold up the end."""
-        card = self.card(player)
-        if not card._set_left(True):
-            raise ScorecardError(f"{card.player} has already left table {self.name!r}")
-        return card
+        self._link.call("leave", self._find(player).card)
+        return self.card(player)
 
-    def rename(self, player: str, name: str) -> Card:
+    def rename(self, player: str, name: str, *, everywhere: bool = False) -> Card:
         """They keep scores, history and seat. The old name stays taken at this table."""
         name = names.read_name(name, "player")
-        with self._keeper._catalog.seating():
-            card, owner = self.card(player), self._owner_of(name)
-            if owner is not None and owner.log_path != card.log_path:
-                raise CardExists(
-                    f"the name {name} is taken at table {self.name!r}, by {owner.player}"
-                )
-            card._rename(name)
-            return self.card(name)
+        if everywhere:  # Here last, so that one who is interrupted can give the same order again.
+            for other in self._namesakes(player, name):
+                self.keeper.table(other.table).rename(other.player, name)
+                for whose in "", other.names[0]:  # There may be hundreds, and all are done with.
+                    self.keeper.tree.sleep_child(child_name(other.table, whose))
+        self._link.call("rename", self._find(player).card, name)
+        return self.card(name)
 
-    def rematch(self) -> Table:
+    def end(self) -> None:
+        """Give an unfinished game up. It then takes no move, and is in no statistics."""
+        self._change("end")
+
+    def rematch(self, *newcomers: str) -> Table:
         """A new table with the same game, rules and remaining players. The next seat begins.
 
         If the newest table is that rematch already, and is not over, it is the one.
         """
-        seats, catalog = self.seats(), self._keeper._catalog
-        if seats[0].has_unread_rival:
-            raise ScorecardError("a rematch would lose the player whose card is left out")
-        if not (players := turns.rematch_order(seats)):
-            raise ScorecardError(f"everybody has left table {self.name!r}")
-        rolled = any(s.rolled for s in seats) and all(turns.plays_with(s, True) for s in seats)
-        levels = {seat.player: seat.bot for seat in seats}
-        seated = {player: levels[player] for player in players}
-        rolled = rolled or any(seated.values())
-        newest, rules = Table(self._keeper, catalog.tables()[-1]), self._rules()
-        if names.key(newest.name) != names.key(self.name) and newest._rules() == rules:
-            theirs = newest.seats()
-            there = [(seat.player, seat.bot, seat.rolled) for seat in theirs]
-            wanted = [(player, level, rolled) for player, level in seated.items()]
-            if there == wanted and not turns.status(theirs).finished:
-                return newest
-        return self._keeper._make_table(seated, None, rules | ({"rolled": True} if rolled else {}))
+        players = names.read_players(newcomers) if newcomers else []
+        return self.keeper.table(self._change("rematch", players))
 
-    async def changes(self) -> AsyncIterator[None]:
+    async def changes(self) -> AsyncGenerator[None, None]:
         """Yields at once, and then after each change at the table, from whichever program."""
         import asyncio  # A program that only keeps score never loads it.
 
-        known: dict[object, Card] = {}
-        seen: dict[object, int | None] | None = None
-        while True:
-            known = {c._identity: known.get(c._identity, c) for c in self.cards()}
-            now = {identity: await card._version() for identity, card in known.items()}
-            if now != seen:
-                seen = now
-                yield
-            waits = [asyncio.ensure_future(asyncio.sleep(_NEW_PLAYERS))]
-            waits += [
-                asyncio.ensure_future(card._await_change(version, 2 * _NEW_PLAYERS))
-                for identity, card in known.items()
-                if (version := now[identity]) is not None
-            ]
-            try:
-                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                for wait in waits:
-                    wait.cancel()
+        async def listen() -> None:
+            async for _ in self._link.moves():
+                has_moved.set()
 
-    def _undo(self, card: Card, category: str | None) -> Score:
-        if card.bot:
-            raise ScorecardError(f"too late to undo: {card.player} is a bot, and its scores stand")
-        seats = self.seats(card.game)
-        for seat in seats:
-            if seat.player == card.player and (refusal := turns.undo_refusal(seat, seats)):
-                raise ScorecardError(refusal)
-        return card.undo(category)
+        has_moved, seen = asyncio.Event(), None
+        listener, loop = asyncio.create_task(listen()), asyncio.get_running_loop()
+        try:
+            while True:
+                has_moved.clear()
+                if (now := stamps(self.keeper.catalog.folder(self.name))) != seen:
+                    seen = now
+                    yield
+                timer = loop.call_later(_LOOK_EVERY, has_moved.set)
+                await has_moved.wait()
+                timer.cancel()
+        finally:
+            listener.cancel()
 
-    def _owner_of(self, name: str) -> Card | None:
-        key = names.key(name)
-        return next((card for card in self.cards() if key in map(names.key, card.names)), None)
+    def _change(self, method: str, *args: Any) -> Any:
+        self._catch_up(thoroughly=True)
+        return self._link.call(method, *args)
 
-    def _rules(self) -> dict[str, Any]:
-        if not (cards := self.cards()):
-            raise UnknownCard(f"the table {self.name!r} has no cards left")
-        return cards[0]._rules
+    def _undo_last(self) -> tuple[str, Score]:
+        card, event = self._change("undo", None, None, {})
+        return card, Score.of(event)
 
-    @contextmanager
-    def _turn_of(self, player: str) -> Iterator[Card]:
-        card = self.card(player)
-        if card.bot:
-            raise ScorecardError(f"{card.player} is a bot, and moves by itself in scorecards play")
-        # A box card knows its own end. In Greed that depends on the others, which must stand still.
-        lock: AbstractContextManager[None] = (
-            self._keeper._catalog.seating() if card.target else nullcontext()
-        )
-        with lock:
-            seats = self.seats(card.game)
-            for seat in seats:
-                if seat.player == card.player:
-                    _check_turn(seat, seats)
-            yield card
+    def _catch_up(self, thoroughly: bool) -> Any:
+        self.keeper.check_directory()
+        return self._link.catch_up(thoroughly)
+
+    def _find(self, player: str, thoroughly: bool = False) -> _Seated:
+        player = names.read_name(player, "player")
+        roster, damage = self._catch_up(thoroughly)
+        found = names.matching(player, {card: own[2:] for card, own in roster.items()})
+        if len(found) != 1 or damage:  # The files tell why not, or whether a damaged card is meant.
+            card = self.card(player)
+            roster, damage = self._link.catch_up()
+            card._check_is_seated(roster, damage)
+            found = [card._id]
+        game, bot, *_, present_name = roster[found[0]]
+        return _Seated(found[0], present_name, GAMES[game], bot)
+
+    def _human(self, player: str) -> _Seated:
+        if (seat := self._find(player)).bot:
+            raise ScorecardError(f"{seat.player} is a bot, and moves by itself")
+        return seat
+
+    def _namesakes(self, player: str, name: str) -> list[Summary]:
+        """This player's seats at other tables. Raises if the new name is another's at any."""
+        card, new = self.card(player), names.key(name)
+        old = names.key(names.matching(player, {own: [own] for own in card.names})[-1])
+        if old == new:  # Only the accents were left out, so it is that spelling which is to go.
+            old = names.key(player)
+        tables: dict[str, list[Summary]] = {}
+        for seat in self.keeper.catalog.summaries():
+            tables.setdefault(names.key(seat.table), []).append(seat)
+        found, here = [], names.key(self.name)
+        for table, seats in tables.items():
+            wanted = names.key(card.player) if table == here else old
+            own = [s for s in seats if names.key(s.player) == wanted and s.bot == card.bot]
+            for other in seats if own else ():
+                if other not in own and new in map(names.key, other.names):
+                    raise CardExists(
+                        f"{own[0].player} and {other.player} both sat at table {other.table!r}, "
+                        f"so they cannot both be {name}; rename one of them there first"
+                    )
+            found += [seat for seat in own if table != here and seat.player != name]
+        return found
 
 
-def _check_turn(seat: Summary, seats: list[Summary]) -> None:
-    if seat.has_left:
-        raise ScorecardError(f"{seat.player} has left table {seat.table!r}; join brings them back")
-    if seat.finished_at is None and not turns.has_turns_left(seat, seats):
-        is_over = turns.status(seats).finished
-        raise ScorecardError(
-            f"the game at table {seat.table!r} is over"
-            if is_over
-            else f"{seat.player} has had their last turn"
-        )
+def _read_score(points: object, dice: object) -> tuple[int | None, Dice | None]:
+    return None if points is None else read_points(points), None if dice is None else read_dice(
+        dice
+    )
+
+
+def _read_turn(turn: object) -> int:
+    if isinstance(turn, bool) or not isinstance(turn, int) or not 0 < turn < 1 << 31:
+        given = "" if turn is None else f", not {shown(turn)}"
+        raise InvalidScore(f"give the number of the turn to correct, from 1{given}")
+    return int(turn)

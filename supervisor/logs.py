@@ -10,10 +10,11 @@ from supervisor._core import plain, records
 from supervisor._core.records import Record
 from supervisor._os import clock, files, ids
 from supervisor._store import folders, lines, locks, paths
-from supervisor._store.reader import Cursor, reading
+from supervisor._store.reader import Cursor, Position, reading
 from supervisor._store.witnesses import Witnesses
 
 __all__ = [
+    "Follower",
     "Reader",
     "Record",
     "companion",
@@ -79,6 +80,27 @@ class Reader:
     def line(self) -> int:
         """In a loop, the current record's line number, counted from 1."""
         return self._cursor.lines
+
+
+class Follower:
+    """Reads a log bit by bit, as it grows. It keeps no file open."""
+
+    def __init__(self, log: str | Path) -> None:
+        self._log = log
+        self._position: Position | None = None
+        self.log_id = ""  # Once it has read.
+
+    def read(self) -> tuple[list[Record], bool]:
+        """The records that have come since the last time, and whether those are all that it has.
+
+        They are, the first time, and if the log has been replaced, cut or repaired meanwhile.
+        """
+        with reading(self._log) as reader:
+            known = reader.resume(self._position, quick=True) if self._position else None
+            cursor = known or reader.beginning()
+            found = list(reader.read(cursor))
+            self._position, self.log_id = reader.position(cursor), cursor.log_id
+        return found, known is None
 
 
 def read_events(log: str | Path, *, in_bulk: bool = False) -> Iterable[tuple[float, Any]]:

@@ -7,10 +7,10 @@ from itertools import combinations, combinations_with_replacement
 from scorecards.bots.position import BoxPosition, Step
 from scorecards.coach.tables import strategy_for
 from scorecards.coach.variant import Variant
-from scorecards.dice import FACES, Dice
 from scorecards.games import GAMES
+from scorecards.games.dice import FACES, Dice
 from scorecards.games.game import UPPER, UPPER_TARGET, BoxGame
-from scorecards.sheet import Sheet
+from scorecards.games.sheet import Sheet
 
 _ROLLS: list[Dice] = list(combinations_with_replacement(FACES, 5))
 

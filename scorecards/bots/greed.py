@@ -5,7 +5,7 @@ from functools import cache
 from itertools import count, product
 
 from scorecards.bots.position import GreedPosition
-from scorecards.dice import FACES
+from scorecards.games.dice import FACES
 from scorecards.games.greed import GREED
 
 COUNTS = range(1, 6)  # Of the dice in a throw.

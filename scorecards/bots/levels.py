@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import chain, count
 
-from scorecards import names
 from scorecards.errors import ScorecardError, shown
+from scorecards.games import names
 
 LEVELS = ("easy", "good", "perfect")
 

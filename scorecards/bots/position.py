@@ -1,15 +1,12 @@
 """All that a player has to go on, and what they can do about it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from scorecards import turns
-from scorecards.card import Card
-from scorecards.dice import Dice
-from scorecards.games import GAMES
+from scorecards.games import GAMES, turns
+from scorecards.games.dice import Dice
 from scorecards.games.game import Scores, TallyGame
-from scorecards.rankings import Summary
-from scorecards.sheet import Sheet, Turn
+from scorecards.games.summary import Timeline
+from scorecards.games.turns import Seats
 
 
 class Step(NamedTuple):
@@ -41,19 +38,20 @@ class GreedPosition(NamedTuple):
 Position = BoxPosition | GreedPosition
 
 
-def position_of(card: Card, sheet: Sheet, turn: Turn, seats: Sequence[Summary]) -> Position:
-    """`sheet` and `turn` are the card's, and `seats` its table's. This calls no card."""
-    game = GAMES[card.game]
+def position_of(card: Timeline, seats: Seats) -> Position:
+    """`seats` are those of the card's game."""
+    opening, scores = card.opening, card.card.scores
+    game, sheet, turn = GAMES[opening["game"]], scores.sheet(), scores.turn()
     if not isinstance(game, TallyGame):
-        rules = card.game, card.upper_bonus, card.joker
+        rules = game.name, opening["upper_bonus"], opening["joker"]
         return BoxPosition(*rules, sheet.scores, sheet.dice or (), sheet.rolls_left)
-    own = next(seat for seat in seats if seat.player == card.player)
+    own = next(seat for seat in seats if seat.player == card.card.names[-1])
     rivals = [seat for seat in turns.contenders(seats) if seat is not own]
-    is_last_round = turns.last_round_since(seats) is not None
+    is_last_round = bool(turns.last_round_since(seats))
     to_beat = max((rival.total for rival in rivals), default=0) if is_last_round else 0
     to_win = None
     if not any(turns.has_turns_left(rival, seats) for rival in rivals):
-        to_win = (to_beat if is_last_round else card.target or 0) - own.total
+        to_win = (to_beat if is_last_round else opening.get("target", 0)) - own.total
     to_get_in = 0 if own.total else game.to_get_in
     to_catch_up = max(0, to_beat - own.total)
     return GreedPosition(turn.at_stake, turn.to_throw, to_get_in, to_catch_up, to_win, own.turns)

@@ -9,7 +9,7 @@ from scorecards.cli import coaching, demo, reports, scoring, screens, seating, u
 from scorecards.cli.output import complain, mark_incomplete
 from scorecards.cli.shared import directory_option
 from scorecards.errors import DamagedCardWarning, ScorecardError
-from scorecards.wording import harmless
+from scorecards.frontend.wording import harmless
 from supervisor.errors import LogDamaged, LogTooNew, SupervisorError
 from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 

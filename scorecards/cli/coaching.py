@@ -8,8 +8,8 @@ from scorecards import Card, ScorecardError, coach
 from scorecards.cli import shared
 from scorecards.cli.output import console, each_readable, grid, print_json, progress_bar, say
 from scorecards.cli.shared import directory_option, json_option, open_table, table_option
-from scorecards.dice import read_dice, spell
-from scorecards.wording import describe_move
+from scorecards.frontend.wording import describe_move
+from scorecards.games.dice import read_dice, spell
 
 _SOLVING = "Solving the game, just this once"
 

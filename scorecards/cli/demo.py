@@ -13,10 +13,10 @@ from rich.text import Text
 
 from scorecards import Card, Scorekeeper, score
 from scorecards.cli.output import console, print_table, say
-from scorecards.dice import Dice, spell
+from scorecards.frontend.wording import label
 from scorecards.games import GAMES
+from scorecards.games.dice import Dice, spell
 from scorecards.games.game import UPPER
-from scorecards.wording import label
 
 _TABLES = {"yatzy": ("Åsa", "Bo", "Cy"), "yahtzee": ("Dee", "Eli", "Fay"), "greed": ("Gus", "Hana")}
 _GREED_TURNS = 10

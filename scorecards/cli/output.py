@@ -16,11 +16,12 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from scorecards import Card, DamagedCardWarning, Sheet, Table, turns
-from scorecards.cache import Progress
-from scorecards.rankings import Summary
-from scorecards.rows import rows
-from scorecards.wording import harmless, leader, not_in, title, whose_turn
+from scorecards import Card, DamagedCardWarning, Sheet, Table
+from scorecards.frontend.rows import rows
+from scorecards.frontend.wording import harmless, leader, not_in, title, whose_turn
+from scorecards.games import turns
+from scorecards.games.summary import Summary
+from scorecards.progress import Progress
 from supervisor.errors import StartError
 
 T = TypeVar("T")

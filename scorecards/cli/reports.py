@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scorecards import Card, Sheet, turns
+from scorecards import Card, Sheet
 from scorecards.cli import shared
 from scorecards.cli.output import (
     add_row,
@@ -28,11 +28,11 @@ from scorecards.cli.shared import (
     open_table,
     table_option,
 )
-from scorecards.dice import spell
-from scorecards.games import GAMES, find_game
-from scorecards.rankings import Summary
-from scorecards.spreadsheet import as_csv
-from scorecards.wording import label
+from scorecards.frontend.spreadsheet import as_csv
+from scorecards.frontend.wording import label
+from scorecards.games import GAMES, find_game, turns
+from scorecards.games.dice import spell
+from scorecards.games.summary import Summary
 
 _READING = "Reading the cards"
 

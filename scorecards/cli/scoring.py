@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import click
 
-from scorecards import Card, InvalidScore, Sheet, turns, typed
+from scorecards import Card, InvalidScore, Sheet
 from scorecards.cli import shared
 from scorecards.cli.output import console, grid, print_json, report
 from scorecards.cli.shared import directory_option, json_option, open_table, table_option
-from scorecards.games import GAMES, find_game
-from scorecards.rankings import Summary
-from scorecards.typed import Move
-from scorecards.wording import describe, getting_in, in_box, label
+from scorecards.frontend import typed
+from scorecards.frontend.typed import Move
+from scorecards.frontend.wording import describe, getting_in, in_box, label
+from scorecards.games import GAMES, find_game, turns
+from scorecards.games.summary import Summary
 
 # So that a mistyped "-3" reaches the check that can explain it.
 _NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import click
 
-from scorecards import Card, ScorecardError, Table, UnknownCard, typed
+from scorecards import Card, ScorecardError, Table, UnknownCard
 from scorecards.cli import shared
 from scorecards.cli.output import report, say
 from scorecards.cli.shared import directory_option, open_keeper, open_table, table_option
+from scorecards.frontend import typed
+from scorecards.frontend.wording import label, listing, title
 from scorecards.games import find_game
-from scorecards.wording import label, listing, title
 from supervisor.errors import LogDamaged
 
 

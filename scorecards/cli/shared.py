@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import click
 
-from scorecards import Card, ScorecardError, Scorekeeper, Table, UnknownCard, names, typed
-from scorecards.catalog import Catalog, Stored
-from scorecards.games import GAMES
+from scorecards import Card, ScorecardError, Scorekeeper, Table, UnknownCard
+from scorecards.frontend import typed
+from scorecards.games import GAMES, names
+from scorecards.games.house_rules import check_rules
 from scorecards.keeper import find_directory
-from scorecards.rules import check_rules
+from scorecards.store.catalog import Catalog, Stored
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ import click
 from click.shell_completion import get_completion_class
 
 from scorecards import Score, ScorecardError
-from scorecards.catalog import Catalog, summarize
 from scorecards.cli.output import complain, console, grid, print_json, say
 from scorecards.cli.shared import directory, directory_option, json_option, open_keeper
-from scorecards.rescue import Referee
-from scorecards.wording import describe, harmless
+from scorecards.frontend.wording import describe, harmless
+from scorecards.store.catalog import Catalog, summarize
+from scorecards.store.rescue import Referee
 from supervisor.errors import LogDamaged
 from supervisor.repair import Finding, Report, Rescue, mend
 from supervisor.repair import check as check_logs

@@ -3,22 +3,18 @@
 It runs in the caller, and imports NumPy only when a table is first needed.
 """
 
-from __future__ import annotations
+from typing import Protocol
 
-from typing import TYPE_CHECKING
-
-from scorecards.cache import Progress
 from scorecards.coach.moves import Breakdown, Decision, Move
 from scorecards.coach.tables import is_built, strategy_for
 from scorecards.coach.variant import Variant
-from scorecards.dice import DiceInput, read_dice
 from scorecards.errors import InvalidScore, ScorecardError, shown
 from scorecards.games import GAMES
+from scorecards.games.box_card import ROLLS, Boxes
+from scorecards.games.dice import DiceInput, read_dice
 from scorecards.games.game import BoxGame
-from scorecards.state import ROLLS, Boxes
-
-if TYPE_CHECKING:
-    from scorecards.card import Card
+from scorecards.games.sheet import Event, Sheet
+from scorecards.progress import Progress
 
 __all__ = [
     "Breakdown",
@@ -31,6 +27,18 @@ __all__ = [
     "is_ready",
     "prepare",
 ]
+
+
+class Card(Protocol):
+    """What the coach needs of a `scorecards.Card`."""
+
+    player: str
+    game: str
+    upper_bonus: bool
+    joker: str | None
+
+    def sheet(self) -> Sheet: ...
+    def moves(self) -> list[Event]: ...
 
 
 def prepare(card: Card, progress: Progress | None = None) -> None:
@@ -73,7 +81,7 @@ def expected(card: Card) -> float:
 def breakdown(card: Card, progress: Progress | None = None) -> Breakdown:
     """Split a rolled card's score into the average of best play, luck and mistakes."""
     variant = _variant(card)
-    events = [event for _, event in card._call(card._server.history)]
+    events = card.moves()
     replayed = Boxes(*variant)
     for event in events:
         replayed.apply(event)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 
 
 class Move(NamedTuple):

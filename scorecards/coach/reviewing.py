@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from scorecards.coach.moves import Breakdown, Decision, Move
 from scorecards.coach.strategy import NOISE, Strategy
-from scorecards.sheet import Event, Sheet
-from scorecards.state import Boxes
+from scorecards.games.box_card import Boxes
+from scorecards.games.sheet import Event, Sheet
 
 
 def break_down(strategy: Strategy, card: Boxes, events: Iterable[Event]) -> Breakdown:

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from scorecards.dice import FACES, Dice
+from scorecards.games.dice import FACES, Dice
 
 Values = NDArray[np.float64]
 Integers = NDArray[np.intp]

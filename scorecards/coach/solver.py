@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from scorecards.coach.rolling import Values, holding, with_another_roll
 from scorecards.coach.scoring import Scoring
+from scorecards.games.box_card import ROLLS
 from scorecards.games.game import UPPER, Scores
-from scorecards.state import ROLLS
 
 # Positions at a time: enough to hide Python's overhead, and still fit the CPU's cache.
 _BATCH = 192

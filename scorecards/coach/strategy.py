@@ -7,9 +7,9 @@ import numpy as np
 from scorecards.coach.moves import Move
 from scorecards.coach.rolling import ROW, Values, holding, with_another_roll
 from scorecards.coach.scoring import Scoring
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 from scorecards.games.game import Scores
-from scorecards.sheet import Sheet
+from scorecards.games.sheet import Sheet
 
 NOISE = 1e-9  # Moves that differ by less are equally good: their sums were only rounded otherwise.
 

@@ -6,10 +6,10 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
-from scorecards.cache import Progress
 from scorecards.coach import storage
 from scorecards.coach.variant import Variant, table_name
 from scorecards.errors import ScorecardError
+from scorecards.progress import Progress
 
 if TYPE_CHECKING:
     from scorecards.coach.strategy import Strategy

@@ -6,9 +6,9 @@ from functools import cache
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from scorecards.dice import FACES
+from scorecards.games.box_card import ROLLS
+from scorecards.games.dice import FACES
 from scorecards.games.game import UPPER_TARGET, BoxGame
-from scorecards.state import ROLLS
 
 _FORMAT = 1  # Raise it when a table's layout or meaning changes.
 

@@ -1,8 +1,8 @@
 """The games. A new one is a file that defines a `Game`, and its entry in `GAMES`."""
 
-from scorecards.dice import DiceInput
 from scorecards.errors import ScorecardError, shown
 from scorecards.games.box_names import squeeze
+from scorecards.games.dice import DiceInput
 from scorecards.games.game import Game
 from scorecards.games.greed import GREED
 from scorecards.games.yahtzee import YAHTZEE

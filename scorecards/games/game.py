@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from itertools import combinations_with_replacement
 
-from scorecards.dice import FACES, Dice, DiceInput, read_dice
 from scorecards.errors import InvalidScore, shown
 from scorecards.games.box_names import boxes_called, squeeze
+from scorecards.games.dice import FACES, Dice, DiceInput, read_dice
 from supervisor.errors import suggestion
 
 Box = Callable[[Dice], int]

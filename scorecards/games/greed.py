@@ -1,6 +1,6 @@
 """Greed."""
 
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 from scorecards.games.game import TallyGame
 
 _TRIPLE = {1: 1000, 2: 200, 3: 300, 4: 400, 5: 500, 6: 600}

@@ -1,6 +1,6 @@
 """Yahtzee, with its bonus of 100 and its three joker rules."""
 
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 from scorecards.games.game import UPPER, BoxGame, Scores, alike, is_full_house, upper_boxes
 
 _FIXED = {"full_house": 25, "small_straight": 30, "large_straight": 40}

@@ -1,6 +1,6 @@
 """Scandinavian Yatzy."""
 
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 from scorecards.games.game import Box, BoxGame, alike, is_full_house, upper_boxes
 
 

@@ -6,12 +6,12 @@ from textual.binding import Binding, BindingType
 
 from scorecards import Card
 from scorecards.bots.position import GreedPosition
-from scorecards.dice import Dice, spell
+from scorecards.frontend import hints as advice
+from scorecards.games.dice import Dice, spell
 from scorecards.games.greed import GREED
-from scorecards.screens import advice
+from scorecards.games.sheet import Turn
 from scorecards.screens.dice import Tray, places
 from scorecards.screens.rolled import RolledScreen
-from scorecards.sheet import Turn
 
 
 class PlayGreed(RolledScreen):

@@ -4,16 +4,16 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from scorecards import ScorecardError, Scorekeeper, Table, score, turns
+from scorecards import ScorecardError, Scorekeeper, Table, score
 from scorecards.bots.position import GreedPosition
-from scorecards.dice import read_dice, spell
-from scorecards.games import GAMES
-from scorecards.screens import advice
+from scorecards.frontend import hints as advice
+from scorecards.frontend.typed import is_points
+from scorecards.frontend.wording import in_box
+from scorecards.games import GAMES, turns
+from scorecards.games.dice import read_dice, spell
 from scorecards.screens.dice import Tray
 from scorecards.screens.notes import sentence
 from scorecards.screens.table import TableScreen
-from scorecards.typed import is_points
-from scorecards.wording import in_box
 from supervisor.errors import SupervisorError
 
 _LONGEST = 7

@@ -6,11 +6,11 @@ from textual.binding import Binding, BindingType
 
 from scorecards import Card, Scorekeeper, Table
 from scorecards.bots.position import Step
-from scorecards.dice import Dice, spell
-from scorecards.screens import advice
+from scorecards.frontend import hints as advice
+from scorecards.frontend.wording import label
+from scorecards.games.dice import Dice, spell
 from scorecards.screens.dice import Die, Tray, places
 from scorecards.screens.rolled import RolledScreen
-from scorecards.wording import label
 
 
 class Play(RolledScreen):

@@ -7,8 +7,8 @@ from textual.events import Click
 from textual.message import Message
 from textual.widgets import Static
 
-from scorecards.rows import Row
-from scorecards.screens.view import View
+from scorecards.frontend.rows import Row
+from scorecards.frontend.view import View
 
 TITLES = 16  # Columns for the rows' titles, and the least and the most for a player.
 NARROWEST, _WIDEST = 7, 14

@@ -9,17 +9,17 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Resize
 from textual.widgets import Footer, Static
 
-from scorecards import Card, ScorecardError, Scorekeeper, Table, turns
-from scorecards.dice import DiceInput
-from scorecards.games import GAMES
-from scorecards.rankings import HighScore
+from scorecards import Card, ScorecardError, Scorekeeper, Table
+from scorecards.frontend.view import look
+from scorecards.frontend.wording import describe, harmless, in_box, whose_turn
+from scorecards.games import GAMES, turns
+from scorecards.games.dice import DiceInput
+from scorecards.games.results import HighScore
 from scorecards.screens import notes
 from scorecards.screens.coaching import Coach
 from scorecards.screens.dice import Tray
 from scorecards.screens.frame import Frame
 from scorecards.screens.sheet import NARROWEST, TITLES, ScoreSheet
-from scorecards.screens.view import look
-from scorecards.wording import describe, harmless, in_box, whose_turn
 from supervisor.errors import SupervisorError
 
 _SIDE, _ROOMY_SIDE = 36, 48  # Columns beside the sheet, with narrow dice and with square ones.

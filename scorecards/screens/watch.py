@@ -15,9 +15,9 @@ from textual.message import Message
 from textual.widgets import DataTable, Footer, RichLog
 
 from scorecards import Card, ScorecardError, Scorekeeper
-from scorecards.keeper import child_name
+from scorecards.frontend.wording import harmless, label
 from scorecards.screens.frame import Frame
-from scorecards.wording import harmless, label
+from scorecards.servers.children import child_name
 from supervisor.errors import SupervisorError
 
 _ROOT = ""

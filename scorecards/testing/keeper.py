@@ -5,10 +5,12 @@ from collections import Counter
 from pathlib import Path
 
 from scorecards import Card, Scorekeeper
-from scorecards.catalog import Catalog
-from scorecards.dice import Dice, DiceInput, read_dice, spell
 from scorecards.errors import ScorecardError
-from scorecards.server import CardServer
+from scorecards.games.card_state import Scores
+from scorecards.games.dice import Dice, DiceInput, read_dice, spell
+from scorecards.games.sheet import Event
+from scorecards.servers.card import CardServer
+from scorecards.store.catalog import Catalog
 from supervisor import logs
 from supervisor.testing.trees import is_started_for_testing
 
@@ -16,24 +18,21 @@ from supervisor.testing.trees import is_started_for_testing
 class ScriptedCardServer(CardServer):
     """The script is a file keyed by the number of the roll, so a crash skips none of it."""
 
-    def roll(self, hold: Dice) -> list[int]:
-        assert self.opening is not None
-        log = Catalog(self.tree.directory).log(self.opening["table"], self.opening["player"])
+    def _roll(self, scores: Scores, hold: Dice) -> list[Event]:
+        opening = self.state.opening
+        log = Catalog(self.tree.directory).log(opening["table"], opening["player"])
         number = sum(event["type"] == "rolled" for _, event in self.logged_events())
         scripted = _read_script(log).get(str(number))
         if scripted is None:
-            return super().roll(hold)
-        if "target" in self.opening:
-            for event in (events := self.state.roll(hold, lambda count: tuple(scripted[:count]))):
-                self.emit(event)
-            return list(events[0]["dice"])
-        [event] = self.state.roll(hold, self._throw)
+            return super()._roll(scores, hold)
+        if "target" in opening:
+            return scores.roll(hold, lambda count: tuple(scripted[:count]))
+        [event] = super()._roll(scores, hold)
         if Counter(hold) - Counter(scripted):
             raise ScorecardError(
                 f"the scripted roll {spell(scripted)} lacks the held {spell(hold)}"
             )
-        self.emit(event | {"dice": scripted})
-        return scripted
+        return [event | {"dice": scripted}]
 
 
 class KeeperForTests(Scorekeeper):

@@ -6,8 +6,8 @@ from scorecards.bots import greed
 from scorecards.bots.choosing import choose
 from scorecards.bots.levels import LEVELS
 from scorecards.bots.position import BoxPosition, GreedPosition, Step, position_of
-from scorecards.cli.screens import unfinished_game
-from scorecards.seat import Seat
+from scorecards.frontend.resuming import unfinished_game
+from scorecards.games.card_state import Seat
 from tests.scorecards.cli.conftest import Shell
 
 

@@ -202,7 +202,7 @@ def test_a_removed_card_stays_removed_even_if_its_name_is_used_again(
 
 
 def test_high_scores_count_finished_default_games_and_follow_changes(scorekeeper, monkeypatch):
-    monkeypatch.setattr("scorecards.cache._SETTLED", -(10**12))  # Cache even the newest logs.
+    monkeypatch.setattr("scorecards.store.cache._SETTLED", -(10**12))  # Cache even the newest logs.
 
     def best(**options):
         return [(row.player, row.total) for row in scorekeeper.high_scores("Yahtzee", **options)]

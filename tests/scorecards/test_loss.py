@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scorecards import AlreadyTaken, UnknownCard, cache
-from scorecards.catalog import summarize
-from scorecards.rescue import Referee
+from scorecards import AlreadyTaken, UnknownCard
+from scorecards.store import cache
+from scorecards.store.reading import summarize
+from scorecards.store.rescue import Referee
 from supervisor import logs, repair
 from supervisor.errors import LogGone, NotRunning
 from tests.helpers import wait_until

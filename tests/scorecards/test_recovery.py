@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from scorecards import AlreadyTaken, ScorecardError, score
 from scorecards.games import GAMES
-from scorecards.keeper import child_name
+from scorecards.servers.children import child_name
 from supervisor._store.armed_faults import ArmedFaults
 from supervisor.testing import CRASH_POINTS
 from tests.cases import around_the_commit

@@ -7,9 +7,9 @@ from itertools import combinations_with_replacement
 import pytest
 
 from scorecards import AlreadyTaken, InvalidScore, ScorecardError
-from scorecards.dice import read_dice
 from scorecards.games import GAMES
-from scorecards.server import CardServer
+from scorecards.games.dice import read_dice
+from scorecards.servers.card import CardServer
 
 LOWER = list(GAMES["yahtzee"].boxes)[6:]
 
@@ -113,7 +113,7 @@ def test_there_is_no_joker_while_the_yahtzee_box_is_open():
 @pytest.mark.parametrize("game", ["yatzy", "yahtzee"])
 @pytest.mark.parametrize("filled", [{}, {"yahtzee": 50}, {"yahtzee": 0, "sixes": 6, "ones": 1}])
 def test_points_are_valid_exactly_when_some_roll_gives_them(game, filled):
-    state = card(game, **{GAMES[game].find_box(box): n for box, n in filled.items()}).state
+    state = card(game, **{GAMES[game].find_box(box): n for box, n in filled.items()}).state.scores
     rolls = combinations_with_replacement(range(1, 7), 5)
     possible = {pair for roll in rolls for pair in state.options(roll).items()}
     for box in state.sheet().open:
@@ -246,4 +246,4 @@ def test_a_snapshot_holds_the_whole_state():
     for server in rolled, tally, card(yahtzee=50, fours=20):
         copy = CardServer()
         copy.restore(deepcopy(server.snapshot()))
-        assert (copy.opening, vars(copy.state)) == (server.opening, vars(server.state))
+        assert (copy.opening, vars(copy.state)) == (server.opening, vars(server.state.scores))

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from scorecards import AlreadyTaken, CardExists, InvalidScore, ScorecardError, UnknownCard
+from scorecards.frontend.rows import rows
 from scorecards.games import GAMES
-from scorecards.rows import rows
 from supervisor import logs
 from tests.cases import around_the_commit
 from tests.helpers import in_threads

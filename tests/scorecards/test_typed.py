@@ -4,8 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from scorecards import ScorecardError
+from scorecards.frontend.typed import check_newcomers, read_move, split_names, split_player
 from scorecards.games import GAMES
-from scorecards.typed import check_newcomers, read_move, split_names, split_player
 
 
 class Player(NamedTuple):

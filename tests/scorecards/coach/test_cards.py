@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from scorecards import InvalidScore, Move, ScorecardError, coach
-from scorecards.wording import describe_move
+from scorecards.frontend.wording import describe_move
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ import pytest
 from scorecards.coach.reviewing import break_down
 from scorecards.coach.tables import strategy_for
 from scorecards.coach.variant import Variant
-from scorecards.dice import FACES, read_dice
+from scorecards.games.box_card import Boxes
+from scorecards.games.dice import FACES, read_dice
 from scorecards.games.yahtzee import YAHTZEE
 from scorecards.games.yatzy import YATZY
-from scorecards.state import Boxes
 
 SCANDINAVIAN = Variant(YATZY, True, None)
 FORCED, FREE, NONE = (Variant(YAHTZEE, True, joker) for joker in ("forced", "free", "none"))

@@ -5,16 +5,16 @@ import pytest
 
 from scorecards.coach import storage, tables
 from scorecards.coach.variant import Variant, table_name
+from scorecards.games.box_card import Boxes
 from scorecards.games.game import UPPER
 from scorecards.games.yahtzee import YAHTZEE
-from scorecards.state import Boxes
 
 SHORT = copy.copy(YAHTZEE)  # Each box less halves the time of a build.
 SHORT.boxes = {box: YAHTZEE.boxes[box] for box in [*UPPER, "chance", "yahtzee"]}
 QUICK = Variant(SHORT, False, "none")
 RACER = """
     from scorecards.coach.tables import strategy_for
-    from scorecards.state import Boxes
+    from scorecards.games.box_card import Boxes
     from tests.scorecards.coach.test_tables import QUICK
 
     def meet(share):

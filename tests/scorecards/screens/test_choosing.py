@@ -3,7 +3,7 @@
 import pytest
 
 from scorecards import ScorecardError
-from scorecards.cli.screens import game_and_players, unfinished_game
+from scorecards.frontend.resuming import game_and_players, unfinished_game
 
 
 @pytest.mark.parametrize(

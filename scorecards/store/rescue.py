@@ -3,9 +3,10 @@
 from copy import copy
 
 from scorecards.errors import ScorecardError
-from scorecards.seat import SEAT_EVENTS
-from scorecards.sheet import Event
-from scorecards.state import Boxes, State, new_state
+from scorecards.games.box_card import Boxes
+from scorecards.games.card_state import MOVES, Scores, blank_scores
+from scorecards.games.greed_card import made_in
+from scorecards.games.sheet import Event, score_in
 from supervisor.logs import Record
 
 
@@ -13,7 +14,7 @@ class Referee:
     """The `allow` of `supervisor.repair.plan`, for one card."""
 
     def __init__(self) -> None:
-        self._state: State | None = None
+        self._state: Scores | None = None
         self._after_loss = False
         self._scores: list[Event | None] = []  # A tally's, that stand. None is a lost record.
 
@@ -28,9 +29,9 @@ class Referee:
     def _take(self, event: Event) -> bool:
         state = self._state
         if state is None:
-            self._state = new_state(event)
+            self._state = blank_scores(event)
             return True
-        if event["type"] in SEAT_EVENTS:
+        if event["type"] not in MOVES:
             return True
         if not isinstance(state, Boxes):
             return event["type"] == "rolled" or self._fits_tally(event)
@@ -43,21 +44,35 @@ class Referee:
         if event["type"] == "scored":
             self._scores.append(event)
             return True
-        # An undo of a lost score must not take back an earlier one, even of the same points.
-        if self._scores[-1] not in (None, event | {"type": "scored"}):
+        # An undo or a correction of a lost score must not hit another, even of the same points.
+        if event["type"] == "corrected":
+            at = [at for at, score in enumerate(self._scores) if score][event["turn"] - 1]
+            is_meant = None not in self._scores[:at] and _is_same(self._scores[at], event["was"])
+            if is_meant:
+                self._scores[at] = event
+            return is_meant or not self._after_loss
+        if self._scores[-1] and not _is_same(self._scores[-1], event):
             return not self._after_loss
         return self._scores.pop() is not None
+
+
+def _is_same(score: Event | None, other: Event) -> bool:
+    """A correction of an earlier turn may have changed whether this one counts."""
+    return bool(
+        score and (made_in(score), score.get("dice")) == (made_in(other), other.get("dice"))
+    )
 
 
 def _fits_boxes(state: Boxes, event: Event) -> bool:
     if event["type"] == "rolled":
         return state.rolls_left > 0 and not state.finished
     if event["type"] == "undone":
-        return event | {"type": "scored"} in state.standing
-    typed_in = copy(state)
-    typed_in.rolled = (
-        False  # A score holds its dice, so it stands without the rolls that gave them.
-    )
+        return score_in(event) in map(score_in, state.standing)
     dice = tuple(event["dice"]) if "dice" in event else None
+    if event["type"] == "corrected":
+        again = state.correct(event["category"], event["points"], dice, ())
+        return again.get("bonus") == event.get("bonus")
+    typed_in = copy(state)  # A score holds its dice, so it stands without the rolls that gave them.
+    typed_in.rolled = False
     again = typed_in.score(event["category"], event["points"], dice)
     return again.get("bonus") == event.get("bonus")

@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple, Self
 
-from scorecards.dice import Dice
+from scorecards.games.dice import Dice
 
 # Plain JSON only, so dice are a list: a tuple or an enum would take the log out of format 1.
 Event = dict[str, Any]
+
+_OF_A_SCORE = "category", "points", "dice", "bonus", "made"
 
 
 class Sheet(NamedTuple):
@@ -38,3 +40,8 @@ class Score(NamedTuple):
     def of(cls, event: Event) -> Self:
         dice = tuple(event["dice"]) if "dice" in event else None
         return cls(event.get("category"), event.get("points", 0), dice, event.get("bonus", 0))
+
+
+def score_in(event: Event) -> Event:
+    """What a score is, apart from when and where it was written."""
+    return {field: event[field] for field in _OF_A_SCORE if field in event}

@@ -1,14 +1,12 @@
-"""A card's state, and the rules for changing it. Pure: moves come in, events go out."""
+"""The rules of a Yatzy or Yahtzee card. Moves come in, and events go out."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from scorecards.dice import Dice, agreed, spell
 from scorecards.errors import AlreadyTaken, InvalidScore, ScorecardError
-from scorecards.games import GAMES
-from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame, TallyGame
-from scorecards.greed_state import Tally, Turns
-from scorecards.sheet import Event, Sheet, Turn
+from scorecards.games.dice import Dice, agreed, spell
+from scorecards.games.game import FIVE_ALIKE, UPPER, UPPER_TARGET, BoxGame
+from scorecards.games.sheet import Event, Sheet, Turn, score_in
 
 ROLLS = 3
 
@@ -58,6 +56,9 @@ class Boxes:
                         tuple(event["dice"]),
                         self.before_score,
                     )
+            case "corrected":
+                self.standing[self._index(event["category"])] = event
+                self._add_up()
             case unknown:
                 raise KeyError(unknown)
 
@@ -98,8 +99,27 @@ class Boxes:
             raise ScorecardError("too late to undo: the dice of the next turn are rolled")
         if self.rolled and box != last:
             raise ScorecardError(f"a rolled card can undo only its last score, which is {last}")
-        self._check_nothing_rests_on(box)
-        return next(e for e in self.standing if e["category"] == box) | {"type": "undone"}
+        self._check_later_scores(box, None)
+        return {"type": "undone"} | score_in(self.standing[self._index(box)])
+
+    def correct(
+        self, box: str, points: int | None, dice: Dice | None, newest_first: Iterable[Event]
+    ) -> Event:
+        """The new score must fit the card as it was when the old one was written."""
+        if box not in self.taken:
+            filled = f"; there is one in {_listing(list(self.taken))}" if self.taken else ""
+            raise ScorecardError(f"there is no score in {box} to correct{filled}")
+        if points is None and dice is None:
+            raise InvalidScore(f"give the right dice or points for {box}")
+        then, at = Boxes(self.game, self.has_upper_bonus, self.joker), self._index(box)
+        then.standing = self.standing[:at]
+        then._add_up()
+        score = then.score(box, points, dice)
+        self._check_later_scores(box, score["points"])
+        return score | {"type": "corrected", "was": score_in(self.standing[at])}
+
+    def in_order(self, newest_first: Iterable[Event]) -> list[Event]:
+        return self.standing
 
     def roll(self, hold: Dice, throw: Callable[[int], Dice]) -> list[Event]:
         """`throw` gives that many new dice. Held dice keep their places."""
@@ -209,36 +229,28 @@ class Boxes:
         allowed = _listing(list(self.options(dice)))
         return f"the joker rule puts {spell(dice)} in {allowed}, not in {box}"
 
-    def _check_nothing_rests_on(self, box: str) -> None:
-        """Play the later scores again without the box: each must come out as it did."""
-        taken: dict[str, int] = {}
-        is_later = False
-        for event in self.standing:
-            other, points = event["category"], event["points"]
-            if other == box:
-                is_later = True
+    def _index(self, box: str) -> int:
+        """The last, as a repair that lost an undo leaves a box twice."""
+        return {event["category"]: at for at, event in enumerate(self.standing)}[box]
+
+    def _check_later_scores(self, box: str, points: int | None) -> None:
+        """With these points in the box, or none, each later score must come out as it did."""
+        at = self._index(box)
+        taken = {e["category"]: e["points"] for e in self.standing[:at] if e["category"] != box}
+        taken |= {} if points is None else {box: points}
+        for event in self.standing[at + 1 :]:
+            other, dice = event["category"], tuple(event.get("dice", ()))
+            if dice and self.game.bonus(dice, taken) != event.get("bonus", 0):
+                what = "Yahtzee bonus"
+            elif dice and self.game.points(other, dice, taken, self.joker) != event["points"]:
+                what = "joker"
+            else:
+                taken[other] = event["points"]
                 continue
-            if is_later and "dice" in event:
-                dice = tuple(event["dice"])
-                if self.game.bonus(dice, taken) != event.get("bonus", 0):
-                    raise ScorecardError(_rests("Yahtzee bonus", other, box))
-                if self.game.points(other, dice, taken, self.joker) != points:
-                    raise ScorecardError(_rests("joker", other, box))
-            taken[other] = points
-
-
-State = Tally | Boxes
-
-
-def new_state(opening: Event) -> State:
-    game = GAMES[opening["game"]]
-    if isinstance(game, TallyGame):
-        return Turns(game, "rolled" in opening) if "target" in opening else Tally(game)
-    return Boxes(game, opening["upper_bonus"], opening["joker"], "rolled" in opening)
-
-
-def _rests(what: str, later: str, box: str) -> str:
-    return f"cannot undo {box}: the {what} in {later} depended on it, so undo {later} first"
+            raise ScorecardError(
+                f"cannot {'undo' if points is None else 'correct'} {box}: "
+                f"the {what} in {other} depended on it, so undo {other} first"
+            )
 
 
 def _listing(items: list[Any]) -> str:

@@ -1,16 +1,19 @@
-"""What the screens say about a table."""
+"""What is said beside a sheet: which game it is, and what there is to play for."""
 
-from scorecards import turns, wording
-from scorecards.games import GAMES
+from scorecards.frontend import wording
+from scorecards.frontend.view import View
+from scorecards.games import GAMES, turns
 from scorecards.games.game import TallyGame
-from scorecards.rankings import HighScore
-from scorecards.screens.view import View
-
-_LISTED = 4
+from scorecards.games.results import HighScore
+from scorecards.keeper import Scorekeeper
 
 
-def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
+def score_to_beat(keeper: Scorekeeper, view: View) -> HighScore | None:
+    """The best at any other table."""
+    if not GAMES[view.game].boxes:
+        return None
+    scores = keeper.high_scores(view.game, limit=len(view.seats) + 1)
+    return next((score for score in scores if score.table != view.table), None)
 
 
 def title(view: View) -> str:
@@ -26,7 +29,7 @@ def goal(view: View, seat: int | None, best: HighScore | None) -> str:
         return "" if seat is None or not view.cards[0].target else _greed_goal(view, seat, game)
     if not view.seats[0].default_rules:
         return "House rules: this game sets no high score."
-    finished = (s for s in view.seats if s.finished_at is not None and not s.bot)
+    finished = (s for s in view.seats if s.finished_at is not None and not (s.bot or s.is_ended))
     top = max(finished, key=lambda s: s.total, default=None)
     if top and (best is None or top.total > best.total):
         return f"A new high score{', with hints' * top.hinted}: {top.total}!"
@@ -35,18 +38,9 @@ def goal(view: View, seat: int | None, best: HighScore | None) -> str:
     return f"High score to beat: {best.total}, by {best.player}{', with hints' * best.hinted}."
 
 
-def totals(view: View, shown: range) -> str:
-    """Of those who have no column, from the next seat on."""
-    seats = [*view.seats[shown.stop :], *view.seats[: shown.start]]
-    lines = [f"{seat.total:>5}  {seat.player}" for seat in seats]
-    if len(lines) > _LISTED:
-        lines[_LISTED - 1 :] = [f"       and {len(lines) - _LISTED + 1} more"]
-    return "\n".join(lines)
-
-
 def _greed_goal(view: View, seat: int, game: TallyGame) -> str:
     own, lines = view.seats[seat], []
-    if turns.last_round_since(view.seats) is not None:
+    if turns.last_round_since(view.seats):
         leader = max(turns.contenders(view.seats), key=lambda rival: rival.total)
         lines.append(f"Last round: {leader.player} leads with {leader.total}.")
     if not own.total:

@@ -1,14 +1,15 @@
-"""A score sheet's rows: the same in `show`, in `export` and on the screens."""
+"""A score sheet's rows, the same in every front end."""
 
-from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from scorecards.card import Card
+from scorecards.frontend.view import CardView, View
+from scorecards.frontend.wording import label
 from scorecards.games import GAMES
 from scorecards.games.game import UPPER, UPPER_TARGET
-from scorecards.sheet import Sheet
-from scorecards.wording import label
+from scorecards.games.sheet import Sheet
+
+_TALLY_ROWS = 100  # A tally has no end, so only its newest entries are shown.
 
 
 class Row(NamedTuple):
@@ -17,21 +18,22 @@ class Row(NamedTuple):
     cells: list[str]  # The same, for reading.
     box: str | None = None
     is_sum: bool = False  # The card works it out.
+    turn: int | None = None  # In Greed, from 1.
 
 
-def rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
-    """For the cards of one game."""
-    sheets, game = [sheet for _, sheet in seats], GAMES[seats[0][0].game]
-    found = []
+def rows(view: View, *, with_tally: bool = False) -> list[Row]:
+    """`with_tally` gives Greed with no target a row for each turn too."""
+    sheets, game, found = view.sheets, GAMES[view.game], []
     for box in game.boxes:
         found.append(_row(label(box), [sheet.scores.get(box) for sheet in sheets], box=box))
         if box == UPPER[-1]:
-            found += _upper_rows(seats)
-    if seats[0][0].joker:
+            found += _upper_rows(view)
+    if view.cards[0].joker:
         found.append(_row("Yahtzee bonus", [sheet.yahtzee_bonus for sheet in sheets], is_sum=True))
-    if seats[0][0].target:
-        rounds = zip_longest(*(card.turns() for card, _ in seats))
-        found += [_row(f"Turn {number}", list(turn)) for number, turn in enumerate(rounds, 1)]
+    if view.cards[0].target or (with_tally and not game.boxes):
+        rounds = list(enumerate(zip_longest(*(card.turns() for card in view.cards)), 1))
+        shown = rounds if view.cards[0].target else rounds[-_TALLY_ROWS:]
+        found += [_row(f"Turn {n}", list(turn))._replace(turn=n) for n, turn in shown]
     return [*found, _row("Total", [sheet.total for sheet in sheets], is_sum=True)]
 
 
@@ -41,9 +43,9 @@ def par(sheet: Sheet) -> int:
     return sum(sheet.scores[box] - 3 * face for face, box in filled)
 
 
-def _upper_rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
+def _upper_rows(view: View) -> list[Row]:
     sums, bonus = Row("Upper sum", [], [], is_sum=True), Row("Upper bonus", [], [], is_sum=True)
-    for card, sheet in seats:
+    for card, sheet in zip(view.cards, view.sheets, strict=True):
         upper = sum(sheet.scores.get(box, 0) for box in UPPER)
         sums.values.append(upper)
         sums.cells.append(f"{upper}/{UPPER_TARGET}" if card.upper_bonus else str(upper))
@@ -52,7 +54,7 @@ def _upper_rows(seats: Sequence[tuple[Card, Sheet]]) -> list[Row]:
     return [sums, bonus]
 
 
-def _bonus_cell(card: Card, sheet: Sheet) -> str:
+def _bonus_cell(card: CardView, sheet: Sheet) -> str:
     if not card.upper_bonus:
         return "off"
     if sheet.upper_bonus or set(UPPER).isdisjoint(sheet.open):

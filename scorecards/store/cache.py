@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-Progress = Callable[[float], None]  # Is told the share of some work that is done, up to 1.
+from scorecards.progress import Progress
 
 _SETTLED = 2 * 10**9  # A file could change again within the same step of its clock, unseen.
 

@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from scorecards import names
-from scorecards.catalog import Catalog, Stored, read_card
+from scorecards.errors import CardExists
+from scorecards.games import names
+from scorecards.store.catalog import Catalog
+from scorecards.store.reading import Stored, read_card
 from supervisor import logs
 from supervisor.errors import LogDamaged
 
@@ -40,7 +42,7 @@ def removals(catalog: Catalog) -> list[Removal]:
             with suppress(LogDamaged, OSError):
                 cards += filter(None, [read_card(folder / name)])
         if cards:
-            found.append(Removal(folder, sorted(cards, key=lambda card: card.made_at)))
+            found.append(Removal(folder, sorted(cards, key=lambda card: card.seat)))
     return sorted(found, key=lambda removal: _place(removal.folder.parent), reverse=True)
 
 
@@ -71,7 +73,7 @@ def last_removed(
 def in_the_way(catalog: Catalog, cards: list[Stored]) -> Iterator[str | None]:
     """The names of these cards that others have taken. None stands for the table's."""
     table, since = cards[0].opening["table"], cards[0].opening["table_since"]
-    if (now := catalog.table(table)) and now[0] != since:
+    if (now := catalog.table(table)) and now.since != since:
         yield None
     for name in (name for card in cards for name in card.names):
         if catalog.log(table, name).exists() or catalog.renamed_to(table, name):
@@ -80,7 +82,10 @@ def in_the_way(catalog: Catalog, cards: list[Stored]) -> Iterator[str | None]:
 
 def bring_back(catalog: Catalog, removal: Removal, cards: list[Stored]) -> None:
     home = catalog.directory / "tables" / removal.folder.name
-    if cards == removal.cards and not home.exists():
-        return logs.move(removal.folder, home)  # In one step.
-    for card in cards:
-        logs.move(card.log, home / card.log.name)
+    try:
+        if cards == removal.cards and not home.exists():
+            return logs.move(removal.folder, home)  # In one step.
+        for card in cards:
+            logs.move(card.log, home / card.log.name)
+    except (FileExistsError, FileNotFoundError):
+        raise CardExists("another program has just restored it, or taken its name") from None

@@ -9,10 +9,10 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple, Protocol, TypeVar
 
-from scorecards import names
-from scorecards.dice import Dice, read_dice, read_points
 from scorecards.errors import InvalidScore, ScorecardError, UnknownCard, shown
+from scorecards.games import names
 from scorecards.games.box_names import boxes_called
+from scorecards.games.dice import Dice, read_dice, read_points
 from scorecards.games.game import Game
 
 _CROSSES = frozenset("xX×-–—")

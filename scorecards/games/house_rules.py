@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from scorecards.dice import MAX_POINTS
 from scorecards.errors import ScorecardError, shown
 from scorecards.games import find_game
+from scorecards.games.dice import MAX_POINTS
 from scorecards.games.game import BoxGame
+from scorecards.games.sheet import Event
 from scorecards.games.yahtzee import Yahtzee
-from scorecards.sheet import Event
+
+_RULES = "game", "upper_bonus", "joker", "target", "rolled"
 
 
 def read_rules(
@@ -45,6 +47,11 @@ def read_rules(
         "upper_bonus": upper_bonus or not has_boxes,
         "joker": rule if isinstance(game, BoxGame) and game.jokers else None,
     } | {rule: value for rule, value in later.items() if value}
+
+
+def rules_of(opening: Event) -> Event:
+    """Those that `read_rules` gave, from a card's first event."""
+    return {rule: opening[rule] for rule in _RULES if rule in opening}
 
 
 def check_rules(name: str, asked_for: dict[str, Any]) -> None:

@@ -1,0 +1,91 @@
+"""Which table is meant when none is named: one for real dice, or one whose dice are rolled."""
+
+import os
+import shlex
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+
+from scorecards.errors import ScorecardError
+from scorecards.frontend.view import View, look_at_all
+from scorecards.games import names
+from scorecards.keeper import Scorekeeper
+from scorecards.store.catalog import Begun
+from scorecards.table import Table
+
+Fits = Callable[[View], object]
+
+_SETTLING = 2.0
+
+
+def for_real_dice(keeper: Scorekeeper) -> Table:
+    """The newest for real dice, even if it is finished. If there is none, the newest."""
+    newest, real, _ = keeper.catalog.newest_tables()
+    return keeper.table(real or newest)
+
+
+def for_a_change(keeper: Scorekeeper, fits: Fits = lambda _: True) -> Table:
+    """The newest of either kind of dice. If both could be meant, this refuses and names them.
+
+    `fits` says whether the change makes sense for a game, as when it seats the player named.
+    """
+    newest, real, rolled = keeper.catalog.newest_tables()
+    if real is None or rolled is None:
+        return keeper.table(newest)
+    views = {name: look_at_all(keeper.table(name))[0] for name in (real, rolled)}
+    # A rolled game that is the older, and has lain still since, was put aside for the real one.
+    if newest == real and _last_played(views[rolled]) <= _last_played(views[real]):
+        return keeper.table(real)
+    meant = [name for name, games in views.items() if any(map(fits, games))]
+    if len(meant) < 2:
+        return keeper.table(meant[0] if meant else None)
+    raise ScorecardError(
+        f"this could be meant for table {real!r}, with real dice, or {rolled!r}, with rolled ones; "
+        f"give --table {shlex.quote(real)} or --table {shlex.quote(rolled)}"
+    )
+
+
+def seats(words: list[str]) -> Fits:
+    """Whether a game has a player whom the first of these words name."""
+
+    def fits(view: View) -> bool:
+        known = {card: card.names for card in view.cards}
+        return any(names.matching(" ".join(words[: n + 1]), known) for n in range(len(words)))
+
+    return fits
+
+
+class NewTables:
+    """Notices a table that is made from now on, by any program. A look costs one `stat`."""
+
+    def __init__(self, keeper: Scorekeeper, rolled: bool | None = None) -> None:
+        """With `rolled`, only a table for that kind of dice counts."""
+        self._keeper, self._rolled = keeper, rolled
+        self._stamp = self._stamp_now()
+        self._since = max((table.since for table in self._begun()), default=0.0)
+
+    def look(self) -> str | None:
+        """The name of the newest that has come since the last look."""
+        if (stamp := self._stamp_now()) == self._stamp:
+            return None
+        self._stamp = stamp
+        new = [table for table in self._begun() if table.since > self._since]
+        self._since = new[-1].since if new else self._since
+        return next((t.name for t in reversed(new) if self._rolled in (None, t.is_rolled)), None)
+
+    def _begun(self) -> list[Begun]:
+        with warnings.catch_warnings(action="ignore"):
+            return self._keeper.catalog.begun()
+
+    def _stamp_now(self) -> object:
+        """`new_card` makes the folder a moment before the card, so a fresh stamp is no proof."""
+        with suppress(FileNotFoundError):
+            changed_at = os.stat(self._keeper.directory / "tables").st_mtime
+            return object() if abs(time.time() - changed_at) < _SETTLING else changed_at
+        return None
+
+
+def _last_played(games: list[View]) -> float:
+    timelines = [card.timeline for view in games for card in view.cards]
+    return max((own.moves[-1].time if own.moves else own.made_at for own in timelines), default=0)

@@ -1,0 +1,1 @@
+"""What runs in a process of the tree: a card, and a table. And how a program reaches them."""

@@ -1,0 +1,1 @@
+"""The files: what exists, the cache, the trash and repair. Nothing here starts a process."""
