@@ -1,4 +1,4 @@
-"""Kills cards and supervisors under several calling programs, then checks that nothing is amiss."""
+"""Kills cards, tables and supervisors under several calling programs, and checks the outcome."""
 
 import multiprocessing
 import random
@@ -15,8 +15,9 @@ import click
 import psutil
 from rich.progress import track
 
-from scorecards import Scorekeeper
+from scorecards import Scorekeeper, Table
 from scorecards.games import GAMES
+from supervisor import logs
 from supervisor.testing.processes import Census
 
 SHARED = [f"shared{number}" for number in range(4)]
@@ -47,25 +48,30 @@ def caller(directory: str, number: int, done: Any, reports: Any) -> None:
     with Scorekeeper(directory) as keeper:
         shared = [keeper.card(name) for name in SHARED]
         while not done.is_set():
-            own, written = (
-                call(keeper.new_card, "me", "yatzy", table=f"t{number}", upper_bonus=False),
-                0,
+            table = call(
+                keeper.new_table, "yatzy", ["me"], name=f"t{number}", upper_bonus=False, rolled=True
             )
+            own, written = table.card("me"), 0
             for box in GAMES["yatzy"].boxes:
-                dice = call(own.roll)
-                written += call(own.register, box)
+                dice = call(table.roll, "me") if chance.random() < 0.5 else call(own.roll)
+                written += call(table.register, "me", box)
                 card, amount = chance.choice(shared), 50 * chance.randrange(20)
                 assert call(card.register, points=amount) == amount
                 points[card.player] += amount
                 writes[card.player] += 1
                 if chance.random() < 0.2:
-                    assert call(own.undo).dice == dice
+                    assert call(table.undo).dice == dice
                     call(own.register, box)
             assert call(own.total) == written
             assert sum(entry.action == "rolled" for entry in call(own.history)) == 15
+            assert table.status().finished and not logs_a_letter(table)
             call(keeper.remove, own.table)
             games += 1
     reports.put(Report(points, writes, games, calls, slowest))
+
+
+def logs_a_letter(table: Table) -> bool:
+    return any("letter" in record.fields for record in logs.Reader(table.log_path))
 
 
 def usage(processes: list[psutil.Process]) -> list[tuple[int, float]]:
@@ -79,17 +85,19 @@ def usage(processes: list[psutil.Process]) -> list[tuple[int, float]]:
 
 def strike(keeper: Scorekeeper, chance: random.Random, root_too: bool) -> str:
     while True:
-        cards = [child.pid for child in keeper.tree.which_children() if child.pid]
+        paths = {child.pid: child.path for child in keeper.tree.which_children() if child.pid}
         luck = chance.random()
         is_root = root_too and luck < 0.02
         freeze = chance.random() < 0.002 and (is_root or not root_too)
         with suppress(psutil.NoSuchProcess, IndexError):
-            victim = psutil.Process(keeper.supervisor_pid if is_root else chance.choice(cards))
+            victim = psutil.Process(keeper.supervisor_pid if is_root else chance.choice([*paths]))
             if freeze:
                 victim.send_signal(signal.SIGSTOP)
                 continue
             victim.kill()
-            return "supervisors" if is_root else "cards"
+            return (
+                "supervisors" if is_root else "tables" if paths[victim.pid][0] == "@" else "cards"
+            )
 
 
 @click.command()

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from itertools import cycle
 from multiprocessing.managers import BaseManager
 from pathlib import Path
 from time import perf_counter
@@ -43,6 +44,8 @@ def calls(folder: Path) -> dict[str, Timing]:
     ):
         counter, teller = tree.proxy("a"), tree.proxy("teller")
         card, managed = keeper.new_card("ann", "greed"), manager.Ledger(f"{folder}/manager")
+        table = keeper.new_table("greed", ["Ann", "Bo", "Cy", "Di"])
+        players = cycle(card.player for card in table.cards())
         actor = Actor.start(f"{folder}/actor").proxy()
         reads = {
             "read, by hand": by_hand.trial("read", 200),
@@ -53,6 +56,7 @@ def calls(folder: Path) -> dict[str, Timing]:
         writes = {
             "write, by hand": by_hand.trial("write", 50),
             "write, scorecards": timed(lambda: card.register(dice=[5, 1, 3, 4, 1])),
+            "a move at a table": timed(lambda: table.register(next(players), dice=[5, 1, 3, 4, 1])),
             "write, managers": timed(lambda: managed.register(250)),
             "write, Pykka": timed(lambda: actor.register(250).get()),
             "a counter's increment": timed(lambda: counter.add(1)),
