@@ -147,7 +147,9 @@ def letters_have_good_cause(books, history):
     for letter in books.letters:
         cause = letter["cause"]
         if _is_changed_audit(letter, history):
-            cause = re.sub(r"a rerun (?=raised NotRunning: .* left out read\(\))", "", cause)
+            cause = re.sub(
+                r"a rerun (?=raised (NotRunning|StartError): .* left out read\(\))", "", cause
+            )
         if re.search("disk is full|No space left|a rerun (?!raised Bug)", cause):
             yield letter["cause"]
 
