@@ -2,28 +2,48 @@
 
 import sys
 import warnings
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
 import click
 
-from scorecards.cli import coaching, demo, reports, scoring, screens, seating, upkeep
-from scorecards.cli.output import complain, mark_incomplete
+from scorecards.cli.output import complain, left_out, show_warning
 from scorecards.cli.shared import directory_option
 from scorecards.errors import DamagedCardWarning, ScorecardError
-from scorecards.frontend.wording import harmless
 from supervisor.errors import LogDamaged, LogTooNew, SupervisorError
 from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 
+_MODULES = {
+    "seating": "new join leave rename end rematch remove restore",
+    "scoring": "register correct undo",
+    "reports": "show export history score",
+    "season": "tables highscores stats",
+    "coaching": "advise review",
+    "screens": "play pad watch",
+    "demo": "demo",
+    "upkeep": "tree check repair completion",
+}
+
+
+class _Commands(Mapping[str, click.Command]):
+    """Each is imported on use, so that `register` need not load Rich or the coach."""
+
+    def __init__(self) -> None:
+        self._homes = {name: home for home, names in _MODULES.items() for name in names.split()}
+
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = getattr(import_module(f"{__name__}.{self._homes[name]}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._homes)
+
+    def __len__(self) -> int:
+        return len(self._homes)
+
 
 @click.group(
-    commands=[
-        *seating.COMMANDS,
-        *scoring.COMMANDS,
-        *reports.COMMANDS,
-        *coaching.COMMANDS,
-        *screens.COMMANDS,
-        demo.demo,
-        *upkeep.COMMANDS,
-    ],
+    commands=_Commands(),
     context_settings={"help_option_names": ["-h", "--help"]},
     invoke_without_command=True,
 )
@@ -45,23 +65,6 @@ def scorecards(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
-@scorecards.result_callback()
-def _exit_status(_: object) -> int:
-    return int(click.get_current_context().meta.get("exit status", 0))
-
-
-# Said once each and at the end: a command looks at a table many times, and may fail on the card.
-_left_out: dict[str, None] = {}
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    if isinstance(message, DamagedCardWarning):
-        _left_out[str(message)] = None
-        mark_incomplete()
-    else:
-        complain(f"warning: {message}")
-
-
 def run() -> None:
     """Run a command. Whatever refuses it is one line on stderr, never a traceback."""
     has_output = sys.stdout is not None
@@ -70,7 +73,8 @@ def run() -> None:
         complain("standard output is closed, so nothing was done")
         sys.exit(1)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.showwarning = _show_warning
+    warnings.showwarning = show_warning
+    warnings.simplefilter("always", DamagedCardWarning)  # The exit status depends on it.
     try:
         sys.exit(scorecards.main(prog_name="scorecards", standalone_mode=False))
     except click.Abort:
@@ -79,12 +83,12 @@ def run() -> None:
         complain(error.format_message())
         sys.exit(error.exit_code)
     except (ScorecardError, SupervisorError, OSError) as error:
-        is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
-        complain(harmless(str(error)) + ("; see scorecards repair" if is_damage else ""))
-        for warning in [w for w in _left_out if w.partition(": ")[2] in str(error)]:
-            del _left_out[warning]
+        needs_repair = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
+        complain(f"{error}{'; see scorecards repair' * needs_repair}")
+        if isinstance(error, LogDamaged):  # It has named the card.
+            left_out.clear()
         drop_unwritable_output()
         sys.exit(1)
     finally:
-        for warning in _left_out:
-            complain(f"warning: {warning}")
+        for warning in left_out:
+            complain(f"warning: {warning}; see scorecards check")

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 import click
 
-from scorecards import Card, ScorecardError, coach
+from scorecards import coach
 from scorecards.cli import shared
-from scorecards.cli.output import console, each_readable, grid, print_json, progress_bar, say
-from scorecards.cli.shared import directory_option, json_option, open_table, table_option
+from scorecards.cli.grids import console, grid
+from scorecards.cli.output import print_json, progress_bar, say
+from scorecards.cli.shared import Reading, directory_option, json_option, open_table, table_option
+from scorecards.errors import ScorecardError
+from scorecards.frontend import hints, which_table
+from scorecards.frontend.view import CardView
 from scorecards.frontend.wording import describe_move
 from scorecards.games.dice import read_dice, spell
+from scorecards.table import Table
 
 _SOLVING = "Solving the game, just this once"
 
 
-@click.command()
+@click.command(cls=Reading)
 @click.argument("player", shell_complete=shared.complete_player)
 @click.argument("words", nargs=-1, metavar="[DICE]")
 @click.option(
@@ -48,9 +53,9 @@ def advise(
       scorecards advise åsa 1 1 6 6 6
       scorecards advise åsa 16666 --rolls-left 0
     """
-    card, dice = shared.player_and(
-        open_table(table), [player, *words], lambda _, text: read_dice(text) if text else None
-    )
+    words = [player, *words]
+    at = shared.table_to_change(table, which_table.seats(words))  # The card is marked.
+    card, dice = shared.player_and(at, words, lambda _, text: read_dice(text) if text else None)
     with progress_bar(_SOLVING) as progress:
         moves = coach.advice(card, dice, rolls_left, progress)
     card.mark_hinted()
@@ -64,7 +69,7 @@ def advise(
     console().print(grid(["Move", ">Expected total", ">Cost"], lines))
 
 
-@click.command()
+@click.command(cls=Reading)
 @click.argument("player", nargs=-1, shell_complete=shared.complete_player)
 @table_option
 @json_option
@@ -76,12 +81,15 @@ def review(player: Sequence[str], table: str | None, as_json: bool) -> None:
     """
     at = open_table(table)
     if player:
-        cards = [at.card(" ".join(player))]
-    elif not (cards := [card for card, rolled in each_readable(at.cards(), _has_rolled) if rolled]):
+        view, seat = shared.seat_of(at, at.card(" ".join(player)))
+        cards = [view.cards[seat]]
+    else:
+        cards = [card for view in shared.games_at(at) for card in view.cards if _has_rolled(card)]
+    if not cards:
         raise ScorecardError(
             f"no card at table {at.name!r} has rolled its own dice; see scorecards play"
         )
-    reviews = [(card, _break_down(card)) for card in cards]
+    reviews = [(card, _break_down(at, card)) for card in cards]
     if as_json:
         return print_json(
             [
@@ -98,16 +106,16 @@ def review(player: Sequence[str], table: str | None, as_json: bool) -> None:
         say("")
 
 
-def _has_rolled(card: Card) -> bool:
+def _has_rolled(card: CardView) -> bool:
     return any(entry.action == "rolled" for entry in card.history())
 
 
-def _break_down(card: Card) -> coach.Breakdown:
+def _break_down(table: Table, card: CardView) -> coach.Breakdown:
     with progress_bar(_SOLVING) as progress:
-        return coach.breakdown(card, progress)
+        return hints.breakdown(table, card, progress)
 
 
-def _print_parts(card: Card, parts: coach.Breakdown) -> None:
+def _print_parts(card: CardView, parts: coach.Breakdown) -> None:
     average, luck, mistakes, total, _ = parts.rounded(2)
     lines = [
         ("Average of best play", f"{average:.2f}"),
@@ -133,6 +141,3 @@ def _print_costliest(parts: coach.Breakdown) -> None:
         for decision in parts.costliest()
     ]
     console().print(grid([">Round", "Dice", ">Rolls left", "Played", "Best", ">Cost"], lines))
-
-
-COMMANDS = [advise, review]

@@ -6,13 +6,15 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import click
 from rich.text import Text
 
-from scorecards import Card, Scorekeeper, score
-from scorecards.cli.output import console, print_table, say
+from scorecards import Card, Scorekeeper, Table, score
+from scorecards.cli.grids import console, print_table
+from scorecards.cli.output import say
 from scorecards.frontend.wording import label
 from scorecards.games import GAMES
 from scorecards.games.dice import Dice, spell
@@ -20,15 +22,22 @@ from scorecards.games.game import UPPER
 
 _TABLES = {"yatzy": ("Åsa", "Bo", "Cy"), "yahtzee": ("Dee", "Eli", "Fay"), "greed": ("Gus", "Hana")}
 _GREED_TURNS = 10
-_KINDS = ("between calls", "during a call", "between calls", "during a call", "supervisor")
+_BETWEEN, _DURING = "between calls", "during a call"
+_KILLS = (  # Whose process, and when.
+    ("card", _BETWEEN),
+    ("card", _DURING),
+    ("table", _BETWEEN),
+    ("table", _DURING),
+    ("supervisor", "all cards too"),
+)
 _ROW = "{:>4}  {:<13}  {:<13}  {:>17}  {:>8}  {:>11}"
 
 
 class Player:
     """Plays one card, and keeps its score a second time, in this process and by other code."""
 
-    def __init__(self, card: Card, dice: random.Random) -> None:
-        self.card, self._random = card, dice
+    def __init__(self, table: Table, card: Card, dice: random.Random) -> None:
+        self.table, self.card, self._random = table, card, dice
         self._written: dict[str, int] = {}
         self._extras = 0
 
@@ -39,12 +48,12 @@ class Player:
         return sum(self._written.values()) + bonus + self._extras
 
     def next_move(self) -> Callable[[], int]:
-        """Roll, choose a box and tally it. Returns the call that tells the card."""
+        """Roll, choose a box and tally it. Returns the call that tells the table."""
         game = self.card.game
         dice = self._throw(())
         if game == "greed":
             self._extras += score(game, dice)
-            return partial(self.card.register, dice=dice)
+            return partial(self.table.register, self.card.player, dice=dice)
         for _ in range(2):
             best = max(dice, key=lambda face: (dice.count(face), face))
             dice = self._throw((best,) * dice.count(best))
@@ -53,7 +62,7 @@ class Player:
         if len(set(dice)) == 1 and self._written.get("yahtzee"):
             self._extras += 100
         self._written[box] = score(game, dice, box)
-        return partial(self.card.register, box, dice=spell(dice))
+        return partial(self.table.register, self.card.player, box, dice=spell(dice))
 
     def _throw(self, held: Dice) -> Dice:
         return held + tuple(self._random.randint(1, 6) for _ in range(5 - len(held)))
@@ -64,30 +73,28 @@ class Show:
         self.keeper = keeper
         self.kills = self.differences = 0
 
-    def kill(self, kind: str, player: Player, move: Callable[[], object] | None = None) -> None:
-        from concurrent.futures import ThreadPoolExecutor, wait  # It would slow every command.
-
+    def kill(self, whom: str, when: str, player: Player, move: Callable[[], object]) -> None:
         card = player.card
 
         def find_pid() -> int:
-            return self.keeper.supervisor_pid if kind == "supervisor" else card.pid
+            if whom == "supervisor":
+                return self.keeper.supervisor_pid
+            return player.table.pid if whom == "table" else card.pid
 
         before, old = card.total(), find_pid()
-        with ThreadPoolExecutor(1) as thread:
-            if move is not None:
-                os.kill(old, signal.SIGSTOP)  # So that the call is surely in flight.
-                wait([thread.submit(move)], timeout=0.02)
+        if when == _DURING:
+            began = _kill_during(move, old, card.pid)
+        else:
             began = time.perf_counter()
             os.kill(old, signal.SIGKILL)
         new = find_pid()
         after = card.total()
         took = time.perf_counter() - began
         self.kills += 1
-        victim = f"{card.player}, {label(card.game)}" if kind != "supervisor" else "supervisor"
-        when = "all cards too" if kind == "supervisor" else kind
+        victims = {"card": f"{card.player}, {label(card.game)}", "table": f"table {card.table}"}
         cells = (
             self.kills,
-            victim,
+            victims.get(whom, whom),
             when,
             f"{old} → {new}",
             f"{took * 1000:.1f} ms",
@@ -97,11 +104,26 @@ class Show:
         self.differences += not is_right
         mark = Text("  ok", "green") if is_right else Text(f"  expected {player.tally}", "bold red")
         console().print(
-            Text(_ROW.format(*cells), "bold" if kind == "supervisor" else ""),
+            Text(_ROW.format(*cells), "bold" if whom == "supervisor" else ""),
             mark,
             sep="",
             soft_wrap=True,
         )
+
+
+def _kill_during(move: Callable[[], object], victim: int, card: int) -> float:
+    """Returns the time of the kill, once the move is answered."""
+    with ThreadPoolExecutor(1) as thread:
+        os.kill(card, signal.SIGSTOP)  # So that the call is surely in flight: the table waits.
+        try:
+            wait([call := thread.submit(move)], timeout=0.02)
+            began = time.perf_counter()
+            os.kill(victim, signal.SIGKILL)
+        finally:
+            if victim != card:
+                os.kill(card, signal.SIGCONT)
+        call.result()
+    return began
 
 
 @click.command()
@@ -121,19 +143,23 @@ class Show:
     help="Spread the games over this long.",
 )
 def demo(seed: int | None, kills: int, seconds: float) -> None:
-    """Play all three games while cards and their supervisor are killed."""
+    """Play all three games while cards, tables and their supervisor are killed."""
     seed = random.randrange(10_000) if seed is None else seed
     chance = random.Random(seed)
     with tempfile.TemporaryDirectory(prefix="scorecards-") as folder, Scorekeeper(folder) as keeper:
-        players = [
-            Player(
-                keeper.new_card(name, game, table=game, joker="none"),
-                random.Random(chance.random()),
-            )
+        tables = [
+            keeper.new_table(game, seated, name=game, joker="none")
             for game, seated in _TABLES.items()
-            for name in seated
         ]
-        say(f"{len(players)} score cards, each a process under supervisor {keeper.supervisor_pid}.")
+        players = [
+            Player(table, card, random.Random(chance.random()))
+            for table in tables
+            for card in table.cards()
+        ]
+        say(
+            f"{len(players)} score cards and {len(tables)} tables, "
+            f"each a process under supervisor {keeper.supervisor_pid}."
+        )
         say(f"Seed {seed}. See the processes with: ps -ef | grep scorecards:\n")
         console().print(
             Text(_ROW.format("Kill", "kill -9 on", "When", "PID", "Back in", "Score"), "bold")
@@ -142,8 +168,8 @@ def demo(seed: int | None, kills: int, seconds: float) -> None:
         _play(show, players, kills, seconds, chance)
         say("")
         seats = {player: player.card.sheet() for player in players}
-        for table in keeper.tables():
-            print_table(keeper.table(table))
+        for table in tables:
+            print_table(table)
     for player, sheet in seats.items():
         if sheet.total != player.tally:
             show.differences += 1
@@ -166,18 +192,21 @@ def _play(
 
     rounds = range(max(map(turns_of, players)))
     turns = [player for number in rounds for player in players if number < turns_of(player)]
-    plan: list[list[str]] = [[] for _ in turns]
+    plan: list[list[tuple[str, str]]] = [[] for _ in turns]
     for number in range(kills):
         plan[int((number + chance.random()) * len(turns) / kills)].append(
-            _KINDS[number % len(_KINDS)]
+            _KILLS[number % len(_KILLS)]
         )
     began = time.monotonic()
-    for number, (player, kinds) in enumerate(zip(turns, plan, strict=True)):
+    for number, (player, planned) in enumerate(zip(turns, plan, strict=True)):
         time.sleep(max(0, began + seconds * number / len(turns) - time.monotonic()))
-        if "during a call" in kinds:
-            kinds.remove("during a call")
-            show.kill("during a call", player, player.next_move())
-        else:
-            player.next_move()()
-        for kind in kinds:
-            show.kill(kind, player, player.card.sheet if kind == "during a call" else None)
+        move, is_made = player.next_move(), False
+        for whom, when in planned:
+            if when == _DURING and is_made:  # So that there is a move to interrupt.
+                player.table.undo(player.card.player)
+            elif when != _DURING and not is_made:
+                move()
+            show.kill(whom, when, player, move)
+            is_made = True
+        if not is_made:
+            move()

@@ -1,41 +1,34 @@
 """The commands for keeping score."""
 
-import shlex
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
-from scorecards import Card, InvalidScore, Sheet
+from scorecards.card import Card
 from scorecards.cli import shared
-from scorecards.cli.output import console, grid, print_json, report
-from scorecards.cli.shared import directory_option, json_option, open_table, table_option
-from scorecards.frontend import typed
-from scorecards.frontend.typed import Move
-from scorecards.frontend.wording import describe, getting_in, in_box, label
-from scorecards.games import GAMES, find_game, turns
-from scorecards.games.summary import Summary
+from scorecards.cli.output import report
+from scorecards.cli.shared import NUMBERS_MAY_BE_NEGATIVE, directory_option, table_option
+from scorecards.errors import InvalidScore
+from scorecards.frontend import moves, typed, which_table
+from scorecards.games import GAMES
 
-# So that a mistyped "-3" reaches the check that can explain it.
-_NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
-
-
-def _no_options(_: click.Context, __: click.Parameter, words: Sequence[str]) -> Sequence[str]:
-    for word in words:
-        if word.startswith("--"):
-            raise click.NoSuchOption(word, possibilities=["--table", "--dir"])
-    return words
-
-
-@click.command(context_settings=_NUMBERS_MAY_BE_NEGATIVE)
-@click.argument("player", shell_complete=shared.complete_player)
-@click.argument(
+_player_argument = click.argument(
+    "player", shell_complete=partial(shared.complete_player, real_dice=True)
+)
+_score_argument = click.argument(
     "words",
     nargs=-1,
     required=True,
     metavar="[BOX] DICE|POINTS|x",
-    callback=_no_options,
-    shell_complete=shared.complete_box,
+    callback=shared.no_options,
+    shell_complete=partial(shared.complete_box, real_dice=True),
 )
+
+
+@click.command(context_settings=NUMBERS_MAY_BE_NEGATIVE)
+@_player_argument
+@_score_argument
 @table_option
 @directory_option
 def register(player: str, words: Sequence[str], table: str | None) -> None:
@@ -48,58 +41,36 @@ def register(player: str, words: Sequence[str], table: str | None) -> None:
       scorecards register bo 5 1 3 4 1                (Greed has no boxes)
       scorecards register bo 350
     """
-    at = open_table(table)
-    card, move = shared.player_and(
-        at, [player, *words], lambda card, text: typed.read_move(text, GAMES[card.game])
-    )
-    seats, before = at.seats(card.game), card.sheet()
-    _check_input(card, move, before, seats)
-    made = _made(card, move) if card.target else 0
-    points = at.register(card.player, move.box, move.points, dice=move.dice)
-    after = card.sheet()
-    news = [_scored(card, move, points, before, after)]
-    if made > points:
-        news.append(f"The {made} does not count: {getting_in(card.game)}.")
-    if (due := turns.status(seats).next) not in (None, card.player):
-        news.append(f"That was out of turn: it was {due}'s.")
-    if card.target and _begins_last_round(seats, at.seats(card.game)):
-        news.append("That reaches the target, so each other player has one more turn.")
-    report(at, " ".join(news), card.game)
+    at = shared.table_for_real_dice(table)
+    card, move = shared.player_and(at, [player, *words], _read_move)
+    report(at, moves.register(at, *shared.seat_of(at, card), move), card.game)
 
 
-def _check_input(card: Card, move: Move, sheet: Sheet, seats: Sequence[Summary]) -> None:
-    """The card would refuse these too, but would say to roll, which no command does."""
-    is_bare = move.points is None and move.dice is None
-    if move.box in sheet.scores or (is_bare and sheet.dice):
-        return
-    if any(seat.rolled for seat in seats if seat.player == card.player):
-        raise InvalidScore(
-            f"{card.player}'s card rolls its own dice; "
-            f"see scorecards play --table {shlex.quote(card.table)}"
-        )
-    if is_bare and move.box:
-        raise InvalidScore(f"give dice or points for {move.box}, or x to cross it out")
+@click.command(context_settings=NUMBERS_MAY_BE_NEGATIVE)
+@_player_argument
+@_score_argument
+@click.option(
+    "--turn", type=int, metavar="N", help="In Greed: which of the player's turns, from 1."
+)
+@table_option
+@directory_option
+def correct(player: str, words: Sequence[str], turn: int | None, table: str | None) -> None:
+    """Replace a score where it stands, as if it had been written so at first.
+
+    \b
+      scorecards correct åsa aces 4
+      scorecards correct åsa chance 2-3-5-6-6
+      scorecards correct bo --turn 2 450      (in Greed)
+    """
+    at = shared.table_for_real_dice(table)
+    card, move = shared.player_and(at, [player, *words], _read_move)
+    if turn is None and move.box is None:
+        raise InvalidScore(f"say which of {card.player}'s turns to correct, as in --turn 1")
+    report(at, moves.correct(at, *shared.seat_of(at, card), move, turn), card.game)
 
 
-def _made(card: Card, move: Move) -> int:
-    """A turn of Greed, whether or not it will count."""
-    if move.dice:
-        return GAMES[card.game].score(move.dice, None)
-    return card.turn().at_stake if move.points is None else move.points
-
-
-def _begins_last_round(before: Sequence[Summary], after: Sequence[Summary]) -> bool:
-    is_reached = turns.last_round_since(after) and not turns.last_round_since(before)
-    return bool(is_reached) and not turns.status(after).finished
-
-
-def _scored(card: Card, move: Move, points: int, before: Sheet, after: Sheet) -> str:
-    news = f"{card.player} scores {points}{in_box(move.box)}"
-    if gained := after.yahtzee_bonus - before.yahtzee_bonus:
-        news += f", and a Yahtzee bonus of {gained}"
-    if gained := after.upper_bonus - before.upper_bonus:
-        news += f", and the upper bonus of {gained}"
-    return f"{news}. {'Final total' if after.finished else 'Total'} {after.total}."
+def _read_move(card: Card, text: str) -> typed.Move:
+    return typed.read_move(text, GAMES[card.game])
 
 
 @click.command()
@@ -114,40 +85,16 @@ def undo(player: str | None, box: Sequence[str], table: str | None) -> None:
       scorecards undo
       scorecards undo åsa full house
     """
-    at = open_table(table)
-    if player is None:
-        card, score = at.undo_last()
-    else:
-        card, category = shared.player_and(
-            at, [player, *box], lambda card, text: GAMES[card.game].find_box(text) if text else None
-        )
+    words = [] if player is None else [player, *box]
+    at = shared.table_to_change(table, which_table.has_a_score(words))
+    if words:
+        card, category = shared.player_and(at, words, _read_box)
         score = at.undo(card.player, category)
-    report(at, f"took back {describe(score)} from {card.player}. Total {card.total()}.", card.game)
+    else:
+        card, score = at.undo_last()
+    news = moves.taken_back(at, card.game, card.player, score)
+    report(at, news[0].lower() + news[1:], card.game)
 
 
-@click.command(context_settings=_NUMBERS_MAY_BE_NEGATIVE)
-@click.argument("game", shell_complete=shared.complete_game)
-@click.argument("words", nargs=-1, required=True, metavar="[BOX] DICE", callback=_no_options)
-@json_option
-@directory_option
-def score(game: str, words: Sequence[str], as_json: bool) -> None:
-    """Work out a roll's points, without writing them anywhere.
-
-    \b
-      scorecards score greed 5 1 3 4 1
-      scorecards score yatzy 33555
-      scorecards score yatzy two pairs 33555
-    """
-    rules = find_game(game)
-    box, dice = typed.split_box(" ".join(words), rules)
-    if not dice:
-        raise InvalidScore(f"give the dice as digits, like 22256, not {' '.join(words)!r}")
-    if box or not rules.boxes:
-        return click.echo(rules.score(dice, box))
-    points = {name: rules.score(dice, name) for name in rules.boxes}
-    if as_json:
-        return print_json(points)
-    console().print(grid(["Box", ">Points"], ((label(name), n) for name, n in points.items())))
-
-
-COMMANDS = [register, undo, score]
+def _read_box(card: Card, text: str) -> str | None:
+    return GAMES[card.game].find_box(text) if text else None

@@ -3,24 +3,18 @@
 import getpass
 import sys
 from collections.abc import Sequence
-from difflib import get_close_matches
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from scorecards import ScorecardError, Scorekeeper, Table
 from scorecards.bots.levels import LEVELS
 from scorecards.cli import shared
-from scorecards.cli.output import print_table
-from scorecards.errors import shown
+from scorecards.cli.grids import print_table
+from scorecards.errors import ScorecardError
+from scorecards.frontend import which_table
 from scorecards.frontend.resuming import TARGET, game_and_players, unfinished_game
-from scorecards.games import GAMES, names, turns
-from scorecards.games.box_names import squeeze
-from supervisor.errors import suggestion
-
-if TYPE_CHECKING:
-    from scorecards.screens.table import TableScreen
+from scorecards.games import GAMES
+from scorecards.table import Table
 
 
 def _need_a_screen() -> None:
@@ -88,7 +82,8 @@ def play(
             rules.setdefault("target", TARGET)
         players = players or [getpass.getuser()]
         found = keeper.new_table(new_game, players, name=table, bots=bots, rolled=True, **rules)
-    _run((Play if GAMES[found.seats()[0].game].boxes else PlayGreed)(keeper, found))
+    screen = (Play if GAMES[found.seats()[0].game].boxes else PlayGreed)(keeper, found)
+    _finish(screen.run(), screen.table)
 
 
 @click.command()
@@ -99,27 +94,30 @@ def pad(table: str | None) -> None:
     _need_a_screen()
     from scorecards.screens.pad import Pad  # Needs Textual, which is optional.
 
-    keeper = shared.open_keeper()
-    found = keeper.table(table)
-    if not any(turns.plays_with(seat, rolled=False) for seat in found.seats()):
+    keeper = shared.open_keeper(create=table is None)
+    found = which_table.to_keep_score_at(keeper) if table is None else keeper.table(table)
+    if found is not None and not which_table.takes_real_dice(found):
         raise ScorecardError(
             f"table {found.name!r} rolls its own dice, in scorecards play; "
             "for real dice, start a table with scorecards new"
         )
-    _run(Pad(keeper, found))
+    screen = Pad(keeper, found)
+    _finish(screen.run(), screen.table)
 
 
-def _run(screen: "TableScreen") -> None:
-    if trouble := screen.run():
+def _finish(trouble: BaseException | None, table: Table | None) -> None:
+    """`table` is the one that the screen showed last: after a rematch, the new one."""
+    if trouble:
         raise trouble
-    print_table(screen.table)  # After a rematch, that is the new one.
+    if table is not None:
+        print_table(table)
 
 
 @click.command()
 @shared.table_option
 @shared.directory_option
 def watch(table: str | None) -> None:
-    """Watch the supervisor and a table's cards, and kill them."""
+    """Watch the supervisor, a table and its cards, and kill them."""
     _need_a_screen()
     from scorecards.screens.watch import Watch  # Needs Textual, which is optional.
 
@@ -127,6 +125,3 @@ def watch(table: str | None) -> None:
     if table is not None:
         keeper.table(table)
     Watch(keeper, table).run()
-
-
-COMMANDS = [play, pad, watch]

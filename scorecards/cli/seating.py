@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import click
 
-from scorecards import Card, ScorecardError, Table, UnknownCard
 from scorecards.cli import shared
 from scorecards.cli.output import report, say
-from scorecards.cli.shared import directory_option, open_keeper, open_table, table_option
-from scorecards.frontend import typed
-from scorecards.frontend.wording import label, listing, title
-from scorecards.games import find_game
+from scorecards.cli.shared import directory_option, open_keeper, table_option, table_to_change
+from scorecards.errors import ScorecardError, UnknownCard, listing
+from scorecards.frontend import moves, typed, which_table
+from scorecards.games import find_game, turns
+from scorecards.table import Table
 from supervisor.errors import LogDamaged
 
 
@@ -39,7 +39,8 @@ def new(
       scorecards new greed Ann Bob --to 3000
     """
     rules = shared.given_rules(game, no_bonus, joker, target)
-    _announce(open_keeper(create=True).new_table(game, players, name=table, **rules))
+    at = open_keeper(create=True).new_table(game, players, name=table, **rules)
+    report(at, " ".join([moves.begun(at), *moves.spelling_remarks(at, players)]))
     if target is None and not find_game(game).boxes:
         say("This is a tally with no end. For the whole game, start a table with --to 3000.")
 
@@ -47,21 +48,37 @@ def new(
 @click.command()
 @table_option
 @directory_option
-def rematch(table: str | None) -> None:
-    """Start a table with the same game, rules and players. The next seat begins."""
-    old = open_table(table)
-    if table is None and not any(seat.turns or seat.is_in_turn for seat in old.seats()):
-        raise ScorecardError(f"table {old.name!r} is new, and its game has yet to begin")
-    _announce(at := old.rematch())
+def end(table: str | None) -> None:
+    """Give an unfinished game up. It gets no winner, and is in no statistics."""
+    at = table_to_change(table, lambda view: not view.status.finished)
+    say(f"Table {at.name}: {moves.end(at)}")
+
+
+@click.command()
+@click.argument(
+    "players", nargs=-1, callback=shared.without_commas, shell_complete=shared.complete_player
+)
+@table_option
+@directory_option
+def rematch(players: Sequence[str], table: str | None) -> None:
+    """Start a table with the same game, rules and players. The next seat begins.
+
+    \b
+      scorecards rematch
+      scorecards rematch Cy      (with Cy too)
+    """
+    old = table_to_change(table)
+    seats = old.seats()
+    has_begun = any(seat.turns or seat.is_in_turn for seat in seats)
+    if table is None and not (has_begun or turns.status(seats).finished):
+        cure = "; to seat more players, see scorecards join" * bool(players)
+        raise ScorecardError(f"table {old.name!r} is new, and its game has yet to begin{cure}")
+    at, news = moves.rematch(old, players)
+    report(at, news)
     if all(seat.rolled for seat in at.seats()):
         say(f"Its dice are rolled for you: scorecards play --table {shlex.quote(at.name)}")
     elif not old.status().finished:
         say(f"The last game is not over. To go on with it, give --table {shlex.quote(old.name)}")
-
-
-def _announce(table: Table) -> None:
-    cards = table.cards()
-    report(table, f"{title(cards[0])} for {', '.join(card.player for card in cards)}.")
 
 
 @click.command()
@@ -80,15 +97,8 @@ def join(players: Sequence[str], table: str | None) -> None:
     \b
       scorecards join Cy
     """
-    at = open_table(table)
-    typed.check_newcomers(players, seated := at.cards())
-    known, cards = {card.player for card in seated}, at.join_all(players)
-    news = [
-        f"{card.player} {'is back in' if card.player in known else 'joins'} "
-        f"the game of {label(card.game)}."
-        for card in cards
-    ]
-    report(at, " ".join(news), cards[0].game)
+    at = table_to_change(table)
+    report(at, moves.join(at, players), at.card(players[0]).game)
 
 
 @click.command()
@@ -101,30 +111,40 @@ def leave(player: Sequence[str], table: str | None) -> None:
     \b
       scorecards leave Cy
     """
-    at = open_table(table)
-    card = at.leave(" ".join(player))
-    report(at, f"{card.player} leaves; join brings them back.", card.game)
+    name = " ".join(player)
+    at = table_to_change(table, which_table.seats([name]))
+    report(at, moves.leave(at, name), at.card(name).game)
 
 
 @click.command()
 @click.argument("player", shell_complete=shared.complete_player)
 @click.argument("name", nargs=-1, required=True)
+@click.option(
+    "--everywhere", is_flag=True, help="At all their tables, which may join two spellings."
+)
 @table_option
 @directory_option
-def rename(player: str, name: Sequence[str], table: str | None) -> None:
+def rename(player: str, name: Sequence[str], everywhere: bool, table: str | None) -> None:
     """Change a player's name. They keep their scores and their seat.
 
     \b
-      scorecards rename Asa Åsa
+      scorecards rename Bo Bosse
+      scorecards rename Asa Åsa --everywhere
     """
-    at = open_table(table)
-    card, new_name = shared.player_and(at, [player, *name], _read_new_name)
-    say(f"Table {at.name}: {card.player} is now {at.rename(card.player, new_name).player}.")
+    words = [player, *name]
+    if everywhere and table is None:
+        at = which_table.for_a_player(open_keeper(), words, _read_new_name)
+    else:
+        at = table_to_change(table, which_table.seats(words))
+    _, new_name = shared.player_and(at, words, _read_new_name)
+    # As typed, since that spelling is the one to look for at other tables.
+    old_name = " ".join(words).removesuffix(new_name).strip()
+    say(f"Table {at.name}: {moves.rename(at, old_name, new_name, everywhere=everywhere)}")
 
 
-def _read_new_name(card: Card, text: str) -> str:
+def _read_new_name(player: typed.Player, text: str) -> str:
     if not text:
-        raise ScorecardError(f"give a new name for {card.player}")
+        raise ScorecardError(f"give a new name for {player.names[-1]}")
     if "," in text:
         raise ScorecardError("a name with a comma would be read as two players")
     return text
@@ -143,9 +163,10 @@ def remove(player: Sequence[str], table: str | None) -> None:
     """
     if not player and table is None:
         raise click.UsageError("name a player to remove, or a whole table with --table")
-    keeper = open_keeper()
-    at = keeper.table(table)
-    name = _spelling(at, " ".join(player)) if player else None
+    keeper, given = open_keeper(), " ".join(player)
+    fits = which_table.seats([given])
+    at = which_table.for_a_change(keeper, fits) if table is None else keeper.table(table)
+    name = _spelling(at, given) if player else None
     trash = keeper.remove(at.name, name)
     gone = "" if name is None or at.cards() else ", and with that the table"
     say(f"Table {at.name}: removed {name or 'every card'}{gone}; restore undoes that.")
@@ -181,6 +202,3 @@ def restore(player: Sequence[str], table: str | None, swap: bool) -> None:
         raise
     news = f"restored {listing([card.player for card in cards])}."
     report(keeper.table(cards[0].table), news, cards[0].game)
-
-
-COMMANDS = [new, rematch, join, leave, rename, remove, restore]

@@ -7,14 +7,31 @@ from typing import Any, TypeVar
 
 import click
 
-from scorecards import Card, ScorecardError, Scorekeeper, Table, UnknownCard
-from scorecards.frontend import typed
+from scorecards.card import Card
+from scorecards.cli.output import left_out
+from scorecards.errors import ScorecardError, UnknownCard
+from scorecards.frontend import typed, which_table
+from scorecards.frontend.view import View, look, look_at_all
 from scorecards.games import GAMES, names
 from scorecards.games.house_rules import check_rules
-from scorecards.keeper import find_directory
-from scorecards.store.catalog import Catalog, Stored
+from scorecards.keeper import Scorekeeper, find_directory
+from scorecards.store.catalog import Catalog
+from scorecards.store.reading import Stored, leave_out, read_timeline
+from scorecards.table import Table
 
 T = TypeVar("T")
+
+# So that a mistyped "-3" reaches the check that can explain it. It goes with `no_options`.
+NUMBERS_MAY_BE_NEGATIVE = {"ignore_unknown_options": True}
+
+
+class Reading(click.Command):
+    """A command whose answer is incomplete without every card, and which then ends in failure."""
+
+    def invoke(self, ctx: click.Context) -> None:
+        super().invoke(ctx)
+        if left_out:
+            ctx.exit(1)
 
 
 def _keep_directory(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -49,12 +66,18 @@ def complete_table(context: click.Context, _: click.Parameter, start: str) -> li
     return _starting_with(start, _catalog(context).tables())
 
 
-def complete_player(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    return _starting_with(start, [card.names[-1] for card in _cards(context)])
+def complete_player(
+    context: click.Context, _: click.Parameter, start: str, real_dice: bool = False
+) -> list[str]:
+    return _starting_with(start, [card.names[-1] for card in _cards(context, real_dice)])
 
 
-def complete_box(context: click.Context, _: click.Parameter, start: str) -> list[str]:
-    boxes = {box for card in _cards(context) for box in GAMES[card.opening["game"]].boxes}
+def complete_box(
+    context: click.Context, _: click.Parameter, start: str, real_dice: bool = False
+) -> list[str]:
+    boxes = {
+        box for card in _cards(context, real_dice) for box in GAMES[card.opening["game"]].boxes
+    }
     return _starting_with(start, sorted(boxes))
 
 
@@ -66,11 +89,12 @@ def _catalog(context: click.Context) -> Catalog:
     return Catalog(find_directory(context.meta.get("directory")))
 
 
-def _cards(context: click.Context) -> list[Stored]:
+def _cards(context: click.Context, real_dice: bool) -> list[Stored]:
     """Those at the table that the command would act on."""
     catalog = _catalog(context)
     with suppress(ScorecardError):
-        return catalog.cards(context.params.get("table") or catalog.current_table())
+        table = context.params.get("table") or (real_dice and catalog.newest_tables()[1])
+        return catalog.cards(table or catalog.current_table())
     return []
 
 
@@ -109,6 +133,31 @@ def open_table(name: str | None) -> Table:
     return open_keeper().table(name)
 
 
+def table_for_real_dice(name: str | None) -> Table:
+    return which_table.for_real_dice(open_keeper()) if name is None else open_table(name)
+
+
+def table_to_change(name: str | None, fits: which_table.Fits = lambda _: True) -> Table:
+    return which_table.for_a_change(open_keeper(), fits) if name is None else open_table(name)
+
+
+def games_at(table: Table) -> list[View]:
+    """Nearly always there is one. A card that cannot be read is named when the command ends."""
+    views, damage = look_at_all(table)
+    for why in damage:
+        leave_out(why)
+    return views
+
+
+def seat_of(table: Table, card: Card) -> tuple[View, int]:
+    """The game that this card is in, and its seat there."""
+    read_timeline(
+        card.log_path
+    )  # It raises if the log is damaged, where a view would just lack it.
+    view = look(table, card.game)
+    return view, view.seat_of(card.player)
+
+
 def player_and(
     table: Table, words: Sequence[str], read: Callable[[Card, str], T]
 ) -> tuple[Card, T]:
@@ -117,6 +166,14 @@ def player_and(
         return found
     card = table.card(words[0])  # It refuses, and knows who or which table may be meant.
     return card, read(card, " ".join(words[1:]))
+
+
+def no_options(context: click.Context, _: click.Parameter, words: Sequence[str]) -> Sequence[str]:
+    for word in words:
+        if word.startswith("--"):
+            known = [name for one in context.command.params for name in one.opts if "--" in name]
+            raise click.NoSuchOption(word, possibilities=known)
+    return words
 
 
 def without_commas(_: click.Context, __: click.Parameter, players: Sequence[str]) -> list[str]:

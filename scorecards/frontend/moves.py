@@ -14,6 +14,7 @@ from scorecards.frontend.wording import describe, getting_in, in_box, label, tit
 from scorecards.games import GAMES, names, turns
 from scorecards.games.dice import Dice
 from scorecards.games.greed_card import made_in
+from scorecards.games.sheet import Score
 from scorecards.servers.table import Expected
 from scorecards.table import Table
 
@@ -91,6 +92,10 @@ def undo(
     else:
         player, game = view.seats[seat].player, view.game
         score = table.undo(player, box, expected=_expected(view, seat, as_seen))
+    return taken_back(table, game, player, score)
+
+
+def taken_back(table: Table, game: str, player: str, score: Score) -> str:
     after = look(table, game)
     total = after.seats[after.seat_of(player)].total
     return f"Took back {describe(score)} from {player}. Total {total}."
@@ -142,11 +147,16 @@ def spelling_remarks(table: Table, newcomers: Sequence[str]) -> list[str]:
     known = {card.names[-1]: card.names[-1:] for card in lately if "bot" not in card.opening}
     here = {names.key(card.player) for card in table.cards()}
     return [
-        f"{player} is new, but {listing(alike)} has played before. If that is one person, "
-        f"rename {player} to {alike[0]} everywhere."
+        f"{player} is new, but {listing(alike)} has played before. If that is one person: "
+        f"scorecards rename {_as_word(player)} {_as_word(alike[0])} --everywhere"
         for player in newcomers
         if (alike := [n for n in names.matching(player, known) if names.key(n) not in here])
     ]
+
+
+def _as_word(name: str) -> str:
+    """For a shell. `shlex` would quote every name with an accent."""
+    return name if name.isalnum() else shlex.quote(name)
 
 
 def _expected(view: View, seat: int, as_seen: bool) -> Expected:

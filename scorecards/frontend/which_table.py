@@ -4,12 +4,15 @@ import os
 import shlex
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from scorecards.errors import ScorecardError
+from scorecards.frontend import typed
 from scorecards.frontend.view import View, look_at_all
-from scorecards.games import names
+from scorecards.games import names, turns
+from scorecards.games.summary import Summary
 from scorecards.keeper import Scorekeeper
 from scorecards.store.catalog import Begun
 from scorecards.table import Table
@@ -23,6 +26,16 @@ def for_real_dice(keeper: Scorekeeper) -> Table:
     """The newest for real dice, even if it is finished. If there is none, the newest."""
     newest, real, _ = keeper.catalog.newest_tables()
     return keeper.table(real or newest)
+
+
+def to_keep_score_at(keeper: Scorekeeper) -> Table | None:
+    """As `for_real_dice`, but None if a game must be started first."""
+    table = for_real_dice(keeper) if keeper.tables() else None
+    return table if table and takes_real_dice(table) else None
+
+
+def takes_real_dice(table: Table) -> bool:
+    return any(turns.plays_with(seat, rolled=False) for seat in table.seats())
 
 
 def for_a_change(keeper: Scorekeeper, fits: Fits = lambda _: True) -> Table:
@@ -46,14 +59,45 @@ def for_a_change(keeper: Scorekeeper, fits: Fits = lambda _: True) -> Table:
     )
 
 
-def seats(words: list[str]) -> Fits:
-    """Whether a game has a player whom the first of these words name."""
+class _Name(NamedTuple):
+    names: tuple[str, ...]
+    table: str
+
+
+def for_a_player(
+    keeper: Scorekeeper, words: Sequence[str], read: Callable[[typed.Player, str], object]
+) -> Table:
+    """The table in play if it seats whom the first words name, or else the newest that does.
+
+    `read` is as for `typed.split_player`. A name that is spelt exactly so wins, at whichever table.
+    """
+    current, catalog = keeper.table(), keeper.catalog
+    seen = [(seat.player, seat.table) for seats in catalog.games() for seat in seats]
+    seen += [(name, current.name) for card in current.cards() for name in card.names]
+    latest = {names.key(name): _Name((name,), table) for name, table in seen}
+    found = typed.split_player(words, list(latest.values()), read)
+    return keeper.table(found[0].table) if found else current
+
+
+def seats(words: Sequence[str]) -> Fits:
+    """Whether a game has the player whom the first words name. An unread card may be theirs."""
+    return lambda view: view.damage or _named(view, words)
+
+
+def has_a_score(words: Sequence[str]) -> Fits:
+    """Whether a game has a score to undo: of the player whom these words name, or else of any."""
 
     def fits(view: View) -> bool:
-        known = {card: card.names for card in view.cards}
-        return any(names.matching(" ".join(words[: n + 1]), known) for n in range(len(words)))
+        meant = _named(view, words) if words else view.seats
+        return not turns.is_ended(view.seats) and any(seat.turns for seat in meant)
 
-    return fits
+    return lambda view: view.damage or fits(view)
+
+
+def _named(view: View, words: Sequence[str]) -> list[Summary]:
+    known = {n: seat.names for n, seat in enumerate(view.seats)}
+    starts = (" ".join(words[: end + 1]) for end in range(len(words)))
+    return [view.seats[n] for start in starts for n in names.matching(start, known)]
 
 
 class NewTables:

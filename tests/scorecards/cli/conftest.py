@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from scorecards import Scorekeeper
+from scorecards.games import GAMES
 from tests.warm import WarmInterpreter
 
 
@@ -63,7 +65,8 @@ class Shell:
 
 @pytest.fixture(scope="session")
 def warm_scorecards():
-    imports = ["scorecards.cli", "multiprocessing.connection"]
+    commands = "seating", "scoring", "reports", "coaching", "upkeep"
+    imports = [*(f"scorecards.cli.{module}" for module in commands), "multiprocessing.connection"]
     with closing(WarmInterpreter("scorecards", imports, os.environ)) as warm:
         yield warm
 
@@ -71,3 +74,16 @@ def warm_scorecards():
 @pytest.fixture
 def cli(warm_scorecards):
     return Shell(warm_scorecards)
+
+
+@pytest.fixture
+def keeper():
+    """Held open, so that no command has to start the supervisor."""
+    with Scorekeeper() as keeper:
+        yield keeper
+
+
+def fill(table, player, but=()):
+    for box in GAMES["yatzy"].boxes:
+        if box not in but:
+            table.register(player, box, dice="33555")

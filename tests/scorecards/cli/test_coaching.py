@@ -32,10 +32,10 @@ def test_what_the_coach_cannot_do_is_one_line(cli):
 def test_a_review_adds_up_and_shows_the_three_costliest_decisions(cli):
     with Scorekeeper() as keeper:
         ann, bo, cy = keeper.new_table("yahtzee", ["Ann", "Bo", "Cy"]).cards()
+        bo.roll()
         while not ann.sheet().finished:
             ann.roll()
             ann.register(ann.advice(rolls_left=0)[-1].category)
-        bo.roll()
         cy.register("ones", 3)
         final = ann.total()
 
@@ -47,6 +47,12 @@ def test_a_review_adds_up_and_shows_the_three_costliest_decisions(cli):
     assert average + luck + mistakes == pytest.approx(total) and len(costs) == 3
     assert re.search("Expected total.*No mistakes", cli("review bo"), re.S)
     assert cli.json("advise bo")[0]["expected"] == second["total"]
+
+    with Scorekeeper() as keeper:  # The review has told the best box for the last dice.
+        assert not keeper.high_scores("yahtzee")[0].hinted
+        keeper.table().undo("Ann")
+        keeper.table().register("Ann", keeper.table().card("Ann").advice(rolls_left=0)[0].category)
+        assert keeper.high_scores("yahtzee")[0].hinted
 
 
 def test_a_terminal_shows_progress_for_the_first_build_only(cli, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from rich.cells import cell_len
 
-from scorecards import Card, Scorekeeper
+from scorecards import Scorekeeper, Table
 from scorecards.cli import scorecards
 from scorecards.games import GAMES
 from tests.helpers import in_threads
@@ -97,6 +97,16 @@ def test_a_refusal_is_one_line_and_changes_nothing(cli, tmp_path):
         "remove": "name a player",
         "highscores greed": "no high scores",
         "shwo": "No such command",
+        "correct ann twos 2": "no score in twos",
+        "correct ann ones 7": "it takes 0, 1, 2",
+        "correct ann ones": "dice or points",
+        "correct ann ones 2 --turn 1": "by its box",
+        "correct ann ones 2 --trun 1": "--turn",
+        "rematch ann": "already at table",
+        "rename bo Cy --everywhere": "bo has no card",
+        "stats --since 1/2/2026": "give year, month and day",
+        "stats --csv --json": "not both",
+        "export --all --table t": "not both",
         f"new greed Bo --dir {tmp_path}/file/x": "cannot use",
         "show --dir ''": "name is empty",
         "register ann bonus 35": "adds bonuses by itself",
@@ -163,7 +173,14 @@ def test_tree(cli, faults):
         assert re.search(
             rf"ann@default +{card.pid} +running +1 +[\d.]+ MiB +killed by SIGKILL", cli("tree")
         )
-        assert cli.json("tree")["supervisor"]["pid"] == keeper.supervisor_pid
+        table = keeper.table().pid
+        assert re.search(rf"─ @default +{table} +running", cli("tree"))
+        shown = cli.json("tree")
+        assert shown["supervisor"]["pid"] == keeper.supervisor_pid
+        assert [[row["pid"] for row in shown[key]] for key in ("tables", "cards")] == [
+            [table],
+            [card.pid],
+        ]
 
 
 def test_check_and_repair(cli):
@@ -199,7 +216,8 @@ def test_version_help_and_completion(cli):
     for words, offer in (
         ("new yat", "yatzy"),
         ("register å", "Åsa"),
-        ("register bo fu", "full_house"),
+        ("correct bo fu", "full_house"),
+        ("remat", "rematch"),
     ):
         place = str(len(words.split()))
         env = {"_SCORECARDS_COMPLETE": "bash_complete", "COMP_CWORD": place}
@@ -213,15 +231,16 @@ def test_without_textual_the_screens_say_how_to_get_it(monkeypatch, command):
     assert result.exit_code == 1 and "scorecards[tui]" in result.output
 
 
-@pytest.mark.parametrize("kills", [0, 150])
+@pytest.mark.parametrize("kills", [0, 100])
 def test_the_demo_kills_and_checks(cli, kills):
     output = cli(f"demo --seed 1 --kills {kills} --seconds 0")
     rows = re.findall(r"(\d+) → (\d+) +[\d.]+ ms +\d+ → \d+  ok", output)
     assert len(rows) == kills and all(old != new for old, new in rows)
     assert f"{kills} kills, and all 8 totals match" in output and "\x1b" not in output
-    assert not kills or all(
-        kind in output for kind in ("between calls", "during a call", "all cards")
-    )
+    for whom in r"\w+, \w+", r"table \w+":
+        for when in "between calls", "during a call":
+            assert not kills or re.search(f"{whom} +{when}", output)
+    assert not kills or "all cards" in output
 
 
 def test_a_seed_repeats_the_demo(cli):
@@ -230,13 +249,13 @@ def test_a_seed_repeats_the_demo(cli):
 
 
 def test_the_demo_fails_if_a_score_is_doubled(monkeypatch):
-    register = Card.register
+    register = Table.register
 
-    def stutter(card, *args, **kwargs):
-        for _ in range(1 + (card.game == "greed")):
-            register(card, *args, **kwargs)
+    def stutter(table, *args, **kwargs):
+        for _ in range(1 + (table.name == "greed")):
+            register(table, *args, **kwargs)
 
-    monkeypatch.setattr(Card, "register", stutter)
+    monkeypatch.setattr(Table, "register", stutter)
     result = CliRunner().invoke(scorecards, ["demo", "--seed=1", "--kills=0", "--seconds=0"])
     assert result.exit_code == 1 and "differ from the tally" in result.output
 

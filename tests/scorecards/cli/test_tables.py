@@ -5,22 +5,9 @@ import sys
 
 import pytest
 
-from scorecards import DamagedCardWarning, ScorecardError, Scorekeeper
+from scorecards import DamagedCardWarning, ScorecardError
 from scorecards.cli.shared import given_rules
-from scorecards.games import GAMES
-
-
-@pytest.fixture
-def keeper():
-    """Held open, so that no command has to start the supervisor."""
-    with Scorekeeper() as keeper:
-        yield keeper
-
-
-def fill(table, player, but=()):
-    for box in GAMES["yatzy"].boxes:
-        if box not in but:
-            table.register(player, box, dice="33555")
+from tests.scorecards.cli.conftest import fill
 
 
 def test_turns_leaving_and_renaming(cli, keeper):
@@ -91,7 +78,8 @@ def test_an_export_is_utf_8_in_any_locale_and_holds_no_formula(keeper, monkeypat
     file = subprocess.check_output([sys.executable, "-m", "scorecards", "export"], timeout=120)
     assert file.startswith(b"\xef\xbb\xbf")
     rows = list(csv.reader(file.decode("utf-8-sig").splitlines()))
-    assert rows[0] == ["Yatzy", "Åsa", "'=1+1", "'+x", "'-x", "'@x (left)", 'a,"b']
+    assert re.fullmatch(r"Yatzy \d{4}-\d\d-\d\d", rows[0][0])
+    assert rows[0][1:] == ["Åsa", "'=1+1", "'+x", "'-x", "'@x (left)", 'a,"b']
     assert (rows[1], rows[-1]) == (["Ones", "3", *[""] * 5], ["Total", "3", *"00000"])
 
 
@@ -144,7 +132,7 @@ def test_nobody_wins_while_a_rivals_log_is_damaged(cli, keeper):
 def test_a_terminal_shows_progress_while_cards_are_read_and_not_once_they_are_cached(cli, command):
     cli("new yatzy Ann Bo Cy")
     at_once = (
-        "from scorecards import cache; cache._SETTLED = 0\n"
+        "from scorecards.store import cache; cache._SETTLED = 0\n"
         "from scorecards.cli import output; output._MOMENT = 0"
     )
     assert re.search(b"Reading the cards.*33%.*100%", cli.shown_on_stderr(command, at_once))

@@ -67,3 +67,38 @@ def test_a_closed_stream_or_an_unknown_home_is_one_line(line):
     command = ["sh", "-c", f'"$0" -m scorecards {line}', sys.executable]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done
+
+
+@pytest.mark.parametrize("harm", ["first record", "a move", "deleted"])
+def test_a_tables_log_is_checked_and_repaired_and_no_score_is_lost(cli, keeper, harm):
+    table = keeper.new_table("greed", ["Ann", "Bo"], target=1000)
+    for player, points in ("Ann", 500), ("Bo", 400), ("Ann", 600):
+        table.register(player, points=points)
+    sheet, log = cli("show"), table.log_path
+    if harm == "deleted":
+        log.unlink()
+    else:
+        word = b'"register"' if harm == "a move" else b'"caught_up"'
+        log.write_bytes(log.read_bytes().replace(word, word.upper(), 1))
+    checked = cli.run("check")
+    assert checked.returncode == 1 and str(log) in checked.stdout
+    assert cli("show") == sheet
+    told = cli("repair --yes")
+    assert "none is lost" in told and "card would be gone" not in told
+    assert cli("show") == sheet
+    assert cli("register bo 50").endswith("Ann won with 1100.\n")
+    assert "3, all sound" in cli("check")
+
+
+def test_a_tables_log_goes_to_the_trash_and_back_and_into_a_backup(cli, keeper, tmp_path):
+    table = keeper.new_table("greed", ["Ann", "Bo"], name="t")
+    table.register("Bo", points=50), table.register("Ann", points=100)
+    whole = table.log_path.read_bytes()
+    cli("remove --table t")
+    assert not table.log_path.exists() and "0, all sound" in cli("check")
+    cli("restore")
+    assert table.log_path.read_bytes().rstrip() == whole.rstrip()
+    backup = [sys.executable, "-m", "supervisor", "backup", keeper.directory, tmp_path / "copy"]
+    subprocess.run(backup, check=True, capture_output=True, timeout=120)
+    assert "3, all sound" in cli(f"check --dir {tmp_path}/copy")
+    assert "100 from Ann" in cli(f"undo --dir {tmp_path}/copy")
