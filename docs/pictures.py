@@ -41,7 +41,7 @@ async def type_dice(pilot: Pilot[Any]) -> None:
 
 
 async def kill_three(pilot: Pilot[Any]) -> None:
-    for keys in ["down", "k"], ["down", "k"], ["up", "k"]:
+    for keys in ["down", "k"], ["down", "k"], ["down", "k"]:
         await pilot.pause(1)
         await pilot.press(*keys)
 
@@ -56,8 +56,8 @@ def set_the_table(keeper: Scorekeeper) -> None:
         card = keeper.new_card(player, "yahtzee", table="cabin")
         script_dice(card, *turns.values(), "33162", "33535")
         for box in turns:
-            card.roll()
-            card.register(box)
+            keeper.table("cabin").roll(player)
+            keeper.table("cabin").register(player, box)
 
 
 def set_the_pad(keeper: Scorekeeper) -> Table:
@@ -70,7 +70,7 @@ def set_the_pad(keeper: Scorekeeper) -> Table:
     ]
     for turns in rounds:
         for card, (box, dice) in zip(table.cards(), turns, strict=False):
-            card.register(box, dice=dice)
+            table.register(card.player, box, dice=dice)
     return table
 
 

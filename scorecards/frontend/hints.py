@@ -24,6 +24,12 @@ def mark(table: Table, card: CardView) -> None:
     table.card(card.names[0]).mark_hinted()
 
 
+def passed_on(view: View, seat: int) -> str:
+    """What to say before this player scores dice for which another was given the hint."""
+    own = view.seats[seat]
+    return "" if own.hinted else f"These dice had a hint, so that marks {own.player}'s game too."
+
+
 def for_rolled_dice(table: Table, card: CardView) -> tuple[coach.Move, str]:
     best = coach.advice(card)[0]
     mark(table, card)

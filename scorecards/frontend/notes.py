@@ -1,5 +1,6 @@
 """What is said beside a sheet: which game it is, and what there is to play for."""
 
+from scorecards.errors import listing
 from scorecards.frontend import wording
 from scorecards.frontend.view import View
 from scorecards.games import GAMES, turns
@@ -20,6 +21,22 @@ def title(view: View) -> str:
     card = view.cards[0]
     stage = "game over" if view.status.finished else f"round {view.status.round}"
     return f"{wording.title(card)}, {stage}, at table {card.table}"
+
+
+def waiting(view: View) -> str:
+    """When the one who is up plays with the other kind of dice."""
+    how = "scores are typed in" if view.rolled else "dice are rolled in play"
+    return f"Waiting for {view.status.next}, whose {how}."
+
+
+def new_table(view: View) -> str:
+    """Of one that another program has made."""
+    players = listing([seat.player for seat in view.seats])
+    return f"There is a new table, {view.table}: {wording.title(view.cards[0])} for {players}."
+
+
+def before_ending() -> str:
+    return "A game that is given up has no winner, and cannot go on."
 
 
 def goal(view: View, seat: int | None, best: HighScore | None) -> str:

@@ -20,6 +20,11 @@ class Row(NamedTuple):
     is_sum: bool = False  # The card works it out.
     turn: int | None = None  # In Greed, from 1.
 
+    @property
+    def where(self) -> str | int | None:
+        """Its box or its turn. A sum has neither."""
+        return self.box or self.turn
+
 
 def rows(view: View, *, with_tally: bool = False) -> list[Row]:
     """`with_tally` gives Greed with no target a row for each turn too."""

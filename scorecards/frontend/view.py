@@ -1,12 +1,12 @@
 """One look at a table: all that a front end draws. It is read from the logs, and starts nothing."""
 
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scorecards.bots.position import Position, position_of
 from scorecards.errors import UnknownCard
-from scorecards.games import names, results, turns
-from scorecards.games.dice import DiceInput, read_dice
+from scorecards.games import GAMES, names, results, turns
+from scorecards.games.dice import Dice, DiceInput, read_dice
 from scorecards.games.history import Entry, entry_of
 from scorecards.games.sheet import Event, Score, Sheet, Turn
 from scorecards.games.summary import Summary, Timeline
@@ -37,6 +37,12 @@ class CardView:
 
     def options(self, dice: DiceInput | None = None) -> dict[str, int]:
         return self._scores.options(None if dice is None else read_dice(dice))
+
+    def correction(self, where: str | int, points: int | None, dice: Dice | None) -> Event:
+        """What correcting this box, or this turn of Greed, would write. The card may refuse."""
+        scores: Any = self._scores  # Each kind of card takes its own kind of `where`.
+        event: Event = scores.correct(where, points, dice, reversed(self.moves()))
+        return event
 
     def scores(self) -> list[Score]:
         """Those that stand, oldest first."""
@@ -97,6 +103,12 @@ class View(NamedTuple):
 
     def may_correct(self, seat: int) -> bool:
         return not (self.seats[seat].rolled or turns.is_ended(self.seats))
+
+    @property
+    def may_roll(self) -> bool:
+        """Whether any of its cards could roll its own dice. A tally cannot."""
+        is_game = bool(self.cards[0].target or GAMES[self.game].boxes)
+        return is_game and any(turns.plays_with(seat, True) for seat in self.seats)
 
     def position(self, seat: int) -> Position:
         return position_of(self.cards[seat].timeline, self.seats)

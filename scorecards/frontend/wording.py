@@ -7,6 +7,7 @@ from scorecards.frontend.view import CardView, View
 from scorecards.games import GAMES, turns
 from scorecards.games.dice import spell
 from scorecards.games.game import TallyGame
+from scorecards.games.greed_card import made_in
 from scorecards.games.history import Correction, Entry
 from scorecards.games.sheet import Score
 from scorecards.games.summary import Summary
@@ -78,6 +79,23 @@ def bank_or_throw(view: View, seat: int) -> str:
     if banked(view, seat):
         return f"Bank, or throw {rest}."
     return f"Throw {rest}. Banked now it counts 0: {getting_in(view.game)}."
+
+
+def stake_counts(view: View, seat: int) -> bool:
+    """If not, the key or the button that banks must say so."""
+    return banked(view, seat) == view.turns[seat].at_stake
+
+
+def written(card: CardView, where: str | int) -> str:
+    """The score that stands in a box, or in a turn of Greed, as it was entered."""
+    if isinstance(where, str):
+        return f"{card.player}'s {card.sheet().scores[where]}{in_box(where)}"
+    return f"{card.player}'s {made_in(card.timeline.scores()[where - 1])} in turn {where}"
+
+
+def why_no_turn(view: View, seat: int) -> str:
+    own = view.seats[seat]
+    return f"{own.player} has {'left' if own.has_left else 'no turn left'}."
 
 
 def heading(seat: Summary) -> str:

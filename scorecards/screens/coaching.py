@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from textual.worker import get_current_worker
 
-from scorecards import Card, ScorecardError, coach
+from scorecards import ScorecardError, coach
+from scorecards.frontend.view import CardView
+from scorecards.frontend.wording import sentence
 from scorecards.screens.frame import Frame
-from scorecards.screens.notes import sentence
 
 
 class _Abandoned(Exception):
@@ -21,7 +22,7 @@ class Coach:
         self._prepared: set[object] = set()
         self.note = ""  # How far it has come, or why it cannot help.
 
-    def is_ready_for(self, card: Card) -> bool:
+    def is_ready_for(self, card: CardView) -> bool:
         """If not, it gets ready, and the screen is drawn again when it is."""
         if _rules(card) in self._prepared:
             return True
@@ -35,7 +36,7 @@ class Coach:
         self._app.write("coach", self.note)
         self._app.query_one("#coach").display = bool(self.note)
 
-    def _prepare(self, card: Card) -> None:
+    def _prepare(self, card: CardView) -> None:
         worker = get_current_worker()
 
         def progress(done: float) -> None:
@@ -58,5 +59,5 @@ class Coach:
         self._app.call_later(self._redraw)
 
 
-def _rules(card: Card) -> object:
+def _rules(card: CardView) -> object:
     return card.game, card.upper_bonus, card.joker

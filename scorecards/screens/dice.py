@@ -36,11 +36,10 @@ class Die(Static):
             super().__init__()
             self.place = place
 
-    def __init__(self, place: int, numbered: bool) -> None:
+    def __init__(self, place: int) -> None:
         super().__init__(id=f"die{place + 1}")
         self.place = place
         self.face = 0
-        self.border_title = str(place + 1) if numbered else ""
 
     def show(self, face: int, held: bool, lost: bool) -> None:
         self.face = face
@@ -55,16 +54,16 @@ class Die(Static):
 class Tray(Horizontal):
     DEFAULT_CSS = "Tray { height: 5; }"
 
-    def __init__(self, numbered: bool) -> None:
-        super().__init__(*(Die(place, numbered) for place in range(5)))
+    def __init__(self) -> None:
+        super().__init__(*map(Die, range(5)))
+
+    def number(self, is_on: bool) -> None:
+        """Show the key that holds each die."""
+        for die in self.query(Die):
+            die.border_title = str(die.place + 1) if is_on else ""
 
     def show(self, faces: Sequence[int], held: Container[int] = (), lost: bool = False) -> None:
         """Dice past the last face are blank. `lost` marks those that are not held."""
         for die in self.query(Die):
             face = faces[die.place] if die.place < len(faces) else 0
             die.show(face, die.place in held, lost and die.place not in held)
-
-
-def places(dice: Sequence[int], faces: Sequence[int]) -> set[int]:
-    """The first of the dice that show these faces."""
-    return {n for n, face in enumerate(dice) if dice[:n].count(face) < faces.count(face)}

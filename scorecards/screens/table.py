@@ -1,7 +1,8 @@
 """The base of the screens that sit at a table. Cards hold the whole game, so one can be killed."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from contextlib import suppress
+from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -9,37 +10,44 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Resize
 from textual.widgets import Footer, Static
 
-from scorecards import Card, ScorecardError, Scorekeeper, Table
-from scorecards.frontend.view import look
-from scorecards.frontend.wording import describe, harmless, in_box, whose_turn
-from scorecards.games import GAMES, turns
-from scorecards.games.dice import DiceInput
-from scorecards.games.results import HighScore
-from scorecards.screens import notes
+from scorecards import ScorecardError, Scorekeeper, Table
+from scorecards.frontend import forms, hints, moves, notes
+from scorecards.frontend.rows import rows
+from scorecards.frontend.view import View, look
+from scorecards.frontend.which_table import NewTables
+from scorecards.frontend.wording import harmless, sentence, whose_turn
 from scorecards.screens.coaching import Coach
 from scorecards.screens.dice import Tray
 from scorecards.screens.frame import Frame
-from scorecards.screens.sheet import NARROWEST, TITLES, ScoreSheet
+from scorecards.screens.sheet import NARROWEST, TITLES, ScoreSheet, Where
 from supervisor.errors import SupervisorError
 
 _SIDE, _ROOMY_SIDE = 36, 48  # Columns beside the sheet, with narrow dice and with square ones.
-_NOTES = "turn", "hint", "news", "coach", "goal", "others", "review"
+_NOTES = "question", "turn", "hint", "news", "coach", "goal", "others", "review"
+_LOOK_EVERY = 0.25  # For a new table.
+
+
+class Question(NamedTuple):
+    text: str
+    on_yes: Callable[[], None]
+    must_be_answered: bool = True  # Before any other key works.
 
 
 class TableScreen(Frame):
     ROLLED: ClassVar[bool]  # Whether the cards roll the dice.
-    NUMBERED_DICE = False
     NEEDS = _SIDE + TITLES + 2 * NARROWEST, 21  # Two columns of Yatzy's sheet.
+    FOOTER_LINES = 1
     CSS = """
     ScoreSheet { width: auto; height: 1fr; }
     #side { width: 36; padding: 1 0 0 1; }
     .roomy #side { width: 48; padding-left: 3; }
-    #turn, #hint, #news, #coach, #goal, #review, #others { padding: 1 0 0 1; }
+    #question, #turn, #hint, #news, #coach, #goal, #review, #others { padding: 1 0 0 1; }
     #turn { text-style: bold; }
+    #question { text-style: bold; color: $text-warning; }
     #hint { color: $text-accent; }
     #coach, #goal { color: $text-muted; }
     .reviewing Tray { display: none; }
-    .reviewing #side, .reviewing #turn { padding: 0 0 0 1; }
+    .reviewing #side, .reviewing #turn, .reviewing #news, .reviewing #goal { padding: 0 0 0 1; }
     #review, #others { text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -47,25 +55,31 @@ class TableScreen(Frame):
         Binding("down", "step(1)", show=False),
         Binding("h", "hint", "Hint"),
         Binding("u", "undo", "Undo"),
+        Binding("y", "answer(True)", "Yes"),
+        Binding("n", "answer(False)", "No"),
         Binding("n", "rematch", "Rematch"),
     ]
 
-    def __init__(self, keeper: Scorekeeper, table: Table) -> None:
+    view: View  # Once there is a table.
+
+    def __init__(self, keeper: Scorekeeper, table: Table | None) -> None:
         super().__init__()
-        self._keeper, self.game = keeper, table.seats()[0].game
+        self.keeper, self.table = keeper, table
         self.choices: dict[str, int] = {}  # What the dice would give in each box.
-        self.cursor: str | None = None
+        self.cursor: Where | None = None
         self.news = ""
         self.coach = Coach(self, self.draw)
-        self._sit_at(table)
+        self._asked: Question | None = None  # About the table as it is shown.
+        self._invitation: Question | None = None  # To a table that another program has made.
+        self._wants_hints: set[object] = set()  # The cards for which that was said here.
+        self._new_tables = NewTables(keeper, None if self.ROLLED else False)
+        if table:
+            self._read(table)
 
     # What a screen fills in.
 
     def adjust(self) -> None:
         """Bring the screen's own state into line with a new view."""
-
-    def took_back(self, card: Card) -> None:
-        """A score of this card was just undone here."""
 
     def draw_turn(self, seat: int) -> str:
         """Draw the dice, and return what the player is to do."""
@@ -75,13 +89,6 @@ class TableScreen(Frame):
         """Draw the dice while nobody can play here."""
         self.query_one(Tray).show(())
 
-    def boxes(self) -> list[str]:
-        """Those that the cursor can be on."""
-        return list(self.choices)
-
-    def action_score(self) -> None:
-        raise NotImplementedError
-
     def hint(self) -> str:
         """The advice to show, if it was asked for."""
         return ""
@@ -90,97 +97,112 @@ class TableScreen(Frame):
         """The seat whose game is reviewed, if any, and the review."""
         return None, ""
 
+    def allows(self, action: str) -> bool:
+        """Whether a key works now, at a table and with no question in the way."""
+        if action == "rematch":
+            return self.view.status.finished and not self.question
+        return action == "undo" or self.takes_keys
+
     @property
     def seat(self) -> int | None:
         """Who is to play on this screen."""
         up = self.view.up
-        return up if up is not None and turns.plays_with(self.view.seats[up], self.ROLLED) else None
+        return up if up is not None and self.view.may_score(up) else None
 
     # What they share.
+
+    @property
+    def at(self) -> Table:
+        assert self.table
+        return self.table
 
     @property
     def takes_keys(self) -> bool:
         """Whether a human is to play here."""
         return self.seat is not None and not self.view.seats[self.seat].bot
 
+    @property
+    def question(self) -> Question | None:
+        return self._asked or self._invitation
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self.question is not None and self.question.must_be_answered
+
     def compose(self) -> ComposeResult:
         yield from super().compose()
         with Horizontal():
             yield ScoreSheet()
             with Vertical(id="side"):
-                yield Tray(self.NUMBERED_DICE)
+                yield Tray()
                 yield from (Static(id=name) for name in _NOTES)
         yield Footer()
 
     def on_mount(self) -> None:
-        self._begin()
+        self.set_interval(_LOOK_EVERY, self.notice_new_table)
+        if self.table:
+            self._begin()
 
     def on_resize(self, event: Resize) -> None:
         self.call_later(self.draw)
 
-    def on_score_sheet_clicked(self, event: ScoreSheet.Clicked) -> None:
-        if not self.takes_keys:
-            return
-        if event.box == self.cursor:
-            self.action_score()
-        elif event.box in self.boxes():
-            self.pick(event.box)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "rematch":
-            is_on = self.view.status.finished
-        else:
-            is_on = action in ("quit", "undo") or self.takes_keys
-        return is_on and super().check_action(action, parameters)
+        if action == "quit":
+            return True
+        if not super().check_action(action, parameters) or self.screen is not self.default_screen:
+            return False
+        if action == "answer":
+            return self.question is not None
+        if self.awaits_answer:
+            return False
+        return self.allows(action) if self.table else action == "new_game"
 
-    def action_step(self, by: int) -> None:
-        if boxes := self.boxes():
-            at = boxes.index(self.cursor) + by if self.cursor in boxes else min(by, 0)
-            self.pick(boxes[at % len(boxes)])
+    def action_answer(self, is_yes: bool) -> None:
+        if (question := self.question) is self._asked:
+            self._asked = None
+        else:
+            self._invitation = None
+        if question and is_yes:
+            try:
+                question.on_yes()
+            except (ScorecardError, SupervisorError) as error:
+                self.complain(error)
+        self.draw()
 
     def action_undo(self) -> None:
-        def undo() -> str:
-            card, score = self.table.undo_last()
-            self.took_back(card)
-            return f"Took back {describe(score)} from {card.player}."
-
-        self.attempt(undo)
+        self.attempt(lambda: moves.undo(self.at))
 
     def action_rematch(self) -> None:
-        def rematch() -> str:
-            self._sit_at(self.table.rematch())
-            self._begin()
-            return f"A rematch. {self.view.status.next} begins."
+        self.attempt(lambda: self.move_to(*moves.rematch(self.at)))
 
-        self.attempt(rematch)
-
-    def pick(self, box: str) -> None:
-        self.cursor = box
+    def ask(self, text: str, on_yes: Callable[[], None]) -> None:
+        self._asked = Question(f"{text} (y/n)", on_yes)
         self.draw()
+
+    def ask_before_hint(self, seat: int, give: Callable[[], None]) -> None:
+        card, warning = self.view.cards[seat].identity, hints.question(self.view, seat)
+
+        def agree() -> None:
+            self._wants_hints.add(card)  # The mark itself waits for the coach.
+            give()
+            self.draw()
+
+        if warning and card not in self._wants_hints:
+            self.ask(f"{warning} Show it?", agree)
+        else:
+            agree()
 
     def offer(self, choices: dict[str, int]) -> None:
         """Put the cursor on the most points. Chance takes any roll, so it counts for half."""
         self.choices = choices
         self.cursor = max(choices, key=lambda b: choices[b] / (1 + (b == "chance")), default=None)
 
-    def register(
-        self, seat: int, box: str | None, points: int | None = None, dice: DiceInput | None = None
-    ) -> str:
-        """Write a score, and return it as news."""
-        player = self.view.cards[seat].player
-        return self.scored(seat, box, self.table.register(player, box, points, dice=dice))
-
-    def scored(self, seat: int, box: str | None, points: int) -> str:
-        """The news of a score that the view does not have yet."""
-        card, before = self.view.cards[seat], self.view.sheets[seat].total
-        bonus = card.total() - before - points
-        why = ", and is not in yet" if card.target and not before + points else ""
-        extra = f", and a bonus of {bonus}" if bonus else why
-        return f"{card.player} scored {points}{in_box(box)}{extra}."
-
     def attempt(self, move: Callable[[], str]) -> None:
         """Make a move, and draw what the cards then say. A refusal is shown, not raised."""
-        if self.catch_up():  # The move was meant for what the screen showed.
+        self.notice_new_table()
+        if self.awaits_answer:
+            self.news = "Nothing was written."
+        elif self.catch_up():  # The move was meant for what the screen showed.
             self.news = "The cards were changed from elsewhere, so nothing was done."
         else:
             try:
@@ -191,50 +213,97 @@ class TableScreen(Frame):
         self.draw()
 
     def complain(self, error: Exception) -> None:
-        self.news = notes.sentence(harmless(str(error)))
+        self.news = sentence(harmless(str(error)))
+
+    def move_to(self, table: Table, news: str = "") -> str:
+        """Sit at this table from now on. Returns the news."""
+        self._read(table)
+        self.news, self._asked, self._invitation = news, None, None
+        self._begin()
+        return news
+
+    def notice_new_table(self) -> None:
+        with suppress(ScorecardError, SupervisorError):  # One that is gone again is no news.
+            name = self._new_tables.look()
+            if name is None or (self.table and name == self.table.name):
+                return
+            view = look(table := self.keeper.table(name))
+            if self.ROLLED and not view.may_roll:
+                return
+
+            def go() -> None:
+                self.move_to(table)
+
+            # Real dice may be meant for either table. Rolled ones belong where they were rolled.
+            text = f"{notes.new_table(view)} Go there? (y/n)"
+            self._invitation = Question(text, go, must_be_answered=not self.ROLLED)
+            self.draw()
+
+    def catch_up(self) -> bool:
+        """Read the table, and say whether it had changed."""
+        try:
+            before, self.view = self.view, look(self.at, self.view.game, self.ROLLED)
+            if self.view.is_like(before):
+                return False
+            self._asked = None
+            self.adjust()
+        except (ScorecardError, SupervisorError) as error:
+            self.exit(error)
+        return True
 
     def draw(self) -> None:
+        self.query_one(Footer).compact = self.size.width < 80
+        texts = self._draw_table() if self.table else self._draw_no_table()
+        texts |= {"question": self.question.text if self.question else "", "news": self.news}
+        if self.awaits_answer:
+            texts["turn"] = ""
+        for place in _NOTES:
+            self.write(place, texts.get(place, ""))
+            self.query_one(f"#{place}").display = bool(texts.get(place))
+        self.refresh_bindings()
+
+    def _draw_no_table(self) -> dict[str, str]:
+        self.write("title", "No table yet")
+        self.draw_idle()
+        return {"turn": "Press g to start a game."}
+
+    def _draw_table(self) -> dict[str, str]:
+        """Returns the notes that go beside the sheet."""
         view, seat, sheet = self.view, self.seat, self.query_one(ScoreSheet)
         width, height = self.size
         is_roomy = width >= _ROOMY_SIDE + TITLES + len(view.seats) * (NARROWEST + 1)
-        self.screen.set_class(is_roomy, "roomy")
-        room = width - (_ROOMY_SIDE if is_roomy else _SIDE), height - 2
+        room = width - (_ROOMY_SIDE if is_roomy else _SIDE), height - 1 - self.FOOTER_LINES
         hint, reviewed, review = "", None, ""
         try:
             hint, (reviewed, review) = self.hint(), self.review()
         except (ScorecardError, SupervisorError) as error:
             self.complain(error)
-        self.screen.set_class(bool(review), "reviewing")
-        sheet.show(view, room, reviewed if seat is None else seat, self.choices, self.cursor)
+        self.default_screen.set_class(is_roomy, "roomy").set_class(bool(review), "reviewing")
+        cursor = reviewed if seat is None else seat, self.cursor
+        sheet.show(view, rows(view, with_tally=True), room, cursor, self.choices)
         if seat is None:
             self.draw_idle()
         self.write("title", notes.title(view))
-        self.write("turn", self._idle_text() if seat is None else self.draw_turn(seat))
-        for place, text in {
+        playing = seat if seat is not None and view.may_score(seat) else None
+        return {
+            "turn": self.idle_text() if seat is None else self.draw_turn(seat),
             "hint": hint,
-            "news": self.news,
             "coach": self.coach.note,
             "review": review,
-            "goal": harmless(view.damage) or notes.goal(view, seat, self._best),
-            "others": notes.totals(view, sheet.seats),
-        }.items():
-            self.write(place, text)
-            self.query_one(f"#{place}").display = bool(text)
-        self.refresh_bindings()
+            "goal": harmless(" ".join(view.damage)) or notes.goal(view, playing, self._best),
+            "others": sheet.others(view),
+        }
 
-    def _idle_text(self) -> str:
-        if self.view.status.next is None:
-            offer = "\nPress n for a rematch." if self.view.status.winners else ""
-            return whose_turn(self.view.seats) + offer
-        how = "scores are typed in" if self.ROLLED else "dice are rolled in play"
-        return f"Waiting for {self.view.status.next}, whose {how}."
+    def idle_text(self) -> str:
+        if self.view.status.next is not None:
+            return notes.waiting(self.view)
+        has_rematch = forms.is_over(self.view) and not self.question
+        return whose_turn(self.view.seats) + "\nPress n for a rematch." * has_rematch
 
-    def _sit_at(self, table: Table) -> None:
-        self.table, self.view = table, look(table, self.game, self.ROLLED)
-        self._best: HighScore | None = None
-        if GAMES[self.game].boxes:
-            scores = self._keeper.high_scores(self.game, limit=len(self.view.seats) + 1)
-            self._best = next((score for score in scores if score.table != table.name), None)
+    def _read(self, table: Table) -> None:
+        view = look(table, rolled=self.ROLLED)
+        self._best = notes.score_to_beat(self.keeper, view)
+        self.table, self.view = table, view
 
     def _begin(self) -> None:
         self.adjust()
@@ -243,21 +312,9 @@ class TableScreen(Frame):
 
     async def _follow(self) -> None:
         try:
-            async for _ in self.table.changes():
+            async for _ in self.at.changes():
                 if self.catch_up():
                     self.news = ""  # It may be true no longer.
                     self.draw()
         except (ScorecardError, SupervisorError) as error:
             self.exit(error)
-
-    def catch_up(self) -> bool:
-        """Read the table, and say whether it had changed."""
-        try:
-            view = look(self.table, self.game, self.ROLLED)
-            if view.is_like(self.view):
-                return False
-            self.view = view
-            self.adjust()
-        except (ScorecardError, SupervisorError) as error:
-            self.exit(error)
-        return True

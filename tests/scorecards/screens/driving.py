@@ -44,8 +44,24 @@ async def until(pilot, condition):
         await pilot.pause(0.01)
 
 
+def beside_the_sheet(app):
+    """The visible notes as one line, so that it does not matter where they wrap."""
+    left = max((side.region.x for side in app.query("#side")), default=0)
+    return " ".join(word for line in screen(app).splitlines() for word in line[left:].split())
+
+
 async def sees(pilot, *texts):
-    await until(pilot, lambda: all(text in screen(pilot.app) for text in texts))
+    def is_shown():
+        shown = screen(pilot.app) + beside_the_sheet(pilot.app)
+        return all(text in shown for text in texts)
+
+    await until(pilot, is_shown)
+
+
+async def click_cell(pilot, title, player):
+    lines = str(pilot.app.query_one("ScoreSheet").render()).splitlines()
+    y = next(n for n, line in enumerate(lines) if line[1:].startswith(f"{title} "))
+    await pilot.click("ScoreSheet", offset=(lines[0].index(player), y))
 
 
 def play_elsewhere(table, players):

@@ -29,7 +29,7 @@ def test_a_whole_game_among_kills_ends_in_a_review_and_a_rematch(scorekeeper, fa
         await pilot.press("right")
         await sees(pilot, "Perfect's ", " 0.0 mistakes")
         await pilot.press("n")
-        await sees(pilot, "round 1", "Perfect scored", "Ann: press space")
+        await sees(pilot, "round 1", "Perfect scores", "Ann: press space")
 
     drive(Play(scorekeeper, table, FAST), begin)
     drive(Play(scorekeeper, table, FAST), resume)
@@ -68,9 +68,8 @@ def test_a_screen_does_not_repeat_a_step_that_another_has_taken(scorekeeper, scr
     app = kind(scorekeeper, table, NEVER)
 
     async def script(pilot):
-        step, position = app.plan, app.view.position(1)
-        assert table.move_bot("Good", position, step)
-        app._take(1, position, step)  # Its timer fires before it has heard.
+        assert table.move_bot(*app.plan)
+        app._take(app.plan)  # Its timer fires before it has heard.
         assert len(bot.history()) == 1 and app.view.sheets[1].dice == (1, 2, 3, 4, 6)
 
     drive(app, script)

@@ -1,5 +1,5 @@
 from scorecards.screens.greed import PlayGreed
-from tests.scorecards.screens.driving import drive, faces, marked, row, sees
+from tests.scorecards.screens.driving import drive, faces, marked, row, screen, sees
 
 
 def test_a_whole_game(scorekeeper, script_dice, faults):
@@ -10,10 +10,10 @@ def test_a_whole_game(scorekeeper, script_dice, faults):
 
     async def script(pilot):
         await pilot.press("enter", "space")
-        await sees(pilot, "Ann: 100 at stake", "throw 4 dice", "needs 300")
+        await sees(pilot, "Ann: 100 at stake", "Throw 4 dice", "it counts 0", "Bank (counts 0)")
         assert marked(app, "held") == [1]
         await pilot.press("enter")
-        await sees(pilot, "Ann scored 0, and is not in yet")
+        await sees(pilot, "Ann scores 0.", "The 100 does not count")
         await pilot.press("space", "space")
         await sees(pilot, "Bo threw 2-3-4: no score", "Bo lost 150", "Ann: press space")
         assert (faces(app), marked(app, "lost")) == ([5, 1, 2, 3, 4], [2, 3, 4])
@@ -21,7 +21,8 @@ def test_a_whole_game(scorekeeper, script_dice, faults):
         await sees(pilot, "scored nothing", "Bo threw 2-3-4")
         faults.kill(table.card("Ann"))
         await pilot.press("space", "space", "b", "u")
-        await sees(pilot, "Ann: 550 at stake", "all five again")
+        await sees(pilot, "Ann: 550 at stake", "Bank, or throw all five again")
+        assert "counts 0" not in screen(app) and "Bank" in screen(app).splitlines()[-1]
         assert (faces(app), marked(app, "held")) == ([4, 4, 4, 1, 5], [0, 1, 2, 3, 4])
         await pilot.press("b", "space", "enter")
         await sees(pilot, "Last round: Bo leads with 1000")

@@ -1,5 +1,5 @@
 from scorecards.screens.pad import Pad
-from tests.scorecards.screens.driving import drive, faces, row, sees
+from tests.scorecards.screens.driving import click_cell, drive, faces, row, sees
 
 
 def test_a_whole_game_by_dice_and_by_points(scorekeeper, faults):
@@ -30,7 +30,7 @@ def test_a_whole_game_by_dice_and_by_points(scorekeeper, faults):
         await pilot.press("u")
         await sees(pilot, "Took back 0 in yahtzee from Bo")
         await pilot.press(*"66666", "enter", "n")
-        await sees(pilot, "A rematch. Bo begins.")
+        await sees(pilot, "Yahtzee for Bo, [b]Ann.", "Bo: ▁")
 
     drive(app, script)
 
@@ -60,7 +60,7 @@ def test_an_entry_stays_with_its_player_while_others_score_elsewhere(scorekeeper
 def test_a_whole_game_of_greed(scorekeeper):
     async def script(pilot):
         await pilot.press(*"250", "enter")
-        await sees(pilot, "Ann scored 0, and is not in yet")
+        await sees(pilot, "Ann scores 0.", "The 250 does not count")
         await pilot.press(*"325", "enter")
         await sees(pilot, "multiple of 50")
         await pilot.press("escape", *"3000", "enter", *"44433")
@@ -77,3 +77,19 @@ def test_a_plain_tally_takes_turns_too(scorekeeper):
         assert row(pilot.app, "Total") == ["50", "1200"]
 
     drive(Pad(scorekeeper, scorekeeper.new_table("greed", ["Ann", "Bo"])), script)
+
+
+def test_a_click_picks_the_player_too_and_x_or_a_dash_crosses_out(scorekeeper):
+    table = scorekeeper.new_table("yatzy", ["Ann", "Bo", "Cy"])
+
+    async def script(pilot):
+        await click_cell(pilot, "Sixes", "Cy")
+        await pilot.press(*"18", "enter", "x", "enter")
+        await sees(pilot, "Ann: x", "A cross needs a box")
+        await pilot.press("up", "enter", "down", "-")
+        await sees(pilot, "Enter writes 0 in ones")
+        await click_cell(pilot, "Ones", "Bo")
+
+    drive(Pad(scorekeeper, table), script)
+    scores = [card.sheet().scores for card in table.cards()]
+    assert scores == [{"yatzy": 0}, {"ones": 0}, {"sixes": 18}]

@@ -5,6 +5,7 @@ from scorecards.screens.pad import Pad
 from scorecards.screens.play import Play
 from scorecards.screens.watch import Watch
 from tests.scorecards.screens.driving import (
+    click_cell,
     drive,
     faces,
     marked,
@@ -86,8 +87,10 @@ def test_undo_gives_back_the_rolls_that_were_left_and_clicks_score(scorekeeper, 
         await pilot.press("space", "enter", "u")
         await sees(pilot, "Ann: 2 rolls left", "Took back 6 in sixes from Ann.")
         for _ in range(2):
+            await click_cell(pilot, "Twos", "Bo")  # Not hers.
+        for _ in range(2):
             await pilot.click("ScoreSheet", offset=(3, 1))
-        await sees(pilot, "Ann scored 4 in ones.", "par +1")
+        await sees(pilot, "Ann scores 4 in ones.", "par +1")
 
     drive(Play(scorekeeper, table), script)
 
@@ -157,3 +160,20 @@ def test_a_small_terminal_is_told_the_size_and_takes_no_move(scorekeeper, kind):
         assert "terminal" not in screen(app)
 
     drive(app, script, size=(60, 20))
+
+
+def test_a_new_table_is_offered_while_the_game_goes_on_and_may_be_of_another_game(scorekeeper):
+    table = scorekeeper.new_table("yatzy", ["Ann"], rolled=True)
+    app = Play(scorekeeper, table)
+
+    async def script(pilot):
+        scorekeeper.new_table("greed", ["Bo"], name="next", target=500, rolled=True)
+        await sees(pilot, "new table, next: Greed to 500 for Bo")
+        await pilot.press("space")
+        await sees(pilot, "Ann: 2 rolls left", "Go there?", "Quit")
+        await pilot.press("y")
+        await sees(pilot, "Bo: press space to throw", "Bank")
+        await pilot.press("space")
+
+    drive(app, script)
+    assert app.table.name == "next" and app.table.card("Bo").history()

@@ -1,3 +1,7 @@
+import pytest
+
+from scorecards import ScorecardError
+from scorecards.frontend.processes import kill
 from scorecards.screens.watch import Watch
 from tests.scorecards.screens.driving import drive, screen, until
 
@@ -26,3 +30,26 @@ def test_watch_wakes_the_cards_kills_them_and_shows_kills_from_elsewhere(scoreke
         await until(pilot, lambda: "Table newer" in screen(app) and "Newcomer" in screen(app))
 
     drive(app, script)
+
+
+def test_watch_wakes_and_kills_a_table_but_writes_no_log_for_one(scorekeeper):
+    scorekeeper.new_card("Ann", "greed", table="cabin")
+    table, app = scorekeeper.table("cabin"), Watch(scorekeeper)
+
+    async def script(pilot):
+        await until(pilot, lambda: list(app.rows) == ["", "ann@cabin"])
+        assert not table.log_path.exists()
+        table.register("Ann", points=50)
+        old = table.pid
+        await until(pilot, lambda: "@cabin" in app.rows and app.rows["@cabin"].pid == old)
+        await pilot.press("down", "down", "k")
+        await until(pilot, lambda: f"@cabin killed by SIGKILL: {old} →" in screen(app))
+
+    async def after_a_restart(pilot):
+        await until(pilot, lambda: "└─ @cabin" in screen(pilot.app))
+
+    drive(app, script)
+    scorekeeper.restart()
+    drive(Watch(scorekeeper), after_a_restart)
+    with pytest.raises(ScorecardError, match=r"no process is running as .*ann@cabin"):
+        kill(scorekeeper, str(table.pid))
