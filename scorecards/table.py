@@ -20,7 +20,7 @@ from scorecards.servers.table import Expected
 from scorecards.servers.table_link import TableLink
 from scorecards.store.catalog import Catalog
 from scorecards.store.following import stamps
-from scorecards.store.reading import read_opening
+from scorecards.store.reading import read_opening, read_timeline
 from supervisor.errors import suggestion
 from supervisor.tree import Tree
 
@@ -77,11 +77,8 @@ class Table:
 
     def card(self, player: str) -> Card:
         """By a present or an earlier name. Accents may be left out, where only one name fits."""
-        player, cards, catalog = (
-            names.read_name(player, "player"),
-            self.cards(),
-            self.keeper.catalog,
-        )
+        player = names.read_name(player, "player")
+        cards, catalog = self.cards(), self.keeper.catalog
         # This raises if their log is damaged, which is not to be taken for having no card.
         read_opening(catalog.log(self.name, player))
         if len(found := names.matching(player, {card: card.names for card in cards})) == 1:
@@ -197,6 +194,8 @@ class Table:
     def join_all(self, players: Iterable[str]) -> list[Card]:
         """If one of them is at the table already, none is seated."""
         players = names.read_players(players)
+        for player in players:  # A damaged card is not to be met once others are seated.
+            read_timeline(self.keeper.catalog.log(self.name, player))
         self._change("join", players)
         return [self.card(player) for player in players]
 
@@ -303,9 +302,8 @@ class Table:
 
 
 def _read_score(points: object, dice: object) -> tuple[int | None, Dice | None]:
-    return None if points is None else read_points(points), None if dice is None else read_dice(
-        dice
-    )
+    given = None if points is None else read_points(points)
+    return given, None if dice is None else read_dice(dice)
 
 
 def _read_turn(turn: object) -> int:

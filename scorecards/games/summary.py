@@ -19,6 +19,7 @@ class Summary(NamedTuple):
     table: str = ""
     game: str = ""
     default_rules: bool = True
+    target: int | None = None
     bot: str | None = None  # Its level.
     seat: float = 0  # The lowest sits first.
     made_at: float = 0
@@ -90,6 +91,7 @@ class Timeline:
             opening["table"],
             opening["game"],
             opening["upper_bonus"] and opening["joker"] in (None, "forced"),
+            opening.get("target"),
             opening.get("bot"),
             self.seat,
             self.made_at,

@@ -70,14 +70,25 @@ def last_round_since(seats: Seats) -> float:
     return min((seat.reached_target for seat in seats if seat.reached_target), default=0)
 
 
-def check_not_ended(seats: Seats) -> None:
+def check_takes_moves(seat: Summary, seats: Seats) -> None:
     if is_ended(seats):
-        raise ScorecardError(f"the game at table {seats[0].table!r} was ended; start a rematch")
+        raise ScorecardError(f"the game at table {seat.table!r} was ended; start a rematch")
+    if seat.target:
+        check_end_is_known(seats)
+
+
+def check_end_is_known(seats: Seats) -> None:
+    """A card that cannot be read may have reached the target, or be the last that was filled."""
+    if seats[0].has_unread_rival and (seats[0].target or status(seats).next is None):
+        raise ScorecardError(
+            f"a card at table {seats[0].table!r} is left out, so the game may be over; "
+            "repair or remove that card first"
+        )
 
 
 def check_turn(seat: Summary, seats: Seats) -> None:
     """Out of turn is allowed, but only for one who has a turn left."""
-    check_not_ended(seats)
+    check_takes_moves(seat, seats)
     if seat.has_left:
         raise ScorecardError(f"{seat.player} has left table {seat.table!r}; join brings them back")
     if seat.finished_at is None and not has_turns_left(seat, seats):  # A full card says so itself.
@@ -90,7 +101,7 @@ def check_turn(seat: Summary, seats: Seats) -> None:
 
 def check_undo(seat: Summary, seats: Seats, rolls: Iterable[tuple[str, float]]) -> None:
     """`rolls` has the name of each rival, also of one who is gone, and the place of their last."""
-    check_not_ended(seats)
+    check_takes_moves(seat, seats)
     if seat.bot:
         raise ScorecardError(f"too late to undo: {seat.player} is a bot, and its scores stand")
     if not seat.turns:

@@ -41,9 +41,8 @@ class TableServer(Server):
     def __init__(self, name: str, card_class: type[CardServer]) -> None:
         self.name, self.card_class = name, card_class
         self.seats: dict[str, Summary] = {}
-        self.rolls: dict[
-            str, tuple[str, str, float]
-        ] = {}  # Each card's last, even once it is gone.
+        # The game, player and place of each card's last roll, even once the card is gone.
+        self.rolls: dict[str, tuple[str, str, float]] = {}
         self.places: dict[str, int] = {}  # Of moves made straight on a card, by their calls' ids.
         self.last_place = self.events = 0
 
@@ -57,6 +56,8 @@ class TableServer(Server):
 
         It is a call of its own, before each move, since a move must not depend on files.
         """
+        # Reading its own log has the table notice an edit of it now, and not with a move half made.
+        next(self.logged_events(), None)
         if thoroughly:  # An edit that keeps a log's size may not show otherwise.
             self._cards = Cards(self._catalog.folder(self.name))
         if changes := self._changes():
@@ -84,14 +85,14 @@ class TableServer(Server):
             roll[1:] for its, roll in self.rolls.items() if its != card and roll[0] == seat.game
         ]
         turns.check_undo(seat, seats, rolls)
-        keeps_place = self._target_of(card) is not None and turns.keeps_place(seat, seats)
+        keeps_place = seat.target is not None and turns.keeps_place(seat, seats)
         return [card, self._move("undo", card, lambda own: own.undo(box, keeps_place))]
 
     def correct(
         self, card: str, where: str | int, points: int | None, dice: Dice | None, expected: Expected
     ) -> int:
         seat, seats = self._seat(card, expected)
-        turns.check_not_ended(seats)
+        turns.check_takes_moves(seat, seats)
         if isinstance(where, int) and 0 < where <= seat.turns and not seat.rolled:
             self._check_the_end(card, where, points, dice)
         return self._move("correct", card, lambda own: own.correct(where, points, dice))
@@ -103,6 +104,7 @@ class TableServer(Server):
                 f"the game at table {first['table']!r} is {'over' if status.winners else 'ended'}; "
                 f"a rematch can seat {listing(players)}"
             )
+        turns.check_end_is_known(seats)
         returning = {player: self._leaver(player) for player in players}
         seat = max(other.seat for other in self.seats.values())
         for player, card in returning.items():
@@ -134,6 +136,8 @@ class TableServer(Server):
         if not (unfinished := [game for game in games if not turns.status(games[game]).finished]):
             how = "was ended" if turns.is_ended(seats) else "is over, and its result stands"
             raise ScorecardError(f"the game at table {first['table']!r} {how}; start a rematch")
+        for game in unfinished:
+            turns.check_end_is_known(games[game])
         for card in [card for card, seat in self.seats.items() if seat.game in unfinished]:
             self._ask(card, lambda own: own.end())
         self._record("end")
@@ -224,7 +228,8 @@ class TableServer(Server):
 
         This needs every turn, so it reads the cards. A rerun passes as well: the change is there.
         """
-        if (target := self._target_of(card)) is None:
+        seat = self.seats[card]
+        if (target := seat.target) is None or card not in self._cards.timelines:
             return
         timelines = {
             self.seats[other].player: timeline
@@ -232,7 +237,6 @@ class TableServer(Server):
             if other in self.seats and "target" in timeline.opening
         }
         before = {player: _turns(timeline) for player, timeline in timelines.items()}
-        seat = self.seats[card]
         scores = timelines[seat.player].card.scores
         assert isinstance(scores, Turns)
         places = [place for place, _ in before[seat.player]] + list(seat.kept_places[-1:])
@@ -244,10 +248,6 @@ class TableServer(Server):
                 f"the game would then have ended before {listing(named)}; "
                 f"undo {'those' if named[1:] else 'that'} first"
             )
-
-    def _target_of(self, card: str) -> int | None:
-        timeline = self._cards.timelines.get(card)
-        return timeline.opening.get("target") if timeline else None
 
     def _first_game(self) -> tuple[list[Summary], Event]:
         """Its seats, and the opening of the first."""

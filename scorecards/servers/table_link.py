@@ -28,22 +28,22 @@ class TableLink:
 
     def __init__(self, tree: Tree, card_class: type[CardServer], table: str) -> None:
         self.tree, self._card_class, self._table = tree, card_class, table
-        self._proxy: Any = None
-        self._log, self._inode = "", 0
+        self._known: tuple[Any, str, int] | None = None  # A proxy, its log, and that file's inode.
 
     @property
     def proxy(self) -> Any:
         """To the server of the log that is there now."""
-        if self._proxy is None or _inode_of(self._log) != self._inode:
+        known = self._known  # Read once, as another thread may replace it.
+        if known is None or _inode_of(known[1]) != known[2]:
             catalog = Catalog(self.tree.directory)
             if not catalog.logs(self._table):  # Or a removed table's folder would come back.
                 raise self._gone()
-            self._log = str(catalog.table_log(self._table))
-            self._inode = _inode_of(self._log)
+            log = str(catalog.table_log(self._table))
+            inode = _inode_of(log)
             args, place = (names.key(self._table), self._card_class), paths.table_log(self._table)
             child = Child(child_name(self._table), TableServer, args, log=place)
-            self._proxy = self.tree.on_demand(child, log_id=logs.read_id(self._log))
-        return self._proxy
+            known = self._known = self.tree.on_demand(child, log_id=logs.read_id(log)), log, inode
+        return known[0]
 
     def catch_up(self, thoroughly: bool = False) -> tuple[Roster, list[str]]:
         """Call it before each move. Returns who sits at the table, and why any are left out."""
@@ -52,7 +52,7 @@ class TableLink:
                 # In an empty context, since a key of `once` is for the move alone.
                 roster, damage = Context().run(self.proxy.catch_up, thoroughly)
             except LogGone:
-                self._proxy = None
+                self._known = None
                 continue
             for why in damage:
                 leave_out(why)
@@ -78,7 +78,7 @@ class TableLink:
                     with suppress(NotYet):
                         version = await acall(self.proxy.version, version, _LONGEST_WAIT)
                         yield
-            self._proxy = None
+            self._known = None
             await asyncio.sleep(_PAUSE)
 
     def _gone(self) -> UnknownCard:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scorecards.errors import CardExists
 from scorecards.games import names
+from scorecards.store import paths
 from scorecards.store.catalog import Catalog
 from scorecards.store.reading import Stored, read_card
 from supervisor import logs
@@ -85,6 +86,10 @@ def bring_back(catalog: Catalog, removal: Removal, cards: list[Stored]) -> None:
     try:
         if cards == removal.cards and not home.exists():
             return logs.move(removal.folder, home)  # In one step.
+        # The table's log comes with the first card, so that it gives out no place a second time.
+        own = logs.path_of(*paths.TABLE_LOG)
+        if (removal.folder / own).exists() and not (home / own).exists():
+            logs.move(removal.folder / own, home / own)
         for card in cards:
             logs.move(card.log, home / card.log.name)
     except (FileExistsError, FileNotFoundError):

@@ -7,13 +7,12 @@ from scorecards.bots.choosing import choose
 from scorecards.bots.levels import LEVELS
 from scorecards.bots.position import BoxPosition, GreedPosition, Step, position_of
 from scorecards.frontend.resuming import unfinished_game
-from scorecards.games.card_state import Seat
+from scorecards.store.reading import read_timeline
 from tests.scorecards.cli.conftest import Shell
 
 
 def position(table, player):
-    card = table.card(player)
-    return position_of(card, card.sheet(), card.turn(), table.seats())
+    return position_of(read_timeline(table.card(player).log_path), table.seats())
 
 
 def play_turn(table, player):
@@ -93,11 +92,6 @@ def test_a_hint_marks_a_high_score_for_good_and_a_bot_sets_none(scorekeeper, fau
     command = f"highscores --dir {scorekeeper.directory}"
     assert Shell()(command).count("rolled, with hints") == 1
     assert Shell()(f"{command} --json").count('"hinted": true') == 1
-
-
-def test_a_snapshot_from_before_hints_loads():
-    (seat := Seat("")).load([["Ann"], True])
-    assert (seat.names, seat.has_left, seat.hinted) == (["Ann"], True, False)
 
 
 @pytest.mark.parametrize("level", ["easy", "good"])

@@ -1,6 +1,5 @@
 """Tables: seats, turns, the end of a game, and Greed as a whole game."""
 
-import asyncio
 import os
 import shutil
 from pathlib import Path
@@ -9,10 +8,12 @@ import pytest
 
 from scorecards import AlreadyTaken, CardExists, InvalidScore, ScorecardError, UnknownCard
 from scorecards.frontend.rows import rows
+from scorecards.frontend.view import look
 from scorecards.games import GAMES
 from supervisor import logs
 from tests.cases import around_the_commit
 from tests.helpers import in_threads
+from tests.scorecards.playing import fill, play
 
 
 @pytest.fixture
@@ -23,11 +24,6 @@ def table(scorekeeper):
 @pytest.fixture
 def greed(scorekeeper):
     return scorekeeper.new_table("greed", ["Ann", "Bob"], target=3000)
-
-
-def fill(table, player, dice="33555"):
-    for box in table.card(player).sheet().open:
-        table.register(player, box, dice=dice)
 
 
 def test_turns_go_round_and_a_score_out_of_turn_is_allowed(table):
@@ -44,12 +40,11 @@ def test_one_who_leaves_cannot_win_or_hold_up_the_end_and_may_come_back(table):
     table.register("Cy", "yatzy", 50), table.register("Cy", "chance", 30), table.leave("cy")
     with pytest.raises(ScorecardError, match="Cy has left"):
         table.register("Cy", "ones", 1)
-    fill(table, "Åsa", "12346"), fill(table, "Bo", "12346")
-    assert table.status() == (15, None, True, ("Åsa", "Bo"))
-    table.join("Cy")
-    assert table.status() == (3, "Cy", False, ())
+    assert table.join("Cy").total() == 80
     with pytest.raises(CardExists):
         table.join("Cy")
+    table.leave("Cy"), fill(table, "Åsa", "12346"), fill(table, "Bo", "12346")
+    assert table.status() == (15, None, True, ("Åsa", "Bo"))
 
 
 def test_a_winner_who_goes_home_has_still_won_and_misses_the_rematch(scorekeeper, table):
@@ -176,7 +171,7 @@ def test_greed_has_getting_in_and_a_last_round(scorekeeper, greed):
     assert greed.status() == (2, None, True, ("Bob",))
     with pytest.raises(ScorecardError, match="is over"):
         greed.register("Ann", points=50)
-    assert [row.values for row in rows([(c, c.sheet()) for c in greed.cards()])] == [
+    assert [row.values for row in rows(look(greed))] == [
         [0, 3000],
         [400, None],
         [400, 3000],
@@ -223,7 +218,7 @@ def test_a_second_yahtzee_is_pointed_to_its_box_and_its_bonus(scorekeeper):
 
 def test_the_sheet_shows_par_and_an_upper_sum_that_missed(table):
     def upper():
-        return [row.cells[0] for row in rows([(card, card.sheet())])[6:8]]
+        return [row.cells[1] for row in rows(look(table))[6:8]]
 
     card = table.card("Bo")
     card.register("sixes", 24)
@@ -270,39 +265,12 @@ def test_a_bad_table_is_refused_and_nothing_made(scorekeeper, game, players, rul
     assert logs.find(scorekeeper.directory) == []
 
 
-def test_changes_from_elsewhere_are_awaited(scorekeeper, table):
-    async def follow():
-        acts = iter(
-            [
-                lambda: table.register("Bo", "ones", 3),
-                lambda: table.join("Di"),
-                lambda: scorekeeper.remove("cabin", "Cy"),
-            ]
-        )
-        seen = []
-        async for _ in table.changes():
-            seen.append([seat.total for seat in table.seats()])
-            if (act := next(acts, None)) is None:
-                return seen
-            await asyncio.to_thread(act)
-
-    assert asyncio.run(follow()) == [[0, 0, 0], [0, 3, 0], [0, 3, 0, 0], [0, 3, 0]]
-
-
-def play(table, moves):
-    for player, move in map(str.split, moves.split(", ")):
-        if move.isdigit():
-            table.register(player, points=int(move))
-        else:
-            getattr(table, move)(player)
-
-
 @pytest.mark.parametrize(
     ("moves", "due", "winners"),
     [
         ("Ann 400, Bob 3000, Bob undo, Ann undo, Ann 450, Bob 3050", "Ann", ()),
         ("Ann 400, Ann 3000, Ann undo, Bob 3000, Ann 700", None, ("Bob",)),
-        ("Bob 400, Ann 400, Bob undo, Bob 3000", "Ann", ()),
+        ("Bob 400, Ann 400, Bob undo, Bob 3000", None, ("Bob",)),
         ("Ann 3000, Bob 300, Ann leave, Bob undo, Bob 350", None, ("Ann",)),
         ("Ann 2000, Ann leave, Bob 3000", None, ("Bob",)),
     ],

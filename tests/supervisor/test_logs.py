@@ -156,3 +156,41 @@ def test_logs_can_be_read_and_a_tree_described_without_posix(run, written):
         print(len(list(logs.Reader(sys.argv[1]))))
     """
     assert run(source, written) == "2"
+
+
+def news(follower):
+    found, is_whole = follower.read()
+    return [record.seq for record in found], is_whole
+
+
+def test_a_follower_reads_only_what_is_new(a, log):
+    a.add(1)
+    follower = logs.Follower(log)
+    assert (news(follower), follower.log_id) == (([1], True), logs.read_id(log))
+    assert news(follower) == ([], False)
+    a.add(2), a.add(3)
+    assert news(follower) == ([2, 3], False)
+
+
+def test_a_follower_gets_each_record_once_wherever_a_write_has_got_to(written):
+    whole = written.read_bytes()
+    follower, seen = logs.Follower(written), []
+    for size in range(whole.index(b"\n") + 1, len(whole) + 1):
+        written.write_bytes(whole[:size])
+        seen += news(follower)[0]
+    assert seen == [1, 2]
+
+
+def test_a_follower_begins_again_at_a_log_that_is_cut_or_replaced(written):
+    lines, follower = written.read_bytes().splitlines(True), logs.Follower(written)
+    follower.read()
+    written.write_bytes(b"".join(lines[:2]))
+    assert news(follower) == ([1], True)
+    written.write_bytes(b"".join(lines[:2]) + b"junk\n")
+    with pytest.raises(LogDamaged, match="line 3"):
+        follower.read()
+    written.unlink()
+    with pytest.raises(FileNotFoundError):
+        follower.read()
+    logs.create(written, ["another"])
+    assert (news(follower), follower.log_id) == (([1], True), logs.read_id(written))

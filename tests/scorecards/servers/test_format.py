@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 import pytest
 
 from tests.helpers import log_lines
+from tests.scorecards.playing import greed_after
 
 Word = StrEnum("Word", "ANN CY CABIN YAHTZEE FREE CHANCE ONES EASY")
 Number = IntEnum("Number", "ONE TWO THREE")
@@ -53,3 +54,12 @@ def test_input_of_a_callers_own_types(scorekeeper):
     table = scorekeeper.new_table(Word.YAHTZEE, [Word.ANN], bots=[Word.EASY], rolled=True)
     table.rename(Word.ANN, Word.CY)
     assert [format_of(each) for each in (card, *table.cards())] == [1, 1, 1]
+
+
+def test_cards_that_are_corrected_and_ended(scorekeeper):
+    greed = greed_after(scorekeeper, "Ann 500, Bob 400, Ann undo")
+    greed.correct("Bob", dice="11155", turn=1), greed.join("Cy"), greed.end()
+    boxes = scorekeeper.new_table("yahtzee", ["Ann", "Bo"])
+    boxes.register("Ann", "chance", 9), boxes.correct("Ann", Word.CHANCE, dice=[Number.TWO] * 5)
+    boxes.roll("Bo"), boxes.register("Bo", "ones"), boxes.card("Bo").mark_reviewed(), boxes.end()
+    assert [format_of(card) for card in scorekeeper.cards()] == [1] * 5

@@ -246,4 +246,5 @@ def test_a_snapshot_holds_the_whole_state():
     for server in rolled, tally, card(yahtzee=50, fours=20):
         copy = CardServer()
         copy.restore(deepcopy(server.snapshot()))
-        assert (copy.opening, vars(copy.state)) == (server.opening, vars(server.state.scores))
+        assert vars(copy.state.scores) == vars(server.state.scores)
+        assert vars(copy.state) | {"scores": None} == vars(server.state) | {"scores": None}
