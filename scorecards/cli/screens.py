@@ -72,8 +72,7 @@ def play(
     new_game = game or ("yahtzee" if target is None else "greed")
     rules = shared.given_rules(new_game, no_bonus, joker, target)
     _need_a_screen()
-    from scorecards.screens.greed import PlayGreed  # These need Textual, which is optional.
-    from scorecards.screens.play import Play
+    from scorecards.screens.play import Play  # Needs Textual, which is optional.
 
     keeper = shared.open_keeper(create=True)
     found = None if anew else unfinished_game(keeper, game, players, table, rules, bots)
@@ -82,7 +81,7 @@ def play(
             rules.setdefault("target", TARGET)
         players = players or [getpass.getuser()]
         found = keeper.new_table(new_game, players, name=table, bots=bots, rolled=True, **rules)
-    screen = (Play if GAMES[found.seats()[0].game].boxes else PlayGreed)(keeper, found)
+    screen = Play(keeper, found)
     _finish(screen.run(), screen.table)
 
 

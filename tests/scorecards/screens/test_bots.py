@@ -1,6 +1,5 @@
 import pytest
 
-from scorecards.screens.greed import PlayGreed
 from scorecards.screens.play import Play
 from tests.scorecards.screens.driving import drive, marked, screen, sees, until
 
@@ -61,11 +60,11 @@ def test_a_bot_shows_its_step_and_takes_no_keys_or_clicks(scorekeeper, script_di
 
 @pytest.mark.parametrize("game", ["yatzy", "greed"])
 def test_a_screen_does_not_repeat_a_step_that_another_has_taken(scorekeeper, script_dice, game):
-    rules, kind = ({"target": 3000}, PlayGreed) if game == "greed" else ({}, Play)
+    rules = {"target": 3000} if game == "greed" else {}
     table = scorekeeper.new_table(game, ["Ann"], bots=["good"], rolled=True, **rules)
     table.leave("Ann")
     script_dice(bot := table.card("Good"), "12346")
-    app = kind(scorekeeper, table, NEVER)
+    app = Play(scorekeeper, table, NEVER)
 
     async def script(pilot):
         assert table.move_bot(*app.plan)
@@ -92,4 +91,4 @@ def test_greed_against_a_bot_that_must_catch_up(scorekeeper, script_dice, faults
         await until(pilot, lambda: table.status().finished)
         await sees(pilot, "Perfect won with 750")
 
-    drive(PlayGreed(scorekeeper, table, FAST), script)
+    drive(Play(scorekeeper, table, FAST), script)

@@ -1,4 +1,4 @@
-from scorecards.screens.greed import PlayGreed
+from scorecards.screens.play import Play
 from tests.scorecards.screens.driving import drive, faces, marked, row, screen, sees
 
 
@@ -6,7 +6,7 @@ def test_a_whole_game(scorekeeper, script_dice, faults):
     table = scorekeeper.new_table("greed", ["Ann", "Bo"], target=1000, rolled=True)
     script_dice(table.card("Ann"), "21346", "44423", "15222", "23466", "22215")
     script_dice(table.card("Bo"), "23561", "23422", "11123")
-    app = PlayGreed(scorekeeper, table)
+    app = Play(scorekeeper, table)
 
     async def script(pilot):
         await pilot.press("enter", "space")
@@ -44,7 +44,7 @@ def test_a_lost_throw_is_still_there_on_resume(scorekeeper, script_dice):
     async def script(pilot):
         await sees(pilot, "Ann threw 2-3-4-6-6", "Turn 30", "Total")
 
-    drive(PlayGreed(scorekeeper, table), script)
+    drive(Play(scorekeeper, table), script)
 
 
 def test_the_same_throw_twice_raises_the_stake(scorekeeper, script_dice):
@@ -55,4 +55,4 @@ def test_the_same_throw_twice_raises_the_stake(scorekeeper, script_dice):
         await pilot.press("space", "space")
         await sees(pilot, "600 at stake")
 
-    drive(PlayGreed(scorekeeper, table), script)
+    drive(Play(scorekeeper, table), script)

@@ -1,6 +1,5 @@
 import pytest
 
-from scorecards.screens.greed import PlayGreed
 from scorecards.screens.pad import Pad
 from scorecards.screens.play import Play
 from scorecards.screens.watch import Watch
@@ -145,9 +144,11 @@ def test_players_without_a_column_are_listed_until_there_is_room(scorekeeper):
     drive(Play(scorekeeper, table), script)
 
 
-@pytest.mark.parametrize("kind", [Play, PlayGreed, Pad, Watch])
-def test_a_small_terminal_is_told_the_size_and_takes_no_move(scorekeeper, kind):
-    rules = {"game": "greed", "target": 3000} if kind is PlayGreed else {"game": "yatzy"}
+@pytest.mark.parametrize(
+    ("kind", "game"), [(Play, "yatzy"), (Play, "greed"), (Pad, "yatzy"), (Watch, "yatzy")]
+)
+def test_a_small_terminal_is_told_the_size_and_takes_no_move(scorekeeper, kind, game):
+    rules = {"game": game} | ({"target": 3000} if game == "greed" else {})
     table = scorekeeper.new_table(players=["Ann", "Bo"], **rules)
     app = Watch(scorekeeper) if kind is Watch else kind(scorekeeper, table)
 
