@@ -1,6 +1,5 @@
 import pytest
 
-from scorecards.screens.greed import PlayGreed
 from scorecards.screens.play import Play
 from tests.scorecards.screens.driving import drive, marked, screen, sees, until
 
@@ -29,7 +28,7 @@ def test_a_whole_game_among_kills_ends_in_a_review_and_a_rematch(scorekeeper, fa
         await pilot.press("right")
         await sees(pilot, "Perfect's ", " 0.0 mistakes")
         await pilot.press("n")
-        await sees(pilot, "round 1", "Perfect scored", "Ann: press space")
+        await sees(pilot, "round 1", "Perfect scores", "Ann: press space")
 
     drive(Play(scorekeeper, table, FAST), begin)
     drive(Play(scorekeeper, table, FAST), resume)
@@ -61,16 +60,15 @@ def test_a_bot_shows_its_step_and_takes_no_keys_or_clicks(scorekeeper, script_di
 
 @pytest.mark.parametrize("game", ["yatzy", "greed"])
 def test_a_screen_does_not_repeat_a_step_that_another_has_taken(scorekeeper, script_dice, game):
-    rules, kind = ({"target": 3000}, PlayGreed) if game == "greed" else ({}, Play)
+    rules = {"target": 3000} if game == "greed" else {}
     table = scorekeeper.new_table(game, ["Ann"], bots=["good"], rolled=True, **rules)
     table.leave("Ann")
     script_dice(bot := table.card("Good"), "12346")
-    app = kind(scorekeeper, table, NEVER)
+    app = Play(scorekeeper, table, NEVER)
 
     async def script(pilot):
-        step, position = app.plan, app.view.position(1)
-        assert table.move_bot("Good", position, step)
-        app._take(1, position, step)  # Its timer fires before it has heard.
+        assert table.move_bot(*app.plan)
+        app._take(app.plan)  # Its timer fires before it has heard.
         assert len(bot.history()) == 1 and app.view.sheets[1].dice == (1, 2, 3, 4, 6)
 
     drive(app, script)
@@ -93,4 +91,4 @@ def test_greed_against_a_bot_that_must_catch_up(scorekeeper, script_dice, faults
         await until(pilot, lambda: table.status().finished)
         await sees(pilot, "Perfect won with 750")
 
-    drive(PlayGreed(scorekeeper, table, FAST), script)
+    drive(Play(scorekeeper, table, FAST), script)
