@@ -17,7 +17,8 @@ T = TypeVar("T")
 TARGETS: list[tuple[str, str, float | None]] = [
     ("a counter's increment", "write, by hand", 1.2),
     ("write, scorecards", "write, by hand", 1.35),
-    ("a move at a table", "write, scorecards", 6),
+    ("a move at a table of four", "four cards in turn", 6),
+    ("a move at a table of four", "write, scorecards", 6),
     ("read, scorecards", "read, by hand", 0.85),
     ("kill, after 10 events", "kill, by hand", 1.0),
     ("a transfer by two inner calls", "a counter's increment", 5.5),

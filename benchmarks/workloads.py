@@ -46,6 +46,7 @@ def calls(folder: Path) -> dict[str, Timing]:
         card, managed = keeper.new_card("ann", "greed"), manager.Ledger(f"{folder}/manager")
         table = keeper.new_table("greed", ["Ann", "Bo", "Cy", "Di"])
         players = cycle(card.player for card in table.cards())
+        cards = cycle([keeper.new_card(name, "greed") for name in ("Bo", "Cy", "Di", "Eli")])
         actor = Actor.start(f"{folder}/actor").proxy()
         reads = {
             "read, by hand": by_hand.trial("read", 200),
@@ -56,7 +57,10 @@ def calls(folder: Path) -> dict[str, Timing]:
         writes = {
             "write, by hand": by_hand.trial("write", 50),
             "write, scorecards": timed(lambda: card.register(dice=[5, 1, 3, 4, 1])),
-            "a move at a table": timed(lambda: table.register(next(players), dice=[5, 1, 3, 4, 1])),
+            "four cards in turn": timed(lambda: next(cards).register(dice=[5, 1, 3, 4, 1])),
+            "a move at a table of four": timed(
+                lambda: table.register(next(players), dice=[5, 1, 3, 4, 1])
+            ),
             "write, managers": timed(lambda: managed.register(250)),
             "write, Pykka": timed(lambda: actor.register(250).get()),
             "a counter's increment": timed(lambda: counter.add(1)),

@@ -173,12 +173,12 @@ class Scorekeeper:
         stored = self.catalog.card(table, player)
         if stored is None:
             raise self._unknown(table, player)
-        return self._card(stored)
+        return self.card_of(stored)
 
     def cards(self, table: str | None = None) -> list[Card]:
         """The cards at a table, or at all tables, in the order made. This starts none of them."""
         found = self.catalog.cards(None if table is None else read_name(table, "table"))
-        return [self._card(stored) for stored in found]
+        return [self.card_of(stored) for stored in found]
 
     def tables(self) -> list[str]:
         """The names of the tables, oldest first."""
@@ -282,7 +282,7 @@ class Scorekeeper:
     def _table(self, name: str) -> Table:
         return Table(self, name, self._link(name))
 
-    def _card(self, stored: Stored) -> Card:
+    def card_of(self, stored: Stored) -> Card:
         table, player = stored.opening["table"], stored.opening["player"]
         server = card_proxy(self.tree, self._server_class, table, player, stored.log_id)
         return Card(server, stored, self._link(table))
@@ -318,7 +318,7 @@ class Scorekeeper:
 
 def _inode_of(directory: Path) -> tuple[int, int] | None:
     try:
-        status = directory.stat()
+        status = os.stat(directory)
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_dev, status.st_ino

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import AsyncGenerator, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -21,7 +23,8 @@ from scorecards.servers.table_link import TableLink
 from scorecards.store.catalog import Catalog
 from scorecards.store.following import stamps
 from scorecards.store.reading import read_opening, read_timeline
-from supervisor.errors import suggestion
+from supervisor import logs
+from supervisor.errors import SupervisorError, suggestion
 from supervisor.tree import Tree
 
 _LOOK_EVERY = 0.1  # For what does not come through the table: a card's own writes, and removals.
@@ -50,6 +53,7 @@ class Table:
     """One sitting, whichever process serves it. Threads may share it.
 
     A move with `expected`, fields of the player's seat, is refused unless they are still so.
+    `by` names who makes it, for the record.
     """
 
     def __init__(self, keeper: Keeper, name: str, link: TableLink) -> None:
@@ -112,15 +116,20 @@ class Table:
         *,
         dice: DiceInput | None = None,
         expected: Expected | None = None,
+        by: str | None = None,
     ) -> int:
         """As on a card, in turn or not, but only for a player who has a turn left."""
         seat = self._human(player)
         box, score = seat.game.find_box(category), _read_score(points, dice)
-        return int(self._link.call("register", seat.card, box, *score, expected or {}))
+        return int(
+            self._link.call(
+                "register", seat.card, box, *score, _read_expected(expected), _read_by(by)
+            )
+        )
 
     def roll(self, player: str, hold: DiceInput = (), *, expected: Expected | None = None) -> Dice:
         card, held = self._human(player).card, read_dice(hold, range(6))
-        return tuple(self._link.call("roll", card, held, expected or {}))
+        return tuple(self._link.call("roll", card, held, _read_expected(expected)))
 
     def correct(
         self,
@@ -131,6 +140,7 @@ class Table:
         dice: DiceInput | None = None,
         turn: int | None = None,
         expected: Expected | None = None,
+        by: str | None = None,
     ) -> int:
         """Replace a typed score where it stands: in a box, or in Greed the turn of this number.
 
@@ -141,7 +151,11 @@ class Table:
             raise InvalidScore(f"a score in {seat.game.name} is corrected by its box, not its turn")
         where = seat.game.find_box(category) or _read_turn(turn)
         score = _read_score(points, dice)
-        return int(self._link.call("correct", seat.card, where, *score, expected or {}))
+        return int(
+            self._link.call(
+                "correct", seat.card, where, *score, _read_expected(expected), _read_by(by)
+            )
+        )
 
     def undo(
         self,
@@ -149,15 +163,18 @@ class Table:
         category: str | None = None,
         *,
         expected: Expected | None = None,
+        by: str | None = None,
     ) -> Score:
         """Take back the table's last score, a player's last, or the one in a box."""
         if player is None:
             if category is not None:
                 raise ScorecardError("to undo a box, name its player")
-            return self._undo_last()[1]
+            return self._undo_last(by)[1]
         seat = self._find(player, thoroughly=True)
         box = None if category is None else seat.game.find_box(category)
-        return Score.of(self._link.call("undo", seat.card, box, expected or {})[1])
+        return Score.of(
+            self._link.call("undo", seat.card, box, _read_expected(expected), _read_by(by))[1]
+        )
 
     def undo_last(self) -> tuple[Card, Score]:
         """Take back the newest score that stands, and say whose it was."""
@@ -208,10 +225,7 @@ class Table:
         """They keep scores, history and seat. The old name stays taken at this table."""
         name = names.read_name(name, "player")
         if everywhere:  # Here last, so that one who is interrupted can give the same order again.
-            for other in self._namesakes(player, name):
-                self.keeper.table(other.table).rename(other.player, name)
-                for whose in "", other.names[0]:  # There may be hundreds, and all are done with.
-                    self.keeper.tree.sleep_child(child_name(other.table, whose))
+            self._rename_elsewhere(self._namesakes(player, name), name)
         self._link.call("rename", self._find(player).card, name)
         return self.card(name)
 
@@ -253,8 +267,8 @@ class Table:
         self._catch_up(thoroughly=True)
         return self._link.call(method, *args)
 
-    def _undo_last(self) -> tuple[str, Score]:
-        card, event = self._change("undo", None, None, {})
+    def _undo_last(self, by: str | None = None) -> tuple[str, Score]:
+        card, event = self._change("undo", None, None, {}, _read_by(by))
         return card, Score.of(event)
 
     def _catch_up(self, thoroughly: bool) -> Any:
@@ -277,6 +291,25 @@ class Table:
         if (seat := self._find(player)).bot:
             raise ScorecardError(f"{seat.player} is a bot, and moves by itself")
         return seat
+
+    def _rename_elsewhere(self, seats: list[Summary], name: str) -> None:
+        for table in self.name, *(seat.table for seat in seats):
+            with suppress(FileNotFoundError):  # Damage must stop this before it has begun.
+                deque(logs.Reader(self.keeper.catalog.table_log(table)), 0)
+        for done, seat in enumerate(seats):
+            try:
+                self.keeper.table(seat.table).rename(seat.player, name)
+            except (ScorecardError, SupervisorError) as error:
+                if not done:
+                    raise
+                halfway = SupervisorError(
+                    f"{seat.player} is renamed at only some tables, so give the same order again "
+                    f"once this is mended: {error}"
+                )
+                halfway.maybe_applied = True
+                raise halfway from error
+            for whose in "", seat.names[0]:  # There may be hundreds, and all are done with.
+                self.keeper.tree.sleep_child(child_name(seat.table, whose))
 
     def _namesakes(self, player: str, name: str) -> list[Summary]:
         """This player's seats at other tables. Raises if the new name is another's at any."""
@@ -304,6 +337,18 @@ class Table:
 def _read_score(points: object, dice: object) -> tuple[int | None, Dice | None]:
     given = None if points is None else read_points(points)
     return given, None if dice is None else read_dice(dice)
+
+
+def _read_expected(expected: object) -> Expected:
+    if expected is None:
+        return {}
+    if not (isinstance(expected, dict) and expected.keys() <= {"turns", "moves"}):
+        raise ScorecardError(f'expected is a dict of "turns" or "moves", not {shown(expected)}')
+    return {field: read_points(count) for field, count in expected.items()}
+
+
+def _read_by(by: object) -> str | None:
+    return None if by is None else names.read_name(by, "player")
 
 
 def _read_turn(turn: object) -> int:

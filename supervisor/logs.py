@@ -10,7 +10,7 @@ from supervisor._core import plain, records
 from supervisor._core.records import Record
 from supervisor._os import clock, files, ids
 from supervisor._store import folders, lines, locks, paths
-from supervisor._store.reader import Cursor, Position, reading
+from supervisor._store.reader import Cursor, LogReader, Position, reading
 from supervisor._store.witnesses import Witnesses
 
 __all__ = [
@@ -95,12 +95,25 @@ class Follower:
 
         They are, the first time, and if the log has been replaced, cut or repaired meanwhile.
         """
-        with reading(self._log) as reader:
-            known = reader.resume(self._position, quick=True) if self._position else None
-            cursor = known or reader.beginning()
-            found = list(reader.read(cursor))
-            self._position, self.log_id = reader.position(cursor), cursor.log_id
+        fd = os.open(self._log, os.O_RDONLY)
+        try:
+            known = self._resume(fd)
+            if known is None:
+                self._reader = LogReader(self._log, fd)
+                self._reader.read_header()
+            cursor = known or self._reader.beginning()
+            found = list(self._reader.read(cursor))
+            self._position, self.log_id = self._reader.position(cursor), cursor.log_id
+        finally:
+            os.close(fd)
         return found, known is None
+
+    def _resume(self, fd: int) -> Cursor | None:
+        position, self._position = self._position, None  # After an error it begins again.
+        if position is None:
+            return None
+        self._reader.fd = fd
+        return self._reader.resume_unchanged(position)
 
 
 def read_events(log: str | Path, *, in_bulk: bool = False) -> Iterable[tuple[float, Any]]:

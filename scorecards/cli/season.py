@@ -13,7 +13,7 @@ from scorecards.cli.output import local, print_file, print_json, progress_bar, s
 from scorecards.cli.shared import Reading, directory_option, json_option, open_keeper
 from scorecards.errors import shown
 from scorecards.frontend import spreadsheet, wording
-from scorecards.frontend.wording import label
+from scorecards.frontend.wording import how_played, label
 from scorecards.games import GAMES, find_game, names, results
 from scorecards.games.results import BotStat, Standing
 from scorecards.games.turns import Seats
@@ -96,7 +96,7 @@ def highscores(game: str | None, limit: int, as_json: bool) -> None:
                 r.total,
                 r.table,
                 local(r.finished_at),
-                ("rolled" if r.rolled else "typed") + ", with hints" * r.hinted,
+                how_played(r),
             )
             for r in best
         ]

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import suppress
 from typing import Any
 
 from scorecards.errors import ScorecardError, shown
@@ -38,14 +39,20 @@ def rules_to_choose(game: str) -> tuple[str, ...]:
     return ("upper_bonus", "joker") if found.jokers else ("upper_bonus",)
 
 
-def new_game(
-    keeper: Scorekeeper, game: str, players: str, *, target: str, upper_bonus: bool, joker: str
-) -> tuple[Table, str]:
-    """For real dice. Rules that the game lacks are left out, and no target makes a tally."""
+def chosen_rules(game: str, target: str, upper_bonus: bool, joker: str) -> dict[str, Any]:
+    """Rules that the game lacks are left out, and no target makes a tally."""
     filled_in: dict[str, Any] = {"target": target, "upper_bonus": upper_bonus, "joker": joker}
     rules = {rule: filled_in[rule] for rule in rules_to_choose(game)}
     if "target" in rules:
         rules["target"] = _read_target(target)
+    return rules
+
+
+def new_game(
+    keeper: Scorekeeper, game: str, players: str, *, target: str, upper_bonus: bool, joker: str
+) -> tuple[Table, str]:
+    """For real dice."""
+    rules = chosen_rules(game, target, upper_bonus, joker)
     table = keeper.new_table(game, names := read_names(players), **rules)
     return table, " ".join([moves.begun(table), *moves.spelling_remarks(table, names)])
 
@@ -56,9 +63,16 @@ def is_over(view: View) -> bool:
 
 
 def seat(table: Table, view: View, players: str) -> tuple[Table, str]:
+    return seat_all(table, view, read_names(players))
+
+
+def seat_all(table: Table, view: View, names: list[str]) -> tuple[Table, str]:
     """At this table, or at its rematch if the game is over."""
-    names = read_names(players)
-    return moves.rematch(table, names) if is_over(view) else (table, moves.join(table, names))
+    if not is_over(view):
+        return table, moves.join(table, names)
+    with suppress(ScorecardError):  # Only one who has just ended it by leaving gets back in.
+        return table, moves.join(table, names)
+    return moves.rematch(table, names)
 
 
 def _words(text: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Each thing that people do at a table: done, and then told in words.
 
-`view` is the table as they saw it. With `as_seen`, the move is refused with `MovedOn` if that
-player's card has changed since.
+`view` is the table as they saw it. `expected` and `by` are as for a `Table`.
 """
 
 import shlex
@@ -19,11 +18,18 @@ from scorecards.servers.table import Expected
 from scorecards.table import Table
 
 
-def register(table: Table, view: View, seat: int, move: Move, *, as_seen: bool = False) -> str:
+def register(
+    table: Table,
+    view: View,
+    seat: int,
+    move: Move,
+    *,
+    expected: Expected | None = None,
+    by: str | None = None,
+) -> str:
     player = view.seats[seat].player
     _check_input(view, seat, move)
-    expected = _expected(view, seat, as_seen)
-    points = table.register(player, move.box, move.points, dice=move.dice, expected=expected)
+    points = table.register(player, move.box, move.points, dice=move.dice, expected=expected, by=by)
     return scored(table, view, seat, move, points)
 
 
@@ -47,9 +53,11 @@ def scored(table: Table, view: View, seat: int, move: Move, points: int) -> str:
     return news
 
 
-def roll(table: Table, view: View, seat: int, hold: Dice = (), *, as_seen: bool = False) -> str:
+def roll(
+    table: Table, view: View, seat: int, hold: Dice = (), *, expected: Expected | None = None
+) -> str:
     """There is news only if the throw lost what was at stake."""
-    table.roll(view.seats[seat].player, hold, expected=_expected(view, seat, as_seen))
+    table.roll(view.seats[seat].player, hold, expected=expected)
     return loss(table, view, seat)
 
 
@@ -62,16 +70,26 @@ def loss(table: Table, view: View, seat: int) -> str:
 
 
 def correct(
-    table: Table, view: View, seat: int, move: Move, turn: int | None, *, as_seen: bool = False
+    table: Table,
+    view: View,
+    seat: int,
+    move: Move,
+    turn: int | None,
+    *,
+    expected: Expected | None = None,
+    by: str | None = None,
 ) -> str:
     """Of the move's box, or in Greed of that turn."""
-    player, expected = view.seats[seat].player, _expected(view, seat, as_seen)
-    table.correct(player, move.box, move.points, dice=move.dice, turn=turn, expected=expected)
+    player = view.seats[seat].player
+    table.correct(
+        player, move.box, move.points, dice=move.dice, turn=turn, expected=expected, by=by
+    )
     after = look(table, view.game)
     own = after.cards[after.seat_of(player)]
     event = next(event for event in reversed(own.moves()) if event["type"] == "corrected")
     where = in_box(move.box) or f" in turn {turn}"
-    news = f"{player} has {made_in(event)}{where}, not {made_in(event['was'])}."
+    now, was = made_in(event), made_in(event["was"])
+    news = f"{player} has {now}{where}, {'as before' if now == was else f'not {was}'}."
     if "made" in event:
         news += f" It does not count: {getting_in(view.game)}."
     return f"{news} Total {own.sheet().total}."
@@ -83,7 +101,8 @@ def undo(
     seat: int | None = None,
     box: str | None = None,
     *,
-    as_seen: bool = False,
+    expected: Expected | None = None,
+    by: str | None = None,
 ) -> str:
     """The table's last score, or else this player's last, or the one in their box."""
     if view is None or seat is None:
@@ -91,14 +110,18 @@ def undo(
         player, game = card.player, card.game
     else:
         player, game = view.seats[seat].player, view.game
-        score = table.undo(player, box, expected=_expected(view, seat, as_seen))
+        score = table.undo(player, box, expected=expected, by=by)
     return taken_back(table, game, player, score)
 
 
 def taken_back(table: Table, game: str, player: str, score: Score) -> str:
     after = look(table, game)
-    total = after.seats[after.seat_of(player)].total
-    return f"Took back {describe(score)} from {player}. Total {total}."
+    seat = after.seat_of(player)
+    news = f"Took back {describe(score)} from {player}. Total {after.seats[seat].total}."
+    if after.cards[seat].moves()[-1].get("keeps_place"):
+        news += f" {player}'s next turn takes its place."
+        news += " If it was one too many, undo the later ones too."
+    return news
 
 
 def join(table: Table, players: Sequence[str]) -> str:
@@ -113,7 +136,12 @@ def join(table: Table, players: Sequence[str]) -> str:
 
 
 def leave(table: Table, player: str) -> str:
-    return f"{table.leave(player).player} leaves; join brings them back."
+    was_over = table.status(table.card(player).game).finished
+    card = table.leave(player)
+    if was_over:
+        return f"{card.player} leaves, and will not be in a rematch."
+    end = ", and that ends the game" * table.status(card.game).finished
+    return f"{card.player} leaves{end}; join brings them back."
 
 
 def rename(table: Table, player: str, name: str, *, everywhere: bool = False) -> str:
@@ -157,10 +185,6 @@ def spelling_remarks(table: Table, newcomers: Sequence[str]) -> list[str]:
 def _as_word(name: str) -> str:
     """For a shell. `shlex` would quote every name with an accent."""
     return name if name.isalnum() else shlex.quote(name)
-
-
-def _expected(view: View, seat: int, as_seen: bool) -> Expected:
-    return {"moves": view.seats[seat].moves} if as_seen else {}
 
 
 def _check_input(view: View, seat: int, move: Move) -> None:

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-import warnings
+from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -82,10 +82,11 @@ class Lookout:
         return known
 
     def _list_cards(self) -> None:
-        with warnings.catch_warnings(action="ignore"):  # They would be drawn over a screen.
-            self.table = self._wanted or next(reversed(self._keeper.tables()), None)
-            cards = self._keeper.cards(self.table) if self.table else []
-            self._table = self._keeper.table(self.table) if cards else None
+        catalog = self._keeper.catalog.quiet  # A warning would be drawn over a screen.
+        self.table = self._wanted or next(reversed(catalog.tables()), None)
+        stored = catalog.cards(self.table) if self.table else []
+        self._table = self._keeper.table(self.table) if stored else None
+        cards = map(self._keeper.card_of, stored)
         self._cards = {child_name(card.table, card.names[0]): card for card in cards}
 
 
@@ -112,6 +113,18 @@ class Deaths:
                     back += f", total {old.total} → {row.total}"
                 found.append(f"{row.name} {row.last_exit}: {back}")
         return found
+
+
+class Panel:
+    """A table's processes, and the latest of their deaths."""
+
+    def __init__(self, keeper: Scorekeeper, table: str | None) -> None:
+        self._lookout, self._deaths = Lookout(keeper, table), Deaths()
+        self.news: deque[str] = deque(maxlen=5)  # Newest first.
+
+    def look(self) -> dict[str, Row]:
+        self.news.extendleft(self._deaths.news(rows := self._lookout.look()))
+        return rows
 
 
 def kill(keeper: Scorekeeper, path: str) -> int:

@@ -9,6 +9,7 @@ from scorecards.games import GAMES
 from scorecards.games.game import UPPER, UPPER_TARGET
 from scorecards.games.sheet import Sheet
 
+UPPER_BONUS = "Upper bonus"
 _TALLY_ROWS = 100  # A tally has no end, so only its newest entries are shown.
 
 
@@ -48,8 +49,15 @@ def par(sheet: Sheet) -> int:
     return sum(sheet.scores[box] - 3 * face for face, box in filled)
 
 
+def bonus_to_go(card: CardView, sheet: Sheet) -> int:
+    """What the upper bonus still needs. 0 if it is earned, or can no longer be."""
+    needed = UPPER_TARGET - sum(sheet.scores.get(box, 0) for box in UPPER)
+    most = sum(5 * face for face, box in enumerate(UPPER, 1) if box in sheet.open)
+    return needed if card.upper_bonus and 0 < needed <= most else 0
+
+
 def _upper_rows(view: View) -> list[Row]:
-    sums, bonus = Row("Upper sum", [], [], is_sum=True), Row("Upper bonus", [], [], is_sum=True)
+    sums, bonus = Row("Upper sum", [], [], is_sum=True), Row(UPPER_BONUS, [], [], is_sum=True)
     for card, sheet in zip(view.cards, view.sheets, strict=True):
         upper = sum(sheet.scores.get(box, 0) for box in UPPER)
         sums.values.append(upper)

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from scorecards.bots.position import Position, position_of
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES, names, results, turns
+from scorecards.games.box_card import Boxes
 from scorecards.games.dice import Dice, DiceInput, read_dice
 from scorecards.games.history import Entry, entry_of
 from scorecards.games.sheet import Event, Score, Sheet, Turn
 from scorecards.games.summary import Summary, Timeline
 from scorecards.games.turns import Status
+from scorecards.servers.table import Expected
 from scorecards.table import Table
 
 
@@ -51,6 +53,11 @@ class CardView:
     def turns(self) -> list[int]:
         return [score["points"] for score in self.timeline.scores()]
 
+    def legal_points(self, box: str) -> tuple[int, ...]:
+        """What may be written in a box without dice: now, or in place of the score that it has."""
+        assert isinstance(self._scores, Boxes)
+        return self._scores.legal_points(box)
+
     def moves(self) -> list[Event]:
         return [move.event for move in self.timeline.moves]
 
@@ -76,6 +83,11 @@ class View(NamedTuple):
     @property
     def game(self) -> str:
         return self.cards[0].game
+
+    @property
+    def since(self) -> str:
+        """What tells its table from another of that name."""
+        return str(self.cards[0].timeline.opening["table_since"])
 
     @property
     def day(self) -> date:
@@ -109,6 +121,10 @@ class View(NamedTuple):
         """Whether any of its cards could roll its own dice. A tally cannot."""
         is_game = bool(self.cards[0].target or GAMES[self.game].boxes)
         return is_game and any(turns.plays_with(seat, True) for seat in self.seats)
+
+    def as_seen(self, seat: int) -> Expected:
+        """For a move that is to be refused if this player's card has changed since."""
+        return {"moves": self.seats[seat].moves}
 
     def position(self, seat: int) -> Position:
         return position_of(self.cards[seat].timeline, self.seats)

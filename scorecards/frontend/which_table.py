@@ -3,12 +3,11 @@
 import os
 import shlex
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from scorecards.errors import ScorecardError
+from scorecards.errors import ScorecardError, UnknownCard
 from scorecards.frontend import typed
 from scorecards.frontend.view import View, look_at_all
 from scorecards.games import names, turns
@@ -48,7 +47,7 @@ def for_a_change(keeper: Scorekeeper, fits: Fits = lambda _: True) -> Table:
         return keeper.table(newest)
     views = {name: look_at_all(keeper.table(name))[0] for name in (real, rolled)}
     # A rolled game that is the older, and has lain still since, was put aside for the real one.
-    if newest == real and _last_played(views[rolled]) <= _last_played(views[real]):
+    if newest == real and _has_lain_still(views[rolled], views[real]):
         return keeper.table(real)
     meant = [name for name, games in views.items() if any(map(fits, games))]
     if len(meant) < 2:
@@ -101,26 +100,65 @@ def _named(view: View, words: Sequence[str]) -> list[Summary]:
 
 
 class NewTables:
-    """Notices a table that is made from now on, by any program. A look costs one `stat`."""
+    """Notices a table that is made from now on, by any program."""
 
     def __init__(self, keeper: Scorekeeper, rolled: bool | None = None) -> None:
         """With `rolled`, only a table for that kind of dice counts."""
-        self._keeper, self._rolled = keeper, rolled
-        self._stamp = self._stamp_now()
-        self._since = max((table.since for table in self._begun()), default=0.0)
+        self._tables, self._rolled = Tables(keeper), rolled
+        self._since = max((table.since for table in self._tables.known), default=0.0)
 
     def look(self) -> str | None:
         """The name of the newest that has come since the last look."""
-        if (stamp := self._stamp_now()) == self._stamp:
+        if not self._tables.have_changed():
             return None
-        self._stamp = stamp
-        new = [table for table in self._begun() if table.since > self._since]
+        new = [table for table in self._tables.known if table.since > self._since]
         self._since = new[-1].since if new else self._since
         return next((t.name for t in reversed(new) if self._rolled in (None, t.is_rolled)), None)
 
-    def _begun(self) -> list[Begun]:
-        with warnings.catch_warnings(action="ignore"):
-            return self._keeper.catalog.begun()
+
+class InPlay:
+    """The table that the phones show. It is chosen anew only when a table comes or goes.
+
+    So the result of a game stays in view, though a rolled game that is newer has waited for it.
+    """
+
+    def __init__(self, keeper: Scorekeeper) -> None:
+        self._keeper, self._tables = keeper, Tables(keeper)
+        self.may_have_changed = self._tables.may_have_changed
+        self._choose()
+
+    def look(self) -> bool:
+        """Returns whether the tables have changed."""
+        if has_changed := self._tables.have_changed():
+            self._choose()
+        return has_changed
+
+    def _choose(self) -> None:
+        known = self._tables.known
+        self.newest = known[-1].name if known else None
+        try:
+            self.name = self._keeper.catalog.quiet.current_table() if known else None
+        except UnknownCard:  # Some table is damaged. The page names the one that it shows.
+            self.name = self.newest
+
+
+class Tables:
+    """Which tables there are, oldest first. While that stays the same, a look costs one `stat`."""
+
+    def __init__(self, keeper: Scorekeeper) -> None:
+        self._keeper, self._stamp = keeper, object()
+        self.known: list[Begun] = []
+        self.have_changed()
+
+    def may_have_changed(self) -> bool:
+        return self._stamp_now() != self._stamp
+
+    def have_changed(self) -> bool:
+        if (stamp := self._stamp_now()) == self._stamp:
+            return False
+        before, self._stamp = self.known, stamp
+        self.known = self._keeper.catalog.quiet.begun()
+        return self.known != before
 
     def _stamp_now(self) -> object:
         """`new_card` makes the folder a moment before the card, so a fresh stamp is no proof."""
@@ -130,6 +168,12 @@ class NewTables:
         return None
 
 
-def _last_played(games: list[View]) -> float:
-    timelines = [card.timeline for view in games for card in view.cards]
-    return max((own.moves[-1].time if own.moves else own.made_at for own in timelines), default=0)
+def _has_lain_still(rolled: list[View], real: list[View]) -> bool:
+    """Since the real game was made. One that `new_table` did not make has only the times."""
+    moves = [move for view in rolled for card in view.cards for move in card.timeline.moves]
+    if not real:
+        return False
+    first = real[0].cards[0].timeline
+    if "rolled_moves" in first.opening:
+        return bool(len(moves) == first.opening["rolled_moves"])
+    return all(move.time <= first.made_at for move in moves)

@@ -1,5 +1,6 @@
 """Scores and results in words, the same in every front end."""
 
+from heapq import nlargest
 from typing import TYPE_CHECKING
 
 from scorecards.errors import listing
@@ -8,7 +9,8 @@ from scorecards.games import GAMES, turns
 from scorecards.games.dice import spell
 from scorecards.games.game import TallyGame
 from scorecards.games.greed_card import made_in
-from scorecards.games.history import Correction, Entry
+from scorecards.games.history import Correction, Entry, entry_of
+from scorecards.games.results import HighScore
 from scorecards.games.sheet import Score
 from scorecards.games.summary import Summary
 from scorecards.games.turns import Seats
@@ -51,6 +53,19 @@ def describe_entry(player: str, entry: Entry) -> str:
     if entry.action == "undone":
         return f"{player}'s {describe(score)} was taken back."
     return f"{player} scored {describe(score)}."
+
+
+def changes(view: View, count: int) -> list[str]:
+    """Who changed what, newest first. Rolls are left out."""
+    made = [(move, card) for card in view.cards for move in card.timeline.moves]
+    newest = nlargest(
+        count, (m for m in made if m[0].event["type"] != "rolled"), lambda m: m[0].time
+    )
+    lines = []
+    for (event, time, _), card in newest:
+        line, by = describe_entry(card.player, entry_of(event, time)), event.get("by")
+        lines.append(line if by is None or by in card.names else f"{by}: {line}")
+    return lines
 
 
 def describe_move(move: "Move") -> str:
@@ -96,6 +111,21 @@ def written(card: CardView, where: str | int) -> str:
 def why_no_turn(view: View, seat: int) -> str:
     own = view.seats[seat]
     return f"{own.player} has {'left' if own.has_left else 'no turn left'}."
+
+
+def to_do(view: View, seat: int) -> str:
+    """What the player who is up may do with rolled dice."""
+    player, sheet, turn = view.seats[seat].player, view.sheets[seat], view.turns[seat]
+    if sheet.dice is None:
+        return f"{player} is to {'throw' if view.cards[seat].target else 'roll'}."
+    if view.cards[seat].target:
+        return f"{player}: {turn.at_stake} at stake. {bank_or_throw(view, seat)}"
+    choice = "Hold and roll, or score." if sheet.rolls_left else "Choose a box."
+    return f"{player}: {rolls_left(sheet.rolls_left)}. {choice}"
+
+
+def how_played(score: HighScore) -> str:
+    return ("rolled" if score.rolled else "typed") + ", with hints" * score.hinted
 
 
 def heading(seat: Summary) -> str:

@@ -1,6 +1,7 @@
 """The rules of a Yatzy or Yahtzee card. Moves come in, and events go out."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from scorecards.errors import AlreadyTaken, InvalidScore, ScorecardError
@@ -147,6 +148,14 @@ class Boxes:
         found = {box: self.game.points(box, dice, self.taken, self.joker) for box in self._open()}
         return {box: points for box, points in found.items() if points is not None}
 
+    def legal_points(self, box: str) -> tuple[int, ...]:
+        """Those that need no dice. For a box that is taken, as the card was just before."""
+        taken: Iterable[tuple[str, int]] = ()
+        if self.game.jokers and "yahtzee" in self.taken:  # Only then do the other boxes matter.
+            before = self.standing[: self._index(box)] if box in self.taken else self.standing
+            taken = ((event["category"], event["points"]) for event in before)
+        return _legal_points(self.game, box, self.joker, frozenset(taken))
+
     def sheet(self) -> Sheet:
         can_roll = not self.finished and (self.rolled or not self.standing)
         return Sheet(
@@ -222,7 +231,7 @@ class Boxes:
                 raise InvalidScore(
                     f"only five alike gives {points}, and {self._joker_rule(box, roll)}"
                 )
-        valid = sorted(ordinary | {points for points in extra.values() if points is not None})
+        valid = list(self.legal_points(box))
         raise InvalidScore(f"no roll gives {points} in {box}; it takes {_listing(valid)}")
 
     def _joker_rule(self, box: str, dice: Dice) -> str:
@@ -251,6 +260,14 @@ class Boxes:
                 f"cannot {'undo' if points is None else 'correct'} {box}: "
                 f"the {what} in {other} depended on it, so undo {other} first"
             )
+
+
+@lru_cache(1024)
+def _legal_points(
+    game: BoxGame, box: str, joker: str | None, taken: frozenset[tuple[str, int]]
+) -> tuple[int, ...]:
+    extra = (game.points(box, roll, dict(taken), joker) for roll in FIVE_ALIKE)
+    return tuple(sorted(game.ordinary_points(box).union(n for n in extra if n is not None)))
 
 
 def _listing(items: list[Any]) -> str:

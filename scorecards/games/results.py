@@ -1,6 +1,6 @@
 """Standings, high scores and statistics, worked out from summaries of cards."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from heapq import nsmallest
 from typing import NamedTuple
@@ -77,15 +77,16 @@ def standings(seats: Seats) -> list[Standing]:
     ]
 
 
-def high_scores(cards: Iterable[Summary], game: str, limit: int) -> list[HighScore]:
+def high_scores(cards: Sequence[Summary], game: str, limit: int) -> list[HighScore]:
     """Best first; of equal totals, the one reached first. Bots have no place here."""
+    given_up = {card.table for card in cards if card.is_ended and card.game == game}
     eligible = [
         card
         for card in cards
         if card.game == game
         and card.finished_at is not None
         and card.default_rules
-        and not (card.bot or card.is_ended)
+        and not (card.bot or card.table in given_up)
     ]
     return [
         HighScore(c.player, c.total, c.table, moment(c.finished_at or 0), c.rolled, c.hinted)
@@ -106,9 +107,13 @@ def by_player(games: Iterable[Seats], since: date | None = None) -> list[list[Re
 
 
 def stats(games: Iterable[Seats], since: date | None = None) -> list[Stat]:
+    return [row for row, _ in ranked(games, since)]
+
+
+def ranked(games: Iterable[Seats], since: date | None = None) -> list[tuple[Stat, list[Result]]]:
     """Most wins first. `games` are oldest first, so that a player has their newest spelling."""
-    rows = map(stat_of, by_player(games, since))
-    return sorted(rows, key=lambda row: (row.game, -row.wins, -(row.mean or 0), row.player))
+    rows = [(stat_of(own), own) for own in by_player(games, since)]
+    return sorted(rows, key=lambda r: (r[0].game, -r[0].wins, -(r[0].mean or 0), r[0].player))
 
 
 def stat_of(own: list[Result]) -> Stat:

@@ -1,6 +1,6 @@
 """The rules of a table: whose turn it is, what may be undone, when the game ends, and who won."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -90,7 +90,8 @@ def check_turn(seat: Summary, seats: Seats) -> None:
     """Out of turn is allowed, but only for one who has a turn left."""
     check_takes_moves(seat, seats)
     if seat.has_left:
-        raise ScorecardError(f"{seat.player} has left table {seat.table!r}; join brings them back")
+        cure = "" if status(seats).winners else "; join brings them back"
+        raise ScorecardError(f"{seat.player} has left table {seat.table!r}{cure}")
     if seat.finished_at is None and not has_turns_left(seat, seats):  # A full card says so itself.
         if status(seats).finished:
             raise ScorecardError(
@@ -119,8 +120,18 @@ def check_undo(seat: Summary, seats: Seats, rolls: Iterable[tuple[str, float]]) 
 
 def keeps_place(seat: Summary, seats: Seats) -> bool:
     """Whether this player's last Greed turn, once undone, is to be entered where it stood."""
-    later = (place for other in seats for place in (other.last_score, *other.kept_places))
-    return max(later) > seat.last_score
+    return any(other.last_score > seat.last_score for other in seats)
+
+
+def lapsed_places(seats: Collection[Summary]) -> set[float]:
+    """Once all after a kept place is undone, turns are entered in the order in which they come."""
+    newest = max((seat.last_score for seat in seats), default=0)
+    return {place for seat in seats for place in seat.kept_places if place > newest}
+
+
+def ends_by_leaving(seat: Summary, seats: Seats) -> bool:
+    without = [other._replace(has_left=True) if other is seat else other for other in seats]
+    return status(without).finished and not status(seats).finished
 
 
 def past_the_end(

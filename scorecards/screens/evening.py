@@ -93,7 +93,7 @@ class EveningScreen(TableScreen):
         self._ask_for_name(
             "Let a player leave",
             "" if self.seat is None else self.view.seats[self.seat].player,
-            "They keep their column, and can be seated again.",
+            "They keep their column. Until the game is over, they can be seated again.",
             lambda player: moves.leave(self.at, forms.read_name(player)),
         )
 

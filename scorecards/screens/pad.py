@@ -176,14 +176,14 @@ class Pad(EveningScreen):
         move = Move(box, points, read_dice(self.typed) if points is None else None)
         if self._is_correcting:
             turn = self.cursor if isinstance(self.cursor, int) else None
-            news = moves.correct(self.at, view, seat, move, turn, as_seen=True)
+            news = moves.correct(self.at, view, seat, move, turn, expected=view.as_seen(seat))
         elif box is None and self._has_boxes:
             is_cross = self.typed == _CROSS
             return "A cross needs a box." if is_cross else "Too few dice. Points need a box."
         else:
             if self._has_anothers_hint(seat):
                 hints.mark(self.at, view.cards[seat])
-            news = moves.register(self.at, view, seat, move, as_seen=True)
+            news = moves.register(self.at, view, seat, move, expected=view.as_seen(seat))
         self._forget()
         return news
 

@@ -162,14 +162,20 @@ class Play(RolledScreen):
     def action_score(self) -> None:
         if (seat := self.seat) is not None and self.view.sheets[seat].dice:
             move = Move(self.cursor if isinstance(self.cursor, str) else None, None, None)
-            self.attempt(lambda: moves.register(self.at, self.view, seat, move, as_seen=True))
+            self.attempt(
+                lambda: moves.register(
+                    self.at, self.view, seat, move, expected=self.view.as_seen(seat)
+                )
+            )
 
     # A binding has one label, so each label has an action.
     action_bank = action_bank_nothing = action_score
 
     def _roll_all_but(self, hold: Dice) -> None:
         if (seat := self.seat) is not None:
-            self.attempt(lambda: moves.roll(self.at, self.view, seat, hold, as_seen=True))
+            self.attempt(
+                lambda: moves.roll(self.at, self.view, seat, hold, expected=self.view.as_seen(seat))
+            )
 
     def _point_at(self, box: str | None, hold: Dice) -> None:
         """Set a move up, so that one key makes it."""

@@ -14,7 +14,7 @@ _RULES = ("game", "upper_bonus", "joker", "target")
 
 
 class CardServer(Server):
-    """A move that comes from the table has a `place` in its order, which the event keeps."""
+    """A move from the table comes with `more` for its events, such as its place in the order."""
 
     def __init__(self) -> None:
         self.state: Any = None  # A `CardState`, once the card is opened.
@@ -35,24 +35,26 @@ class CardServer(Server):
         )
 
     def register(
-        self, box: str | None, points: int | None, dice: Dice | None, place: float = 0
+        self, box: str | None, points: int | None, dice: Dice | None, more: Event | None = None
     ) -> int:
         event = self._in_play().score(box, points, dice)  # type: ignore[arg-type]
-        self._emit_at(place, event)
+        self._emit_with(more, event)
         return int(event["points"])
 
-    def roll(self, hold: Dice, place: float = 0) -> list[int]:
+    def roll(self, hold: Dice, more: Event | None = None) -> list[int]:
         events = self._roll(self._in_play(), hold)
         for event in events:
-            self._emit_at(place, event)
+            self._emit_with(more, event)
         return list(events[0]["dice"])
 
-    def undo(self, box: str | None, keeps_place: bool = False) -> Event:
+    def undo(self, box: str | None, more: Event | None = None) -> Event:
         event = self._in_play().undo(box, self._newest_first())  # type: ignore[arg-type]
-        self.emit(event | {"keeps_place": True} if keeps_place else event)
+        self._emit_with(more, event)
         return event
 
-    def correct(self, where: str | int, points: int | None, dice: Dice | None) -> int:
+    def correct(
+        self, where: str | int, points: int | None, dice: Dice | None, more: Event | None = None
+    ) -> int:
         """`where` is a box, or the number of a Greed turn."""
         scores = self._in_play()
         if scores.rolled:
@@ -60,7 +62,7 @@ class CardServer(Server):
                 f"{self.state.names[-1]}'s card rolls its own dice, so its scores are not corrected"
             )
         event = scores.correct(where, points, dice, self._newest_first())  # type: ignore[arg-type]
-        self.emit(event)
+        self._emit_with(more, event)
         return int(event["points"])
 
     def rename(self, player: str) -> None:
@@ -128,8 +130,8 @@ class CardServer(Server):
             raise ScorecardError(f"the game at table {table!r} was ended; start a rematch")
         return state.scores
 
-    def _emit_at(self, place: float, event: Event) -> None:
-        self.emit(event | {"place": place} if place else event)
+    def _emit_with(self, more: Event | None, event: Event) -> None:
+        self.emit(event | more if more else event)
 
     def _newest_first(self) -> Iterator[Event]:
         return (event for _, event in self.logged_events())

@@ -32,6 +32,7 @@ Expected = dict[str, Any]  # Fields of a card's `Summary`, as the one who moves 
 
 Roster = dict[str, list[Any]]  # For each card: its game, its bot's level, and then its names.
 
+_UNSEEN = Summary()
 _card_proxy: Callable[..., CardServer] = lru_cache(256)(card_proxy)  # A proxy keeps its mailbox.
 
 
@@ -44,12 +45,15 @@ class TableServer(Server):
         # The game, player and place of each card's last roll, even once the card is gone.
         self.rolls: dict[str, tuple[str, str, float]] = {}
         self.places: dict[str, int] = {}  # Of moves made straight on a card, by their calls' ids.
+        self.lapsed: set[float] = set()  # Kept places that have had no score after them.
+        self.last_to_leave: str | None = None  # Whose leaving ended the game, if that came last.
         self.last_place = self.events = 0
 
     def on_start(self) -> None:
         self._catalog = Catalog(self.tree.directory)
         self._cards = Cards(self._catalog.folder(self.name))
         self._cards.read_on()
+        self._is_behind = True  # Its state lacks some of what `_cards` has read.
 
     def catch_up(self, thoroughly: bool) -> tuple[Roster, list[str]]:
         """Take in what has not come through the table. Returns who sits there, and any damage.
@@ -60,24 +64,35 @@ class TableServer(Server):
         next(self.logged_events(), None)
         if thoroughly:  # An edit that keeps a log's size may not show otherwise.
             self._cards = Cards(self._catalog.folder(self.name))
-        if changes := self._changes():
+        if (self._cards.read_on() or thoroughly or self._is_behind) and (
+            changes := self._changes()
+        ):
             self.emit({"type": "caught_up"} | changes)
         cards = {card: [seat.game, seat.bot, *seat.names] for card, seat in self.seats.items()}
-        return cards, self._cards.damage
+        return cards, list(self._cards.damage.values())
 
     def register(
-        self, card: str, box: str | None, points: int | None, dice: Dice | None, expected: Expected
+        self,
+        card: str,
+        box: str | None,
+        points: int | None,
+        dice: Dice | None,
+        expected: Expected,
+        by: str | None = None,
     ) -> int:
         seat, place = self._turn_of(card, expected)
-        if seat.kept_places:
+        if place in seat.kept_places:
             self._check_the_end(card, seat.turns + 1, points, dice)
-        return self._move("register", card, lambda own: own.register(box, points, dice, place))
+        more = _given(place=place, by=by)
+        return self._move("register", card, lambda own: own.register(box, points, dice, more))
 
     def roll(self, card: str, hold: Dice, expected: Expected) -> list[int]:
         _, place = self._turn_of(card, expected)
-        return self._move("roll", card, lambda own: own.roll(hold, place))
+        return self._move("roll", card, lambda own: own.roll(hold, {"place": place}))
 
-    def undo(self, card: str | None, box: str | None, expected: Expected) -> list[Any]:
+    def undo(
+        self, card: str | None, box: str | None, expected: Expected, by: str | None = None
+    ) -> list[Any]:
         """With no card, the one that has the table's last score. Returns it and that score."""
         card = card or self._last_to_score()
         seat, seats = self._seat(card, expected)
@@ -85,21 +100,31 @@ class TableServer(Server):
             roll[1:] for its, roll in self.rolls.items() if its != card and roll[0] == seat.game
         ]
         turns.check_undo(seat, seats, rolls)
-        keeps_place = seat.target is not None and turns.keeps_place(seat, seats)
-        return [card, self._move("undo", card, lambda own: own.undo(box, keeps_place))]
+        more = _given(keeps_place=seat.target and turns.keeps_place(seat, seats), by=by)
+        return [card, self._move("undo", card, lambda own: own.undo(box, more))]
 
     def correct(
-        self, card: str, where: str | int, points: int | None, dice: Dice | None, expected: Expected
+        self,
+        card: str,
+        where: str | int,
+        points: int | None,
+        dice: Dice | None,
+        expected: Expected,
+        by: str | None = None,
     ) -> int:
         seat, seats = self._seat(card, expected)
         turns.check_takes_moves(seat, seats)
         if isinstance(where, int) and 0 < where <= seat.turns and not seat.rolled:
             self._check_the_end(card, where, points, dice)
-        return self._move("correct", card, lambda own: own.correct(where, points, dice))
+        return self._move(
+            "correct", card, lambda own: own.correct(where, points, dice, _given(by=by))
+        )
 
     def join(self, players: list[str]) -> None:
         seats, first = self._first_game()
-        if (status := turns.status(seats)).winners or turns.is_ended(seats):
+        # One who ended the game by leaving may take that back, as any other slip.
+        is_slip = [self._owner_of(player) for player in players] == [self.last_to_leave or ""]
+        if ((status := turns.status(seats)).winners and not is_slip) or turns.is_ended(seats):
             raise ScorecardError(
                 f"the game at table {first['table']!r} is {'over' if status.winners else 'ended'}; "
                 f"a rematch can seat {listing(players)}"
@@ -117,10 +142,11 @@ class TableServer(Server):
         self._record("join")
 
     def leave(self, card: str) -> None:
-        seat, _ = self._seat(card, {})
+        seat, seats = self._seat(card, {})
         if seat.has_left:
             raise ScorecardError(f"{seat.player} has already left table {seat.table!r}")
-        self._move("leave", card, lambda own: own.set_left(True))
+        self._ask(card, lambda own: own.set_left(True))
+        self._record("leave", ends_the_game=turns.ends_by_leaving(seat, seats) and card)
 
     def rename(self, card: str, name: str) -> None:
         seat, _ = self._seat(card, {})
@@ -134,7 +160,7 @@ class TableServer(Server):
         seats, first = self._first_game()
         games = turns.by_game(self.seats.values())
         if not (unfinished := [game for game in games if not turns.status(games[game]).finished]):
-            how = "was ended" if turns.is_ended(seats) else "is over, and its result stands"
+            how = "was ended" if turns.is_ended(seats) else "is over"
             raise ScorecardError(f"the game at table {first['table']!r} {how}; start a rematch")
         for game in unfinished:
             turns.check_end_is_known(games[game])
@@ -160,8 +186,11 @@ class TableServer(Server):
             [f"{logs.read_id(self._catalog.table_log(self.name))}-{self.events}", *newcomers]
         )
         self._catalog.tables(lambda _: progress())
+        made = new_tables.made_for(self._catalog, origin)
+        if made and turns.status(self._catalog.summaries(made)).finished:
+            made = None  # A repair of the table's log has made its count repeat.
         name = (
-            new_tables.made_for(self._catalog, origin)
+            made
             or self._newest_if_like(players, rules)
             or new_tables.create(self._catalog, None, players, rules | {"origin": origin})
         )
@@ -181,18 +210,30 @@ class TableServer(Server):
             if news is None:
                 self.seats.pop(card, None)
                 continue
-            seat = self.seats[card] = self.seats.get(card, Summary())._replace(**news)
+            seat = self.seats[card] = self.seats.get(card, _UNSEEN)._replace(**news)
             if seat.last_roll:
                 self.rolls[card] = seat.game, seat.player, seat.last_roll
             newest = max(seat.last_roll, seat.last_score, *seat.kept_places)
             self.last_place = max(self.last_place, floor(newest))
+        self.lapsed |= turns.lapsed_places(self.seats.values())
+        if event["type"] not in ("caught_up", "rename"):
+            self.last_to_leave = event.get("ends_the_game")
 
     def snapshot(self) -> Any:
         seats = {card: list(seat) for card, seat in self.seats.items()}
-        return [seats, self.rolls, self.places, self.last_place, self.events]
+        return [
+            seats,
+            self.rolls,
+            self.places,
+            self.lapsed,
+            self.last_to_leave,
+            self.last_place,
+            self.events,
+        ]
 
     def restore(self, state: Any) -> None:
-        seats, self.rolls, self.places, self.last_place, self.events = state
+        seats, self.rolls, self.places, self.lapsed, *rest = state
+        self.last_to_leave, self.last_place, self.events = rest
         self.seats = {card: Summary(*fields) for card, fields in seats.items()}
 
     # Deciding
@@ -200,7 +241,7 @@ class TableServer(Server):
     def _seat(self, card: str, expected: Expected) -> tuple[Summary, list[Summary]]:
         """That card, and all of its game."""
         if (seat := self.seats.get(card)) is None:
-            raise UnknownCard(f"this card is no longer at table {self.name!r}")
+            raise UnknownCard("this card is no longer at its table")
         seats = turns.by_game(self.seats.values())[seat.game]
         if any(getattr(seat, field) != value for field, value in expected.items()):
             raise MovedOn(f"{seat.player}'s card has changed meanwhile, so nothing was done")
@@ -212,7 +253,8 @@ class TableServer(Server):
         turns.check_turn(seat, seats)
         if seat.bot and expected and turns.status(seats, rolled=True).next != seat.player:
             raise MovedOn(f"it is no longer {seat.player}'s turn")
-        return seat, seat.kept_places[-1] if seat.kept_places else self.last_place + 1
+        kept = [place for place in seat.kept_places[-1:] if place not in self.lapsed]
+        return seat, kept[0] if kept else self.last_place + 1
 
     def _last_to_score(self) -> str:
         seats, first = self._first_game()
@@ -253,7 +295,7 @@ class TableServer(Server):
         """Its seats, and the opening of the first."""
         timelines = self._cards.timelines
         if not (cards := [card for card in self.seats if card in timelines]):
-            raise UnknownCard(f"the table {self.name!r} has no cards left")
+            raise UnknownCard("this table has no cards left")
         first = min(cards, key=lambda card: self.seats[card].seat)
         return self._seat(first, {})[1], timelines[first].opening
 
@@ -291,7 +333,9 @@ class TableServer(Server):
 
     def _move(self, kind: str, card: str, move: Callable[[CardServer], T]) -> T:
         reply = self._ask(card, move)
-        self._record(kind)
+        self._cards.read_on_in(card)
+        is_only_news = not self._is_behind and card in self._cards.timelines
+        self.emit({"type": kind} | self._changes(card if is_only_news else None))
         return reply
 
     def _ask(self, card: str, call: Callable[[CardServer], T]) -> T:
@@ -303,21 +347,25 @@ class TableServer(Server):
                 raise
             raise UnknownCard(f"the card of {seat.player} was removed") from None
 
-    def _record(self, kind: str) -> None:
-        self.emit({"type": kind} | self._changes())
-
-    def _changes(self) -> Event:
-        """How the cards' logs differ from what the table has seen, as fields of an event."""
+    def _record(self, kind: str, **more: object) -> None:
         self._cards.read_on()
+        self.emit({"type": kind} | _given(**more) | self._changes())
+
+    def _changes(self, only: str | None = None) -> Event:
+        """How the cards, as read, differ from what the table has seen, as fields of an event."""
         timelines, has_damage = self._cards.timelines, bool(self._cards.damage)
-        placed = self._new_places(timelines.values())
         cards: dict[str, Event | None] = dict.fromkeys(self.seats.keys() - timelines.keys())
+        timelines = {only: timelines[only]} if only else timelines
+        placed = self._new_places(timelines.values())
         for card, timeline in timelines.items():
-            seat = timeline.summary(ChainMap(placed, self.places), has_damage)
-            if seat != (seen := self.seats.get(card, Summary())):
-                fields = zip(Summary._fields, seat, seen, strict=True)
-                cards[card] = {field: now for field, now, before in fields if now != before}
-        return {name: news for name, news in (("cards", cards), ("placed", placed)) if news}
+            seat = timeline.summary(
+                ChainMap(placed, self.places) if placed else self.places, has_damage
+            )
+            fields = zip(Summary._fields, seat, self.seats.get(card, _UNSEEN), strict=True)
+            if news := {field: now for field, now, before in fields if now != before}:
+                cards[card] = news
+        self._is_behind = False  # If the event is not kept, the server starts again.
+        return _given(cards=cards, placed=placed)
 
     def _new_places(self, timelines: Collection[Timeline]) -> dict[str, int]:
         """Moves made straight on a card come after all others, by their times."""
@@ -327,6 +375,10 @@ class TableServer(Server):
         counted = (move.event.get("place", 0) for own in timelines for move in own.moves)
         first = floor(max(self.last_place, *counted)) + 1
         return {move.call: n for n, move in enumerate(sorted(new, key=lambda m: m.time), first)}
+
+
+def _given(**fields: object) -> Event:
+    return {field: value for field, value in fields.items() if value}
 
 
 def _turns(timeline: Timeline) -> list[tuple[float, int]]:

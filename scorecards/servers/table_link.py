@@ -60,8 +60,10 @@ class TableLink:
         raise self._gone()
 
     def call(self, method: str, *args: Any) -> Any:
+        """Just after `catch_up`."""
+        known = self._known
         try:
-            return getattr(self.proxy, method)(*args)
+            return getattr(known[0] if known else self.proxy, method)(*args)
         except LogGone as error:
             if error.maybe_applied:  # The move may be on a card, so it is no refusal.
                 raise

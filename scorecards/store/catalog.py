@@ -1,13 +1,12 @@
 """Which tables and cards exist. It reads logs directly, and so starts no process."""
 
 import os
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from scorecards.errors import DamagedCardWarning, UnknownCard
+from scorecards.errors import UnknownCard
 from scorecards.games import names, turns
 from scorecards.games.sheet import Event
 from scorecards.games.summary import Summary, Timeline
@@ -17,11 +16,11 @@ from scorecards.store import cache, paths
 from scorecards.store.reading import (
     Stored,
     later_names,
-    leave_out,
     read_card,
     read_opening,
     read_timeline,
     summarize,
+    warn,
 )
 from supervisor import logs
 from supervisor.errors import LogDamaged
@@ -38,9 +37,15 @@ class Begun(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
+    def __init__(self, directory: Path, on_damage: Callable[[str], object] = warn) -> None:
+        """`on_damage` is told of each card or table that is left out, and why."""
+        self.directory, self._on_damage = directory, on_damage
         self._tables = directory / "tables"
+
+    @property
+    def quiet(self) -> "Catalog":
+        """For a look whose damage is told elsewhere."""
+        return Catalog(self.directory, lambda _: None)
 
     def exists(self) -> bool:
         return self._tables.is_dir()
@@ -71,7 +76,7 @@ class Catalog:
             try:
                 found.append(read_card(log))
             except (LogDamaged, OSError) as damage:
-                leave_out(damage)
+                self._on_damage(f"a card is left out: {damage}")
         return sorted(filter(None, found), key=lambda card: card.seat if table else card.made_at)
 
     def table(self, table: str) -> Begun | None:
@@ -94,28 +99,25 @@ class Catalog:
 
     def newest_tables(self) -> tuple[str, str | None, str | None]:
         """The newest of all, of those for real dice, and of those that are rolled."""
-        with warnings.catch_warnings(action="error", category=DamagedCardWarning):
-            try:
-                tables = self.begun()[::-1]
-            except DamagedCardWarning as damage:
-                raise UnknownCard(
-                    f"the newest table is in doubt, so give --table: {damage}; "
-                    "see scorecards repair"
-                ) from None
+        damage: list[str] = []
+        tables = Catalog(self.directory, damage.append).begun()[::-1]
+        if damage:
+            raise UnknownCard(
+                f"the newest table is in doubt, so give --table: {damage[0]}; see scorecards repair"
+            )
         if not tables:
             raise UnknownCard(
                 f"there is no table yet in {self.directory}; see scorecards new --help"
             )
         newest: dict[bool, str] = {}
-        with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):
-            for table in tables:
-                # One that `play` has taken over shows that only further on in its logs.
-                is_rolled = table.is_rolled or (
-                    False not in newest and any(s.rolled for s in self.summaries(table.name))
-                )
-                newest.setdefault(is_rolled, table.name)
-                if len(newest) == 2:
-                    break
+        for table in tables:
+            # One that `play` has taken over shows that only further on in its logs.
+            is_rolled = table.is_rolled or (
+                False not in newest and any(s.rolled for s in self.quiet.summaries(table.name))
+            )
+            newest.setdefault(is_rolled, table.name)
+            if len(newest) == 2:
+                break
         return tables[0].name, newest.get(False), newest.get(True)
 
     def current_table(self) -> str:
@@ -123,8 +125,7 @@ class Catalog:
         newest, real, _ = self.newest_tables()
         if real is None or real == newest:
             return newest
-        with warnings.catch_warnings(action="ignore", category=DamagedCardWarning):
-            games = turns.by_game(self.summaries(real)).values()
+        games = turns.by_game(self.quiet.summaries(real)).values()
         return newest if all(turns.status(seats).finished for seats in games) else real
 
     def timelines(self, table: str) -> tuple[list[Timeline], list[str]]:
@@ -155,7 +156,7 @@ class Catalog:
                 return summarize(f"{self._tables}/{name}", is_one_of_many=table is None)
             except (LogDamaged, OSError) as damage:
                 damaged.add(name.partition("/")[0])
-                leave_out(damage)
+                self._on_damage(f"a card is left out: {damage}")
                 return None
 
         if table is not None:
@@ -214,7 +215,7 @@ class Catalog:
             except (LogDamaged, OSError) as error:
                 damage = error
         if damage:
-            warnings.warn(f"a table is left out: {damage}", DamagedCardWarning, stacklevel=2)
+            self._on_damage(f"a table is left out: {damage}")
         return None
 
 

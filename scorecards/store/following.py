@@ -9,64 +9,63 @@ from supervisor import logs
 from supervisor.errors import LogDamaged
 from supervisor.server import progress
 
-Stamp = tuple[int, int, int]
+Stamp = tuple[int, int, int] | None
 
 
 def stamps(folder: str | Path) -> dict[str, Stamp]:
-    """By each card's file name, something that changes with its log."""
-    found = {}
-    for name in logs.find(folder, recursive=False):
-        try:
-            status = os.stat(f"{folder}/{name}")
-        except FileNotFoundError:
-            continue
-        found[name] = status.st_ino, status.st_size, status.st_ctime_ns
-    return found
+    """By the path of each card's log, something that changes with it."""
+    try:
+        found = [
+            f"{folder}/{n}" for n in os.listdir(folder) if n.endswith(".jsonl") and n[0] != "."
+        ]
+    except FileNotFoundError:
+        return {}
+    return {log: _stamp_of(log) for log in found}
 
 
-class _Card:
-    def __init__(self, log: str) -> None:
-        self.log, self.follower = log, logs.Follower(log)
-        self.timeline: Timeline | None = None
-        self.damage = ""
-
-    def read_on(self) -> None:
-        records, is_whole = self.follower.read()
-        events = ((event, r.time, r.call) for r in records for event in r.events)
-        self.timeline = extend(None if is_whole else self.timeline, self.log, events)
+def _stamp_of(log: str) -> Stamp:
+    try:
+        status = os.stat(log)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 class Cards:
     def __init__(self, folder: Path) -> None:
+        self.timelines: dict[str, Timeline] = {}  # By the id of each log that can be read.
+        self.damage: dict[str, str] = {}  # By its path, why a log cannot.
         self._folder = str(folder)
         self._stamps: dict[str, Stamp] = {}
-        self._cards: dict[str, _Card] = {}
+        self._followers: dict[str, logs.Follower] = {}  # By path, for those with a timeline.
 
-    @property
-    def timelines(self) -> dict[str, Timeline]:
-        """By the id of each log that can be read."""
-        return {c.follower.log_id: c.timeline for c in self._cards.values() if c.timeline}
-
-    @property
-    def damage(self) -> list[str]:
-        return [card.damage for card in self._cards.values() if card.damage]
-
-    def read_on(self) -> None:
+    def read_on(self) -> bool:
+        """Returns whether any log has changed."""
         before, self._stamps = self._stamps, stamps(self._folder)
-        for name in before.keys() - self._stamps.keys():
-            del self._cards[name]
-        for name, stamp in self._stamps.items():
-            if stamp != before.get(name):
-                self._read(name)
+        if before == self._stamps:
+            return False
+        for log in sorted(before.keys() | self._stamps.keys()):
+            if before.get(log) != self._stamps.get(log):
+                self._read(log)
+        return True
 
-    def _read(self, name: str) -> None:
+    def read_on_in(self, card: str) -> None:
+        """In just the log of this id, which is known to have changed."""
+        for log in [log for log, own in self._followers.items() if own.log_id == card]:
+            self._stamps[log] = _stamp_of(log)
+            self._read(log)
+
+    def _read(self, log: str) -> None:
         progress()
-        card = self._cards.get(name)
-        if card is None or card.timeline is None:
-            card = self._cards[name] = _Card(f"{self._folder}/{name}")
+        follower = self._followers.pop(log, None) or logs.Follower(log)
+        timeline = self.timelines.pop(follower.log_id, None)
+        self.damage.pop(log, None)
         try:
-            card.read_on()
+            records, is_whole = follower.read()
+            events = ((event, r.time, r.call) for r in records for event in r.events)
+            if timeline := extend(None if is_whole else timeline, log, events):
+                self.timelines[follower.log_id], self._followers[log] = timeline, follower
         except FileNotFoundError:
-            card.timeline = None
+            pass
         except (LogDamaged, OSError) as damage:
-            card.timeline, card.damage = None, str(damage)
+            self.damage[log] = str(damage)

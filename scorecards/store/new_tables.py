@@ -3,14 +3,13 @@
 import os
 import shutil
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from errno import EEXIST, ENOTEMPTY
 from itertools import count
 from pathlib import Path
 
-from scorecards.errors import CardExists
+from scorecards.errors import CardExists, UnknownCard
 from scorecards.games import names
 from scorecards.games.sheet import Event
 from scorecards.store import paths
@@ -30,10 +29,20 @@ def create(
     catalog: Catalog, name: str | None, players: Mapping[str, str | None], rules: Event
 ) -> str:
     """Returns its name, by default the date. `players` has each bot's level, or None."""
+    if "rolled" not in rules and (moves := rolled_moves(catalog)) is not None:
+        rules = rules | {"rolled_moves": moves}
     for found in [name] if name else _dated_names():
         if not catalog.folder(found).exists() and _try_to_create(catalog, found, players, rules):
             return found
     raise name_is_taken(found)
+
+
+def rolled_moves(catalog: Catalog) -> int | None:
+    """How far the newest rolled game has come. That tells, with no clock, if it is played on."""
+    with suppress(UnknownCard):
+        if (rolled := catalog.newest_tables()[2]) is not None:
+            return sum(seat.moves for seat in catalog.quiet.summaries(rolled))
+    return None
 
 
 def made_for(catalog: Catalog, origin: str) -> str | None:
@@ -54,8 +63,7 @@ def next_since(catalog: Catalog) -> float:
     try:
         newest = float(file.read_bytes())
     except (OSError, ValueError):
-        with warnings.catch_warnings(action="ignore"):
-            newest = max((table.since for table in catalog.begun()), default=0)
+        newest = max((table.since for table in catalog.quiet.begun()), default=0)
     since = max(time.time(), newest + 0.001)
     with suppress(OSError):
         file.parent.mkdir(mode=0o700, exist_ok=True)

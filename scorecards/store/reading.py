@@ -86,7 +86,11 @@ def extend(
 
 def leave_out(damage: object) -> None:
     """One bad card must not hide the others, nor go unmentioned."""
-    warnings.warn(f"a card is left out: {damage}", DamagedCardWarning, stacklevel=2)
+    warn(f"a card is left out: {damage}")
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, DamagedCardWarning, stacklevel=2)
 
 
 def _check_opening(log: str | Path, event: Any) -> Event:

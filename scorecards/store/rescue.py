@@ -44,10 +44,10 @@ class Referee:
         if event["type"] == "scored":
             self._scores.append(event)
             return True
-        # An undo or a correction of a lost score must not hit another, even of the same points.
+        # An undo or a correction of a lost score must not hit another.
         if event["type"] == "corrected":
             at = [at for at, score in enumerate(self._scores) if score][event["turn"] - 1]
-            is_meant = None not in self._scores[:at] and _is_same(self._scores[at], event["was"])
+            is_meant = _is_same(self._scores[at], event["was"])
             if is_meant:
                 self._scores[at] = event
             return is_meant or not self._after_loss

@@ -3,7 +3,7 @@
 import _thread
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -231,13 +231,13 @@ class Runtime:
                 raise refusal
             if not is_shared or isinstance(job.doom, LogUnsafe):
                 job.check_doom()
-            with _dooming(job):
+            with _Dooming(job):
                 self.journal.commit()
             if job.only_reads:
                 return call._replace(mode=Mode.READ), partial(_check_read, job)
             inner = self._inner_calls(job)
             call = self._name_thread_call(job, inner, target, call)
-        with _dooming(job):
+        with _Dooming(job):
             if reply := inner.old_thread_reply(call, send):  # It may wait, so it holds no lock.
                 return reply, _unchanged
         with self.journal.lock:
@@ -246,7 +246,7 @@ class Runtime:
             step = inner.begin_thread_call(target, call, is_shared)
 
         def tell(reply: Reply) -> Reply:
-            with self.journal.lock, suppress(NoRoom), _dooming(job):
+            with self.journal.lock, suppress(NoRoom), _Dooming(job):
                 if self._inner is inner:
                     return inner.end_thread_call(step, call, send, reply)
             return reply
@@ -293,7 +293,7 @@ class Runtime:
 
     def _step(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
         job.check_doom()
-        with _dooming(job):
+        with _Dooming(job):
             if job.only_reads:
                 return _check_read(job, send(call._replace(mode=Mode.READ), None))
             if job.pending and job.pending.has_died:
@@ -363,14 +363,20 @@ class Runtime:
         return Pending(intent, steps)
 
 
-@contextmanager
-def _dooming(job: Job) -> Iterator[None]:
+class _Dooming:
     """These end the job, even if its method catches them."""
-    try:
-        yield
-    except (Diverged, Interruption, LogUnsafe) as error:
-        job.doom = Declined(error) if isinstance(error, Diverged) else error
-        raise
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Diverged):
+            self._job.doom = Declined(error)
+        elif isinstance(error, (Interruption, LogUnsafe)):
+            self._job.doom = error
 
 
 def _check_read(job: Job, reply: Reply) -> Reply:

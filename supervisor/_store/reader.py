@@ -141,11 +141,16 @@ class LogReader:
 
         A `quick` check reads them only if the file was replaced, cut, or had its lines moved.
         """
-        cursor, stamp = Cursor(*position[:5]), position[5:]
+        cursor = Cursor(*position[:5])
         if cursor.log_id != self.header.log_id:
             return None
-        is_same = (quick and stamp == self._stamp(cursor)) or self.holds(self._beginning, cursor)
+        is_same = (quick and self.resume_unchanged(position)) or self.holds(self._beginning, cursor)
         return cursor if is_same else None
+
+    def resume_unchanged(self, position: Position) -> Cursor | None:
+        """The cursor at a position, if this is the same file and that record lies where it did."""
+        cursor = Cursor(*position[:5])
+        return cursor if position[5:] == self._stamp(cursor) else None
 
     def holds(self, start: Cursor, end: Cursor) -> bool:
         """Whether the file still has what was read between two cursors."""

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from scorecards import ScorecardError
+from scorecards.frontend import which_table
 from supervisor import logs
 from supervisor._os import clock
 from tests.helpers import in_threads
@@ -113,3 +114,39 @@ def test_sending_a_rival_away_gives_no_dice_back_once_theirs_are_seen(scorekeepe
     table.join("Bo") if way == "leave" else scorekeeper.restore()
     table.register("Bo", "chance")
     assert table.undo().category == "chance"
+
+
+def test_a_turn_too_many_keeps_no_place_once_all_after_it_is_undone(scorekeeper, faults):
+    table = greed_after(scorekeeper, "Ann 300, Ann 400, Bob 400, Ann undo, Bob undo")
+    faults.kill(table)
+    assert play(table, "Bob 400, Ann 700").status().next == "Bob"
+    faults.assert_replays(table)
+
+
+def test_one_who_ends_the_game_by_leaving_may_come_back_until_the_next_move(scorekeeper):
+    table = greed_after(scorekeeper, "Ann 1000, Bob leave")
+    with pytest.raises(ScorecardError, match="a rematch can seat Cy"):
+        table.join("Cy")
+    assert play(table, "Bob join").status().next == "Bob"
+    play(table, "Bob leave").rematch()
+    with pytest.raises(ScorecardError, match="is over"):
+        table.join("Bob")
+
+
+def test_a_rolled_game_that_is_played_on_is_noticed_with_no_clock(scorekeeper, monkeypatch):
+    rolled = scorekeeper.new_table("yatzy", ["Kid"], name="kid", rolled=True)
+    with monkeypatch.context() as patch:  # So the real game seems to be the later by far.
+        patch.setattr(clock, "now", lambda: time.time() + 3600)
+        scorekeeper.new_table("yatzy", ["Ann"], name="real")
+    assert which_table.for_a_change(scorekeeper).name == "real"
+    rolled.roll("Kid")
+    with pytest.raises(ScorecardError, match="'real', with real dice, or 'kid'"):
+        which_table.for_a_change(scorekeeper)
+
+
+@pytest.mark.parametrize("expected", [3, {"turn": 1}, {"turns": "many"}, {"turns": 1}])
+def test_a_move_that_expects_something_else_is_refused(scorekeeper, expected):
+    table = scorekeeper.new_table("greed", ["Ann"])
+    with pytest.raises(ScorecardError):
+        table.register("Ann", points=50, expected=expected)
+    assert table.register("Ann", points=100, expected={"turns": 0}) == table.card("Ann").total()

@@ -124,3 +124,37 @@ def test_a_table_that_is_restored_card_by_card_keeps_its_order(scorekeeper):
     scorekeeper.remove("t"), scorekeeper.restore("t", "Ann")
     play(table, "Ann 100"), scorekeeper.restore("t", "Bob")
     assert [table.undo().points for _ in range(4)] == [100, 50, 400, 500]
+
+
+def test_a_damaged_table_log_stops_a_rename_everywhere_before_it_begins(scorekeeper):
+    tables = [scorekeeper.new_table("greed", ["Asa"]) for _ in range(3)]
+    damage(tables[1].log_path)
+    with pytest.raises(LogDamaged):
+        tables[2].rename("Asa", "Åsa", everywhere=True)
+    assert {card.player for card in scorekeeper.cards()} == {"Asa"}
+
+
+def test_a_repair_keeps_a_correction_after_a_lost_record_that_was_no_score(scorekeeper):
+    table = greed_after(scorekeeper, "Ann 500, Ann leave, Ann join, Ann 50")
+    table.correct("Ann", points=400, turn=2)
+    scorekeeper.restart()
+    damage(log := table.card("Ann").log_path, line=3)
+    repair.carry_out(repair.plan(log, Referee()))
+    assert table.card("Ann").turns() == [500, 400]
+
+
+def test_a_rematch_after_a_repair_is_not_the_one_that_is_over(scorekeeper):
+    table = greed_after(scorekeeper, "Ann 1000, Bob 300")
+    (first := table.rematch()).end()
+    scorekeeper.restart()
+    damage(table.log_path)
+    repair.carry_out(repair.plan(table.log_path))
+    assert table.rematch().name != first.name
+
+
+def test_a_card_that_is_made_at_an_ended_table_sets_no_high_score(scorekeeper):
+    scorekeeper.new_table("yatzy", ["Ann"], name="t").end()
+    card = scorekeeper.new_card("Zed", "yatzy", table="t")
+    for box in card.sheet().open:
+        card.register(box, dice="33555")
+    assert scorekeeper.high_scores("yatzy") == []
