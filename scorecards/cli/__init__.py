@@ -20,6 +20,7 @@ _MODULES = {
     "season": "tables highscores stats",
     "coaching": "advise review",
     "screens": "play pad watch",
+    "serving": "serve",
     "demo": "demo",
     "upkeep": "tree check repair completion",
 }
@@ -59,6 +60,7 @@ def scorecards(context: click.Context) -> None:
       scorecards register åsa full house 2-2-2-4-4
       scorecards show
       scorecards play yatzy
+      scorecards serve --lan
       scorecards demo
     """
     if context.invoked_subcommand is None:
