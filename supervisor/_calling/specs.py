@@ -8,7 +8,7 @@ from typing import Any, get_args
 from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
-from supervisor._core.methods import DEFERRED, is_deferred, public_methods
+from supervisor._core.methods import DEFERRED, is_deferred, public_methods, renamed_methods
 from supervisor._core.spec import Restart, Spec
 from supervisor._store import paths
 from supervisor.errors import suggestion
@@ -81,6 +81,9 @@ class Child:
             paths.log_name(self.log) if self.log else "",
             on_demand,
             methods=() if on_demand else self._methods(),
+            renamed=tuple(renamed_methods(self.target).items())
+            if isinstance(self.target, type) and not on_demand
+            else (),
         )
 
     def _methods(self) -> tuple[str, ...]:

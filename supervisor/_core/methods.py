@@ -6,6 +6,7 @@ from typing import Any
 from supervisor.errors import suggestion
 
 DEFERRED = "is async or a generator, so calling it would run nothing"
+FORMERLY = "__formerly__"  # The attribute in which a method or a class has its old names.
 RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead letters.
 
 # As in `inspect`, whose import would add a tenth to the start of a tree.
@@ -25,6 +26,16 @@ def _is_public(cls: type, name: str, base: type) -> bool:
 
 def public_methods(cls: type, base: type) -> tuple[str, ...]:
     return tuple(name for name in dir(cls) if _is_public(cls, name, base))
+
+
+def renamed_methods(cls: type) -> dict[str, str]:
+    """Each old name that `formerly` gives a method, with its present one."""
+    return {
+        old: name
+        for name in dir(cls)
+        if not name.startswith("_")
+        for old in getattr(getattr(cls, name, None), FORMERLY, ())
+    }
 
 
 def check_method(cls: type, name: str, base: type) -> None:

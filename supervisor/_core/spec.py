@@ -38,6 +38,9 @@ class Spec(NamedTuple):
     max_seconds: float = 5.0
     methods: tuple[str, ...] = ()  # Those that may be cast.
     is_member: bool = False
+    formerly: tuple[str, ...] = ()  # Its earlier paths, from the root.
+    retired: tuple[str, ...] = ()  # Paths that are dropped on purpose, from the root.
+    renamed: tuple[tuple[str, str], ...] = ()  # Each old name of a method, with its present one.
 
     @property
     def supervises(self) -> bool:
@@ -68,6 +71,25 @@ class Spec(NamedTuple):
             return None if rest else self.member(name)
         child = next((child for child in self.children if child.name == name), None)
         return child.find(rest) if child and rest else child
+
+    def present_path(self, path: str) -> str:
+        """In a root's: the path that an earlier one means now. Any other is given back."""
+        if self.find(path) is None:
+            family, _, member = path.rpartition("/")
+            for present, spec in self.workers().items():
+                if spec.kind == "family" and family in spec.formerly:
+                    return join(present, member)
+                if path in spec.formerly:
+                    return present
+        return path
+
+    def is_retired(self, path: str) -> bool:
+        """In a root's: whether this path, or one above it, was dropped on purpose."""
+        is_under = any(f"{path}/".startswith(f"{old}/") for old in self._all_retired())
+        return is_under and self.find(self.present_path(path)) is None
+
+    def _all_retired(self) -> list[str]:
+        return [*self.retired, *(old for child in self.children for old in child._all_retired())]
 
     def outline(self, path: str = "") -> dict[str, str]:
         """Each descendant's path, with what two programs must agree on to share it."""
