@@ -5,16 +5,18 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from supervisor._core import context
+from supervisor._core.methods import renamed_methods
 from supervisor._core.records import from_json
 from supervisor._core.values import Values
 from supervisor.errors import NotRunning, NotYet, Refusal
 
-__all__ = ["NotYet", "Refusal", "Server", "cancel", "cast", "cast_after", "progress"]
+__all__ = ["NotYet", "Refusal", "Server", "cancel", "cast", "cast_after", "formerly", "progress"]
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Server:
@@ -23,6 +25,12 @@ class Server:
     Its public methods are its proxy's methods. They change state only through `emit`, and turn a
     call down by raising `Refusal`. Outside a tree it is a plain object that keeps no log file.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in renamed_methods(cls).values():
+            if hasattr(Server, name):
+                raise TypeError(f"no proxy can call {name}(), so remove its @formerly")
 
     def emit(self, event: Any) -> None:
         """Apply an event now, and have it on disk before the caller gets its reply."""
@@ -67,6 +75,22 @@ class Server:
     def tree(self) -> context.Tree:
         """The tree that this server runs in, for proxies to other servers."""
         return context.open_tree() if context.open_tree else _NO_TREE
+
+
+def formerly(*names: str) -> Callable[[T], T]:
+    """Give a stored class or a server's method its earlier names.
+
+    All that is stored under one of them, and each call that uses one, then means this.
+    """
+    from supervisor._core import old_names  # Only now: the root needs none of it.
+
+    old_names.check(names)
+
+    def decorate(target: T) -> T:
+        old_names.give(target, names)
+        return target
+
+    return decorate
 
 
 def cast(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:

@@ -13,8 +13,14 @@ from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, ForwardRef, Literal, get_args, get_origin
 
+from supervisor._core.methods import old_names
+
 Scopes = tuple[Mapping[str, Any], ...]
 Table = dict[str, set[type]]
+
+
+class UnknownClass(LookupError):
+    """No class has this name, or had it."""
 
 
 class Classes:
@@ -22,21 +28,45 @@ class Classes:
         self._server = server
 
     def find(self, name: str) -> type:
-        """The dataclass, NamedTuple or enum of this qualified name, or LookupError."""
+        """The dataclass, NamedTuple or enum that has or had this qualified name, or LookupError."""
         found = self._annotated.get(name) or self._visible.get(name, set())
         if len(found) == 1:
             return next(iter(found))
         server = self._server.__qualname__
+        if renamed := sorted(cls.__qualname__ for cls in found if cls.__qualname__ != name):
+            raise LookupError(
+                f"to {server}, the name {name} could mean {renamed[0]} or another class: keep "
+                f'@formerly("{name}") on one class, and let no class be named {name}'
+            )
         if found:
             modules = " and ".join(sorted(cls.__module__ for cls in found))
             raise LookupError(
                 f"{server} knows a class {name} from each of {modules}: rename one, or name only "
                 "one in the annotations of its methods"
             )
-        raise LookupError(
+        raise UnknownClass(
             f"the code of {server} names no dataclass, NamedTuple or enum {name}: name it in an "
             "annotation of one of its methods, and import it at the top of that module"
         )
+
+    def find_stored(self, name: str) -> type:
+        """`find` for a name that was read, and so was good once."""
+        try:
+            return self.find(name)
+        except UnknownClass as error:
+            raise LookupError(
+                f'{error}. If it was renamed, write @formerly("{name}") on it. If newer code stored '
+                "it, this code needs that class too"
+            ) from None
+
+    def check_old_names(self) -> None:
+        """Raise TypeError if one of them could mean two classes."""
+        for classes in *self._annotated.values(), *self._visible.values():
+            for name in (name for cls in classes for name in old_names(cls)):
+                try:
+                    self.find(name)
+                except LookupError as error:
+                    raise TypeError(str(error)) from None
 
     @cached_property
     def _annotated(self) -> Table:
@@ -99,8 +129,9 @@ class _Search:
         elif not self._first("annotation", hint):
             return
         elif _is(hint, type):
-            if _is_storable(hint):
-                self.table.setdefault(hint.__qualname__, set()).add(hint)
+            if is_storable(hint):
+                for name in hint.__qualname__, *old_names(hint):
+                    self.table.setdefault(name, set()).add(hint)
             return self._fields(hint)
         else:
             inner = _parts(hint)
@@ -135,7 +166,7 @@ def _is(item: object, kind: type) -> bool:
     return issubclass(type(item), kind)
 
 
-def _is_storable(cls: type) -> bool:
+def is_storable(cls: type) -> bool:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return True
     return issubclass(cls, Enum) or any("__dataclass_fields__" in vars(b) for b in cls.__mro__)
@@ -237,10 +268,13 @@ def find_exception(module: str, name: str) -> type[Exception]:
         new = set(type.__subclasses__(todo.pop())) - loaded
         loaded |= new
         todo += new
-    named = [cls for cls in loaded if cls.__qualname__ == name]
+    named = [cls for cls in loaded if name in (cls.__qualname__, *old_names(cls))]
     found = [cls for cls in named if cls.__module__ == module]
     if not found and module in sys.modules:  # Its module no longer defines it, so it has moved.
         found = named
     if len(found) != 1:
-        raise LookupError(f"{len(found) or 'no'} exception classes {module}.{name} are loaded")
+        raise LookupError(
+            f"{len(found) or 'no'} exception classes {module}.{name} are loaded: one must have that "
+            f'name, or @formerly("{name}")'
+        )
     return found[0]

@@ -8,6 +8,7 @@ from supervisor.errors import suggestion
 DEFERRED = "is async or a generator, so calling it would run nothing"
 FORMERLY = "__formerly__"  # The attribute in which a method or a class has its old names.
 RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead letters.
+_WRAPPERS = (staticmethod, classmethod)
 
 # As in `inspect`, whose import would add a tenth to the start of a tree.
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
@@ -28,14 +29,35 @@ def public_methods(cls: type, base: type) -> tuple[str, ...]:
     return tuple(name for name in dir(cls) if _is_public(cls, name, base))
 
 
+def old_names(owner: Any) -> tuple[str, ...]:
+    """Those that `formerly` gave this very class or function. A subclass has none of them."""
+    names: tuple[str, ...] = getattr(owner, "__dict__", {}).get(FORMERLY, ())
+    return names
+
+
 def renamed_methods(cls: type) -> dict[str, str]:
-    """Each old name that `formerly` gives a method, with its present one."""
-    return {
-        old: name
-        for name in dir(cls)
-        if not name.startswith("_")
-        for old in getattr(getattr(cls, name, None), FORMERLY, ())
-    }
+    """Each old name that `formerly` gives a method, with its present one. An override keeps them.
+
+    Raises TypeError if a name could mean two methods.
+    """
+    found: dict[str, str] = {}
+    for base in cls.__mro__[:-1]:
+        for name, member in vars(base).items():
+            kind = type(member)
+            if name.startswith("_") or issubclass(kind, type) or not hasattr(kind, "__get__"):
+                continue
+            for old in old_names(member.__func__ if kind in _WRAPPERS else member):
+                if hasattr(cls, old):
+                    raise TypeError(
+                        f"{cls.__name__}.{old} is still in use, so it cannot also mean {name}(): "
+                        f'remove it, or remove @formerly("{old}")'
+                    )
+                if getattr(cls, found.setdefault(old, name)) != getattr(cls, name):
+                    raise TypeError(
+                        f'{found[old]}() and {name}() of {cls.__name__} each have @formerly("{old}")'
+                        ": keep it on one"
+                    )
+    return found
 
 
 def check_method(cls: type, name: str, base: type) -> None:

@@ -30,7 +30,10 @@ def spell_member(member: Enum) -> Any:
 def read_member(cls: type[Enum], body: Any) -> Enum:
     def named(name: Any) -> Enum:
         if type(name) is not str or name not in cls.__members__:
-            raise ValueError(f"{cls.__qualname__} has no member {name!r:.80}")
+            raise ValueError(
+                f"{cls.__qualname__} has no member {name!r:.80}; add it, if only as an alias of "
+                "the member that took its place"
+            )
         return cls.__members__[name]
 
     if not issubclass(cls, Flag):
@@ -71,24 +74,22 @@ def _is_cache(cls: Any, name: str) -> bool:
     return frozen and isinstance(getattr(cls, name, None), cached_property)
 
 
+def field_names(cls: Any) -> tuple[str, ...]:
+    """Those of a NamedTuple or a dataclass."""
+    if issubclass(cls, tuple):
+        return tuple(getattr(cls, "_fields", ()))
+    import dataclasses
+
+    return tuple(field.name for field in dataclasses.fields(cls))
+
+
 def build(cls: Any, fields: dict[str, Any]) -> Any:
     """An instance, made without its constructor, which may check, convert or count."""
-    if issubclass(cls, tuple):
-        named: Any = cls
-        names, fields = named._fields, named._field_defaults | fields
-    else:
-        import dataclasses
+    names = field_names(cls)
+    if fields.keys() != set(names):
+        from supervisor._core import upgrades  # Only now: the root needs none of it.
 
-        names = [field.name for field in dataclasses.fields(cls)]
-        for field in dataclasses.fields(cls):
-            if field.default is not dataclasses.MISSING:
-                fields.setdefault(field.name, field.default)
-            elif field.name not in fields and field.default_factory is not dataclasses.MISSING:
-                fields[field.name] = field.default_factory()
-    if unknown := fields.keys() - names:
-        raise ValueError(f"{cls.__qualname__} has no field {min(unknown)!r}; put it back")
-    if missing := names - fields.keys():
-        raise ValueError(f"{cls.__qualname__}.{min(missing)} is not stored; give it a default")
+        fields = upgrades.upgraded(cls, names, fields)
     if issubclass(cls, tuple):
         return tuple.__new__(cls, [fields[name] for name in names])
     value = object.__new__(cls)

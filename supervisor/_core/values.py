@@ -134,7 +134,7 @@ class Values:
                 return scalars.read(tag, body)
             except Exception as error:
                 raise ValueError(f"{body!r:.80} is no {tag}: {error}") from None
-        cls = self.classes.find(tag.removeprefix("."))
+        cls = self.classes.find_stored(tag.removeprefix("."))
         if issubclass(cls, Enum):
             return objects.read_member(cls, body)
         fields = expect(dict, body, tag)
