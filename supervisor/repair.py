@@ -13,7 +13,7 @@ from supervisor import logs
 from supervisor._core import records, salvage
 from supervisor._core.records import Record
 from supervisor._os import clock, files, ids
-from supervisor._store import index, locks, losses, operator_log, paths
+from supervisor._store import index, layout, locks, losses, operator_log, paths
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import LogDamaged, LogTooNew
 
@@ -95,8 +95,11 @@ def check(
         except OSError as error:
             if os.path.lexists(log):  # Or it was moved just now.
                 found.append(Finding(log, "unreadable", f"{log}: {error.strerror}"))
+    known = layout.read_if_sound(directory)
     for log in Witnesses(directory).missing():
-        found.append(Finding(log, "missing", f"{log} is missing: it was deleted or moved by hand"))
+        if not known.is_moving(os.path.relpath(log, directory)):  # Its witness has yet to follow.
+            text = f"{log} is missing: it was deleted or moved by hand"
+            found.append(Finding(log, "missing", text))
     return found
 
 

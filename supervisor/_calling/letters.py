@@ -24,6 +24,9 @@ def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
 
 
 def _decode(letter: Fields, tree: Spec | None) -> DeadLetter:
+    if tree is not None:
+        names = (name for name in ("holder", "to", "from") if letter[name])
+        letter = letter | {name: tree.present_path(letter[name]) for name in names}
     return from_stored(
         letter, *_arguments(letter["arguments"], tree and tree.find(letter["holder"]))
     )

@@ -48,6 +48,11 @@ class Link:
     def __reduce__(self) -> tuple[Any, ...]:
         return Link, (self.session, self.path, self.spec, self.log_id)
 
+    @property
+    def present_path(self) -> str:
+        """A deploy may have moved a listed server or a family since this link was made."""
+        return self.path if self.spec else self.session.client.spec.present_path(self.path)
+
     def new_call(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         return Call.first(
             self.session.new_id(), method, args, kwargs, keys.current(), clock.monotonic()
@@ -107,7 +112,8 @@ class Link:
                 raise
             watch = watch or _Watch(self, waiter, runtime)
             resends = resends or Resends(call.since)
-            overran, before = overruns.read(self.session.settings.directory, self.path), overran
+            before = overran
+            overran = overruns.read(self.session.settings.directory, self.present_path)
             if call.task in overran:
                 raise resend.overran(call.method, self.path)
             loss = Loss(watch.clock.elapsed(), self._timeout, read_at, excused=overran != before)
@@ -129,7 +135,7 @@ class Link:
 
     def log_file(self) -> Path:
         spec = self.spec or self.session.ask(*self._about(messages.BringBack)).spec
-        return self.session.settings.directory / paths.log_of(self.path, spec.log)
+        return self.session.settings.directory / paths.log_of(self.present_path, spec.log)
 
     def send_from(
         self,
@@ -200,9 +206,9 @@ class Link:
 
     async def _last_exit(self, waiter: Waiter) -> str:
         with suppress(*LOST, SupervisorError):
-            under = self.path.rpartition("/")[0]
+            under = (path := self.present_path).rpartition("/")[0]
             for child in (await self.session.attempt(waiter, messages.ListChildren(), under))[1]:
-                if child.path == self.path and child.last_exit:
+                if child.path == path and child.last_exit:
                     return f"; its last exit: {child.last_exit}"
         return ""
 
@@ -217,7 +223,7 @@ class _Watch:
         self._runtime = (
             runtime if runtime and runtime.address.directory == link.address.directory else None
         )
-        self._cycles = CycleFinder(runtime.address.path if runtime else "", link.path)
+        self._cycles = CycleFinder(runtime.address.path if runtime else "", link.present_path)
 
     async def check(self, mailbox: Mailbox | None = None) -> None:
         self.clock.elapsed()
@@ -227,10 +233,10 @@ class _Watch:
             return
         shared.next_nudge = Deadline(2 * TICK)
         try:
-            activity = await self._nudge(self._link.path)
+            activity = await self._nudge(path := self._link.present_path)
             if self._runtime:
                 starting = await self._cycles.check(activity, self._nudge)
-                self._runtime.note_wait(self._link.path, starting)
+                self._runtime.note_wait(path, starting)
         except (*LOST, UnknownChild):
             return  # A supervisor died, and the mailbox is about to show it.
         if mailbox is not None and mailbox.peer != activity.pid:
@@ -240,7 +246,7 @@ class _Watch:
     async def may_have_begun(self, call: Call) -> bool:
         """In a cycle, once the call's mailbox is closed: a server never begins such a call."""
         with suppress(*LOST, SupervisorError, NoDescriptor):
-            activity = await self._nudge(self._link.path)
+            activity = await self._nudge(self._link.present_path)
             is_its_own = activity.task == call.task or activity.waiting.has_put_off
             return is_its_own or not self._cycles.is_still_in_cycle(activity)
         return True

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary, finalize
 
-from supervisor._calling import launch, trial
+from supervisor._calling import gate, launch
 from supervisor._calling.client import Client
 from supervisor._calling.connection import Connection
 from supervisor._calling.descriptors import with_descriptors
@@ -23,7 +23,7 @@ from supervisor._os.channel import NoDescriptor
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store.directory import is_in_place
-from supervisor.errors import GaveUp, NotRunning, SupervisorError
+from supervisor.errors import GaveUp, NotRunning, StartError, SupervisorError, UnknownChild
 
 T = TypeVar("T")
 Check = Callable[[], Awaitable[object]]
@@ -43,7 +43,7 @@ class Session:
 
         self.client = Client(spec, settings, is_guest)
         self.added: dict[str, Spec] = {}  # Children added at run time, to bring them back.
-        self.on_demand: dict[object, Spec] = {}  # One for each class, for a restart's trial.
+        self.on_demand: dict[object, Spec] = {}  # One for each class, for the gate.
         self.links_on_demand: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By path.
         self.pool = Pool()
         self.next_nudge = Deadline(0)
@@ -103,7 +103,7 @@ class Session:
     def restart(self, spec: Spec | None) -> None:
         new = launch.from_here(spec or self.client.spec, self.settings)
         self.client.check_may_restart()
-        trial.run(new, [*self.added.values(), *self.on_demand.values()])
+        new = gate.admit(new, [*self.added.values(), *self.on_demand.values()])
 
         async def end(root: Connection) -> None:
             with suppress(*LOST):
@@ -116,6 +116,10 @@ class Session:
         complete(self._in_turn(BLOCKING, replace))
         if not self.client.is_in_child:
             self.ask(messages.AwaitBoot())
+            for path in new.long_logs:  # The boot has not waited for these.
+                with suppress(StartError, NotRunning, UnknownChild):
+                    self.ask(*self.about(messages.GetPid, path))
+        gate.clear_earlier(new)
 
     def root_pid(self) -> int:
         reach = partial(self._root, BLOCKING)
@@ -135,16 +139,23 @@ class Session:
         resends, clock = Resends(), Deadline()
         request = request._replace(token=request.token or self.new_id())
 
-        async def attempt() -> Any:
+        async def put(root: Connection, name: str, under: str) -> Any:
             nonlocal request
-            root, pipe = await self._descend(BLOCKING, under, fresh)
+            pipe = await self._descend(BLOCKING, root, under)
 
             async def check() -> None:
                 clock.elapsed()
                 await root.new_pipe(BLOCKING)
 
-            sent, request = request, request._replace(resent=True)
-            return await _exchange(BLOCKING, root, pipe, sent, check)
+            sent, request = request._replace(name=name), request._replace(resent=True)
+            try:
+                return await _exchange(BLOCKING, root, pipe, sent, check)
+            except UnknownChild:  # It was answered, so one to the present path is no resend.
+                request = request._replace(resent=sent.resent)
+                raise
+
+        async def attempt() -> Any:
+            return await _by_either_path(await self._root(BLOCKING, fresh), request, under, put)
 
         while True:
             with suppress(*LOST):
@@ -160,9 +171,12 @@ class Session:
     ) -> tuple[Mailbox, Any]:
         """One attempt at a request. Returns the pipe that it went over, and the answer."""
 
+        async def put(root: Connection, name: str, under: str) -> tuple[Mailbox, Any]:
+            pipe = await self._descend(waiter, root, under, check)
+            return pipe, await _exchange(waiter, root, pipe, request._replace(name=name), check)
+
         async def attempt() -> tuple[Mailbox, Any]:
-            root, pipe = await self._descend(waiter, under, check=check)
-            return pipe, await _exchange(waiter, root, pipe, request, check)
+            return await _by_either_path(await self._root(waiter), request, under, put)
 
         if isinstance(request, messages.Nudge):  # To wait would hold up the call that it is for.
             return await attempt()
@@ -178,10 +192,9 @@ class Session:
         return await await_root(waiter, self.settings.directory, self.settings.timeout, reach)
 
     async def _descend(
-        self, waiter: Waiter, path: str, fresh: bool = False, check: Check | None = None
-    ) -> tuple[Connection, Mailbox]:
+        self, waiter: Waiter, root: Connection, path: str, check: Check | None = None
+    ) -> Mailbox:
         """Walk a new pipe down to the supervisor at this path."""
-        root = await self._root(waiter, fresh)
         pipe, here = await root.new_pipe(waiter), ""
         await self._bring_back(waiter, here, root.pid)
         for name in path.split("/") if path else ():
@@ -189,7 +202,7 @@ class Session:
             descend = messages.Descend(name, self.added.get(here))
             pid = await _exchange(waiter, root, pipe, descend, check)
             await self._bring_back(waiter, here, pid)
-        return root, pipe
+        return pipe
 
     async def _bring_back(self, waiter: Waiter, parent: str, pid: int) -> None:
         """Tell a new supervisor of the added children that no proxy's call would wake."""
@@ -204,6 +217,35 @@ class Session:
         except BaseException:
             self._supervisors.pop(parent, None)
             raise
+
+
+async def _by_either_path(
+    root: Connection,
+    request: Request,
+    under: str,
+    put: Callable[[Connection, str, str], Awaitable[T]],
+) -> T:
+    """Put a request by the path that was given, and if the tree has none such, by the present one.
+
+    In that order, since a root that is ending for a deploy already names its successor's spec.
+    """
+    path = join(under, request.name) if request.name else under
+    try:
+        return await put(root, request.name, under)
+    except UnknownChild:
+        if request.spec is not None:
+            raise
+        tree = root.welcome.launch.spec
+        if tree.is_retired(path):
+            raise UnknownChild(
+                f"{path!r} is retired: its log stays, and nothing serves it"
+            ) from None
+        if (present := tree.present_path(path)) == path:
+            raise
+    if root.welcome.ending:
+        raise EOFError  # The next root knows it.
+    under, _, name = present.rpartition("/") if request.name else (present, "", "")
+    return await put(root, name, under)
 
 
 async def _exchange(

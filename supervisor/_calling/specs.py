@@ -9,6 +9,7 @@ from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
 from supervisor._core.methods import DEFERRED, is_deferred, public_methods, renamed_methods
+from supervisor._core.places import check_claims
 from supervisor._core.spec import Restart, Spec
 from supervisor._store import paths
 from supervisor.errors import suggestion
@@ -21,7 +22,8 @@ class Child:
     `restart` says after which exits it comes back. `shutdown` is how long it gets to stop before
     it is killed: by default 5 s, after a running call has had its time limit to finish. `timeout`
     replaces the tree's, for a server whose calls are slow. `log` places a server's log: the names
-    of its folders and then its own. The default is the child's path.
+    of its folders and then its own. The default is the child's path. `formerly` is a listed
+    server's earlier path from the root, or several: its data goes on under the new one.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class Child:
         shutdown: float | None = None,
         timeout: float | None = None,
         log: tuple[str, ...] | None = None,
+        formerly: str | Iterable[str] = (),
     ) -> None:
         check_name(name)
         self.is_server = isinstance(target, type) and issubclass(target, Server)
@@ -53,6 +56,10 @@ class Child:
             isinstance(log, tuple) and log and all(isinstance(part, str) for part in log)
         ):
             raise TypeError(f"{name!r}: log must be a tuple of names, not {log!r}")
+        self.formerly = old_paths("formerly", formerly)
+        if self.formerly and not self.is_server:
+            raise TypeError(f"{name!r}: a function has no data to go on with; leave formerly= out")
+        check_claims(self.formerly, ())
         self.name, self.target, self.args = name, target, tuple(args)
         self.restart, self.shutdown, self.timeout, self.log = restart, shutdown, timeout, log
 
@@ -81,6 +88,7 @@ class Child:
             paths.log_name(self.log) if self.log else "",
             on_demand,
             methods=() if on_demand else self._methods(),
+            formerly=self.formerly,
             renamed=tuple(renamed_methods(self.target).items())
             if isinstance(self.target, type) and not on_demand
             else (),
@@ -112,7 +120,8 @@ class Family:
     """Any number of servers, `cls(member, *args)` at `name/member`.
 
     One starts with its first call, and sleeps when it is idle and too many are awake. `shutdown`
-    and `timeout` hold for each member, as they do for a `Child`.
+    and `timeout` hold for each member, as they do for a `Child`. `formerly` is the family's
+    earlier path from the root, or several.
     """
 
     def __init__(
@@ -123,12 +132,15 @@ class Family:
         *,
         shutdown: float | None = None,
         timeout: float | None = None,
+        formerly: str | Iterable[str] = (),
     ) -> None:
-        self._pattern = Child(name, cls, args, shutdown=shutdown, timeout=timeout)
+        self._pattern = Child(
+            name, cls, args, shutdown=shutdown, timeout=timeout, formerly=formerly
+        )
         if not self._pattern.is_server:
             raise TypeError(f"{name!r}: a family's members must be of a Server class, not {cls!r}")
         self.name, self.cls, self.args = name, cls, self._pattern.args
-        self.shutdown, self.timeout = shutdown, timeout
+        self.shutdown, self.timeout, self.formerly = shutdown, timeout, self._pattern.formerly
 
     def __repr__(self) -> str:
         return f"Family({self.name!r}, {self.cls.__qualname__})"
@@ -144,6 +156,19 @@ def check_name(name: object) -> None:
         raise TypeError(f"a child's name must be text, not {name!r}")
     if not name or len(name) > 8192 or "/" in name or not name.isprintable():
         raise ValueError(f"a child's name must be printable text without '/', not {name[:100]!r}")
+
+
+def old_paths(setting: str, value: object) -> tuple[str, ...]:
+    """One path, or several."""
+    given = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    for path in given:
+        if not isinstance(path, str):
+            raise TypeError(f"{setting} must be a path as text, or a list of them, not {value!r}")
+        if not (all(path.split("/")) and path.isprintable()):
+            raise ValueError(
+                f"{setting} takes paths from the root, such as 'ann' or 'pair/a', not {path!r}"
+            )
+    return tuple(map("".join, given))  # Exactly a str: the root could not import a subclass.
 
 
 def check_choice(setting: str, value: object, choices: Any) -> None:

@@ -20,9 +20,10 @@ from supervisor._calling.specs import (
     check_count,
     check_name,
     check_seconds,
+    old_paths,
 )
 from supervisor._calling.waiting import own_runtime
-from supervisor._core import messages, policy
+from supervisor._core import messages, places, policy
 from supervisor._core.codec import Failure
 from supervisor._core.context import Address, Send
 from supervisor._core.fingerprint import checksum
@@ -30,7 +31,7 @@ from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
 from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
-from supervisor._store import scanning
+from supervisor._store import layout, scanning
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
 from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
@@ -42,7 +43,8 @@ class Supervisor:
     """Children to start in order, and what to do when one dies.
 
     With more than `max_restarts` restarts in `max_seconds`, the supervisor gives up: it stops its
-    children and ends. By default it never does.
+    children and ends. By default it never does. `retired` has the paths, from the root, of listed
+    servers and families that are dropped on purpose.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Supervisor:
         strategy: Strategy = "one_for_one",
         max_restarts: int | None = None,
         max_seconds: float = 5.0,
+        retired: str | Iterable[str] = (),
     ) -> None:
         check_name(name)
         check_choice("strategy", strategy, Strategy)
@@ -67,6 +70,8 @@ class Supervisor:
             if child.name in names:
                 raise ValueError(f"two children of {name!r} are named {child.name!r}")
             names.add(child.name)
+        self.retired = old_paths("retired", retired)
+        places.check_claims(*_old_paths_in(self))
 
     def to_spec(self) -> Spec:
         children = tuple(child.to_spec() for child in self.children)
@@ -78,6 +83,7 @@ class Supervisor:
             strategy=self.strategy,
             max_restarts=self.max_restarts,
             max_seconds=self.max_seconds,
+            retired=self.retired,
         )
 
     def start(
@@ -99,7 +105,7 @@ class Supervisor:
         gets the tree as it is.
 
         With `replace`, an open tree is restarted with these children, this code and these options.
-        A trial comes first, as in `Tree.restart`.
+        The gate comes first, as in `Tree.restart`.
         """
         if os.name != "posix":
             raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
@@ -109,7 +115,8 @@ class Supervisor:
         check_count("max_live", max_live, 1)
         modules = (preload,) if isinstance(preload, str) else tuple(preload)
         settings = Settings(resolve(directory), *limits, modules, max_live, testing)
-        session = Session(self.to_spec(), settings)
+        places.check_not_listed(spec := self.to_spec())
+        session = Session(spec, settings)
         session.open(replace)
         return Tree(session, self)
 
@@ -167,6 +174,7 @@ class Tree:
         """
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
+        _check_has_no_past(child)
         spec = child.to_spec(on_demand=True)
         self._session.on_demand[child.target] = spec
         link = Link(self._session, spec.name, spec, log_id)
@@ -188,6 +196,7 @@ class Tree:
     def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
         _check_child(child)
+        _check_has_no_past(child)
         spec = child.to_spec()
         if any(own.kind == "family" for own in (spec, *spec.workers().values())):
             raise TypeError(
@@ -233,12 +242,16 @@ class Tree:
 
     def members(self, family: str) -> list[str]:
         """The names of a family's members that have a log. This wakes none."""
-        spec = self._session.client.spec.find(_check_path(family))
+        spec = self._session.client.spec.find(
+            self._session.client.spec.present_path(_check_path(family))
+        )
         if spec is None or spec.kind != "family":
             workers = self._session.client.spec.workers()
             nearest = suggestion(family, (p for p, own in workers.items() if own.kind == "family"))
             raise UnknownChild(f"there is no family {family!r}{nearest}")
         check_in_place(self._session.settings)
+        # By the files, since a program that has made no call since a deploy has the old spec.
+        family = layout.read_if_sound(self.directory).present_path(family)
         return scanning.member_names(Index.of_family(self.directory, family).logs)
 
     def dead_letters(self) -> list[DeadLetter]:
@@ -259,8 +272,8 @@ class Tree:
     def restart(self) -> None:
         """Replace every process, so that this program's code is loaded. All proxies carry on.
 
-        A trial process first loads the code and replays the listed children's logs. If that
-        fails, this raises `StartError`, and the old processes serve on.
+        The gate first checks that the code fits every listed server's and member's log. If it
+        does not, this raises `StartError`, and the old processes serve on.
         """
         self._session.restart(self._source.to_spec() if self._source else None)
 
@@ -286,6 +299,10 @@ class Tree:
         try:
             link.call(method, letter.id)
         except UnknownChild as error:
+            if self._session.client.spec.is_retired(letter.holder):
+                raise UnknownChild(
+                    f"{letter.holder!r} holds this letter, and is retired: list it again first"
+                ) from error
             raise UnknownChild(
                 f"{letter.holder!r} holds this letter, and is unknown just now: "
                 "add that child again, or keep a proxy to it from on_demand"
@@ -365,7 +382,8 @@ def link_inside(path: str) -> Link:
 @lru_cache(256)
 def _proxy_inside(path: str, cls: Any) -> Proxy | None:
     """To a listed server or a member. Methods ask for their proxies anew in each call."""
-    known = inside().client.spec.find(path := _check_path(path))
+    tree = inside().client.spec
+    known = tree.find(path := tree.present_path(_check_path(path)))
     return Proxy(link_inside(path), cls) if known and known.kind == "server" else None
 
 
@@ -379,6 +397,25 @@ def resolve(directory: str | os.PathLike[str]) -> Path:
 def _check_child(child: object) -> None:
     if not isinstance(child, Child | Family | Supervisor):
         raise TypeError(f"a child must be a Child, a Family or a Supervisor, not {child!r}")
+
+
+def _old_paths_in(child: Child | Family | Supervisor) -> tuple[list[str], list[str]]:
+    """Those that are given as `formerly`, and as `retired`."""
+    if not isinstance(child, Supervisor):
+        return [*child.formerly], []
+    formerly, retired = [], [*child.retired]
+    for below in map(_old_paths_in, child.children):
+        formerly += below[0]
+        retired += below[1]
+    return formerly, retired
+
+
+def _check_has_no_past(child: Child | Supervisor) -> None:
+    if any(_old_paths_in(child)):
+        raise TypeError(
+            f"{child.name!r}: formerly= and retired= are for a tree's listed children; one that is "
+            "added or on demand keeps its data under a new name by log="
+        )
 
 
 def _check_path(path: object) -> str:

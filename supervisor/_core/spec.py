@@ -85,11 +85,11 @@ class Spec(NamedTuple):
 
     def is_retired(self, path: str) -> bool:
         """In a root's: whether this path, or one above it, was dropped on purpose."""
-        is_under = any(f"{path}/".startswith(f"{old}/") for old in self._all_retired())
+        is_under = any(f"{path}/".startswith(f"{old}/") for old in self.all_retired())
         return is_under and self.find(self.present_path(path)) is None
 
-    def _all_retired(self) -> list[str]:
-        return [*self.retired, *(old for child in self.children for old in child._all_retired())]
+    def all_retired(self) -> list[str]:
+        return [*self.retired, *(old for child in self.children for old in child.all_retired())]
 
     def outline(self, path: str = "") -> dict[str, str]:
         """Each descendant's path, with what two programs must agree on to share it."""
@@ -131,6 +131,8 @@ class Launch(NamedTuple):
     environment: dict[str, str]
     working_directory: str
     code_id: str  # The same for two launches that would run the same code.
+    gate_id: str = ""  # In a deploy: it names the snapshots that the gate has saved for it.
+    long_logs: tuple[str, ...] = ()  # Servers whose replay their younger siblings do not await.
 
 
 class ChildInfo(NamedTuple):

@@ -13,7 +13,7 @@ from supervisor._main.child import Children
 from supervisor._os import system
 from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor._store import operator_log, paths, root_lock
+from supervisor._store import locks, operator_log, paths, root_lock
 from supervisor._store.directory import is_in_place, why_lost
 from supervisor._store.lease import Lease
 from supervisor._store.root_lock import RootLock
@@ -178,13 +178,26 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
     check_python(lease.python() or PYTHON)
     lease.remove_earlier_leases()
     statuses, outline = Statuses(lease.beside("statuses"), launch.settings), spec.outline()
-    if (recorded := lease.outline()) is not None:
+    recorded = lease.outline()
+    difference = None if recorded is None else mismatch(directory, recorded, outline)
+    if difference and not lease.was_restarted():
+        raise difference
+    inherited.add(processes := locks.join_processes(directory))
+    if is_new_code := not lease.is_settled_for(launch.code_id):
+        from supervisor._store import moving  # A root that replaces a dead one does without.
+
+        lease.note_settled(None)
+        moving.settle(directory, spec, processes)
+    if recorded is not None:
         fresh = False  # The tree is open, and has only lost its root.
-        if error := mismatch(directory, recorded, outline):
-            if not lease.was_restarted():
-                raise error
+        if difference:
             statuses.clear(path for path in outline if outline[path] != recorded.get(path))
             lease.record_outline(outline)
+    if is_new_code:
+        for path, child in spec.workers().items():
+            for old in child.formerly:
+                statuses.move(old, path)
+        lease.note_settled(launch.code_id)
     if pid := lock.dead_root():
         operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")
     lock.sign(launch.settings.timeout)

@@ -35,6 +35,8 @@ _MOST_UNSYNCED = 2 * MAX_MESSAGE
 # For a descriptor that its process keeps, and that only its death may close.
 keep_open: Callable[[str, int], int] = os.open
 close: Callable[[int], None] = os.close
+# A power cut leaves the old name or the new, even if they are in two folders.
+rename: Callable[[str, str], None] = os.rename
 
 
 def write(fd: int, data: bytes, offset: int | None = None) -> None:

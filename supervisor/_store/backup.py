@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from supervisor._os import clock, files
-from supervisor._store import lines, losses, paths
+from supervisor._store import layout, lines, losses, paths
 from supervisor._store.directory import check_owner
 from supervisor._store.folders import find
 from supervisor._store.pause import paused
@@ -58,7 +58,7 @@ def back_up(directory: Path, target: Path) -> int:
 
 
 def _copy(directory: Path, draft: Path) -> int:
-    witnesses = Witnesses(directory)
+    witnesses, stamp = Witnesses(directory), layout.stamp(directory)
     missing = witnesses.missing()
     before = _lengths(directory, {})  # In the pause, only logs that changed are read again.
     with paused(directory) as has_held:
@@ -77,8 +77,11 @@ def _copy(directory: Path, draft: Path) -> int:
         Witnesses(draft).record(draft / log.relative_to(directory))
     for name, content in pending.items():
         _write(draft / name, iter([content]))
-    if seed := _read(directory / paths.HASH_SEED):
-        _write(draft / paths.HASH_SEED, iter([seed]))
+    for name in paths.HASH_SEED, paths.LAYOUT:
+        if content := _read(directory / name):
+            _write(draft / name, iter([content]))
+    if layout.stamp(directory) != stamp:  # A log that moved may have been seen in neither place.
+        raise _Moved
     for folder, _, _ in os.walk(draft):
         files.sync_folder(folder)
     return len(lengths)

@@ -6,6 +6,7 @@ never too little. Without its mark of completeness, the index is built again fro
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,8 +37,8 @@ class Index:
     def __init__(self, directory: Path, folder: str) -> None:
         """`folder` holds the family's logs, and is relative to the directory."""
         self.logs = f"{directory}/{folder}"
-        self._folder = f"{_root(directory)}/{folder}"
-        self._mark = f"{self._folder}/{_MARK}"
+        self.folder = f"{_root(directory)}/{folder}"
+        self._mark = f"{self.folder}/{_MARK}"
 
     @classmethod
     def of_family(cls, directory: Path, path: str) -> "Index":
@@ -63,13 +64,16 @@ class Index:
         return self._read(paths.file_name(name) + _SUFFIX) or Entry(name)
 
     def entries(self) -> list[Entry]:
-        with suppress(FileNotFoundError):
-            names = [file for file in os.listdir(self._folder) if file.endswith(_SUFFIX)]
-            return [entry for entry in map(self._read, names) if entry]
-        return []
+        return list(self.each())
+
+    def each(self) -> Iterator[Entry]:
+        """`entries`, each read only when it is asked for."""
+        with suppress(FileNotFoundError), os.scandir(self.folder) as found:
+            names = (file.name for file in found if file.name.endswith(_SUFFIX))
+            yield from filter(None, map(self._read, names))
 
     def put(self, entry: Entry) -> None:
-        file = f"{self._folder}/{paths.file_name(entry.name)}{_SUFFIX}"
+        file = f"{self.folder}/{paths.file_name(entry.name)}{_SUFFIX}"
         if entry == Entry(entry.name):
             with suppress(FileNotFoundError):
                 os.unlink(file)
@@ -77,23 +81,23 @@ class Index:
             self._write(file, json.dumps(entry).encode())
 
     def _write(self, file: str, content: bytes) -> None:
-        files.make_folder(self._folder)
+        files.make_folder(self.folder)
         new = f"{file}.{ids.pid()}"  # A member and its supervisor may write at once.
         with open(new, "wb", 0, opener=files.private) as draft:
             files.write(draft.fileno(), content)
             files.sync(draft.fileno())
         os.replace(new, file)
-        files.sync_folder(self._folder)
+        files.sync_folder(self.folder)
 
     def _read(self, file: str) -> Entry | None:
         try:
-            with open(f"{self._folder}/{file}", "rb", 0) as opened:
+            with open(f"{self.folder}/{file}", "rb", 0) as opened:
                 entry = Entry(*json.loads(opened.read()))
             return entry._replace(waits_for=tuple(entry.waits_for))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
-            for doubted in self._mark, f"{self._folder}/{file}":  # Or it would spoil each rebuild.
+            for doubted in self._mark, f"{self.folder}/{file}":  # Or it would spoil each rebuild.
                 with suppress(OSError):
                     os.unlink(doubted)
             return None

@@ -154,6 +154,16 @@ class Lease:
     def allow_only(self, code_id: str) -> None:
         files.write_link(self.beside("code"), code_id)
 
+    def is_settled_for(self, code_id: str) -> bool:
+        """Whether a root with this code has found the directory's files where it wants them."""
+        return files.read_link(self.beside("settled")) == code_id
+
+    def note_settled(self, code_id: str | None) -> None:
+        with suppress(OSError):
+            self.beside("settled").unlink(missing_ok=True)
+            if code_id is not None:
+                self.beside("settled").symlink_to(code_id)
+
     def _tree(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
             return dict(json.loads(self.beside("tree").read_bytes()))

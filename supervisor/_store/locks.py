@@ -7,7 +7,8 @@ from pathlib import Path
 
 from supervisor._os import files
 from supervisor._os.deadline import Deadline
-from supervisor.errors import SupervisorError
+from supervisor._store import paths
+from supervisor.errors import StartError, SupervisorError
 
 _WRITER_WAIT = 2.0  # A predecessor killed with its supervisor may take a moment to die.
 _FOLDER_WAIT = 30.0  # Its holder may be waiting for a frozen server to be killed.
@@ -31,6 +32,25 @@ def lock_folder(folder: str | Path, *, shared: bool) -> Iterator[None]:
         finally:
             files.drop_flock(fd)
             os.close(fd)
+
+
+def join_processes(directory: Path) -> int:
+    """For a root: a descriptor with a shared lock, which every process of its tree inherits."""
+    fd = files.private(directory / paths.PROCESSES, os.O_RDWR | os.O_CREAT)
+    files.try_flock(fd, shared=True)
+    return fd
+
+
+def await_other_processes(fd: int, directory: Path) -> None:
+    """Until no process of an earlier root is left. It costs the same for any number of logs."""
+    try:
+        if not any(files.try_flock(fd) for _ in Deadline(_WRITER_WAIT).tries(0.002)):
+            raise StartError(
+                f"a process of the last tree still has {directory / paths.PROCESSES} open, so no "
+                "log can move; end it, and start again"
+            )
+    finally:
+        files.try_flock(fd, shared=True)
 
 
 def await_writers(logs: Iterable[str | Path]) -> None:

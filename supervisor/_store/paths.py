@@ -7,9 +7,12 @@ from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
 COMPANIONS = ("snapshot", "torn", "lost", "pending")  # The kinds of file that move with their log.
+GATE_PREFIX = "gate-"
 HASH_SEED = ".supervisor/hash-seed"
+LAYOUT = ".supervisor/layout"
 OVERRUNS = ".supervisor/overruns"
 PAUSE = ".supervisor/pause"
+PROCESSES = ".supervisor/processes"
 WITNESSES = ".supervisor/witnesses"
 _UNSAFE = re.compile(r"[^a-z0-9_]+")
 
@@ -54,6 +57,11 @@ def operator_log_file(directory: Path) -> Path:
 def run_folder(directory: Path) -> Path:
     """Holds all that is the tree's own, and not one server's: the socket, the lease and so on."""
     return directory / ".supervisor"
+
+
+def gate_folder(directory: Path, gate_id: str) -> str:
+    """Holds the snapshots that the gate has saved for one launch, until their servers start."""
+    return f"{directory}/.supervisor/{GATE_PREFIX}{gate_id}"
 
 
 def lock_file(directory: Path) -> Path:

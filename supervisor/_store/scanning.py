@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
-from supervisor._store import folders, paths
+from supervisor._store import folders, layout, paths
 from supervisor._store.index import Entry, Index
 from supervisor._store.pending import PendingFile
 from supervisor._store.reader import reading
@@ -16,6 +16,23 @@ from supervisor.errors import LogDamaged
 def member_names(folder: str) -> list[str]:
     """The names of the members that have a log in a family's folder."""
     return sorted(filter(None, (_name_of(folder, stem) for stem in _stems(folder, ".jsonl"))))
+
+
+def members(folder: str) -> Iterator[tuple[str, str]]:
+    """Each member's name and log, in no order and in flat memory. Its first call may lack a log."""
+    with suppress(FileNotFoundError), os.scandir(folder) as found:
+        for file in found:
+            stem, _, kind = file.name.rpartition(".")
+            log = f"{folder}/{stem}{paths.LOG_SUFFIX}"
+            if kind == "pending" and not os.path.lexists(log):
+                yield from {(call.intent.name, log) for call in PendingFile(file.path).read()}
+            elif file.name.endswith(paths.LOG_SUFFIX):
+                try:
+                    name = _name_of(folder, stem)
+                except (LogDamaged, OSError):  # Whoever reads the log meets this again.
+                    name = stem
+                if name:
+                    yield name, log
 
 
 def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
@@ -42,6 +59,7 @@ def all_bookkeeping(
                     yield from all_bookkeeping(
                         directory, matters, os.path.join(folder, inner.name), way
                     )
+    known = layout.read_if_sound(directory)
     for log in logs:
         bookkeeping, name = Bookkeeping(), os.path.relpath(log, directory)
         with suppress(LogDamaged):  # That is for `check` to report, and must hide no other log.
@@ -49,7 +67,9 @@ def all_bookkeeping(
                 pass
         # A copy of a log holds no letters of its own.
         bookkeeping.letters = {
-            key: own for key, own in bookkeeping.letters.items() if own["log"] == name
+            key: own
+            for key, letter in bookkeeping.letters.items()
+            if (own := known.own_letter(letter, name))
         }
         yield bookkeeping
 

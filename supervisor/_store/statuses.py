@@ -45,6 +45,14 @@ class Statuses:
             with suppress(OSError):
                 self._link(path).unlink()
 
+    def move(self, old: str, new: str) -> None:
+        """A listed child has a new path. A family takes its members along."""
+        for suffix in ".status", "":
+            if os.path.lexists(source := self._link(old).with_suffix(suffix)):
+                with suppress(OSError):
+                    files.make_folder((target := self._link(new).with_suffix(suffix)).parent)
+                    source.rename(target)
+
     def forget_descendants(self, path: str, keep_free: Iterable[str]) -> None:
         """A new child takes this name, and must inherit none of the old one's descendants."""
         with suppress(OSError):

@@ -64,6 +64,10 @@ class Witnesses:
                 found.append(Path(log))
         return sorted(found)
 
+    def mark_of(self, path: str | Path) -> str:
+        """A log's witness, or the folder of those of a folder's logs."""
+        return self._file(path) if str(path).endswith(paths.LOG_SUFFIX) else self._mirror(path)
+
     def _mirror(self, path: str | Path) -> str:
         return self._folder + str(path).removeprefix(self.directory)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from supervisor._core import codec, messages
+from supervisor._core import codec, context, messages
 from supervisor._core.lifecycle import Event
 from supervisor._core.messages import Activity, Description, Request
 from supervisor._core.spec import Spec, join
@@ -137,6 +137,7 @@ class Requests:
             raise ChildExists(f"every name in the family {self.supervisor.path!r} is a member's")
         child = self.supervisor.children.get(request.name)
         if child is None:
+            _check_has_not_moved(join(self.supervisor.path, request.name))
             child = self.supervisor.add(request.spec, listed=False, create=True, first_start=True)
             child.token = request.token
         elif child.token != request.token:
@@ -195,6 +196,7 @@ class Requests:
             supervisor.add(member, listed=False, create=True)
         if request.spec and request.name not in self.supervisor.children:
             path = join(self.supervisor.path, request.name)
+            _check_has_not_moved(path)
             statuses = self.supervisor.statuses
             if request.spec.on_demand and statuses.is_anothers(path, request.spec.identity):
                 raise ChildExists(f"the name {path!r} belongs to another child")
@@ -279,6 +281,12 @@ def _pass(child: Child, pipe: Mailbox) -> bool:
 
 def _in_brief(spec: Spec) -> str:
     return spec.signature[:200] + (f" with the log {spec.log}" if spec.log else "")
+
+
+def _check_has_not_moved(path: str) -> None:
+    """A child that took an old path would begin with an empty log, and get another's calls."""
+    if context.launch and (present := context.launch.spec.present_path(path)) != path:
+        raise ChildExists(f"the name {path!r} belongs to {present!r}, by its formerly=")
 
 
 def _check_is_down(child: Child) -> None:
