@@ -7,7 +7,7 @@ from typing import Any
 
 from supervisor._calling.link import Link
 from supervisor._core.context import Target
-from supervisor._core.methods import check_method
+from supervisor._core.methods import check_method, renamed_methods
 from supervisor.server import Server
 
 
@@ -24,7 +24,8 @@ class Proxy:
         if name.startswith("_"):
             raise AttributeError(name)
         if self._cls is not None:  # Or reading an attribute would quietly give a method.
-            check_method(self._cls, name, Server)
+            old = {} if hasattr(self._cls, name) else renamed_methods(self._cls)
+            check_method(self._cls, old.get(name, name), Server)
         link = self._link
         method = vars(self)[name] = partial(link.call, name)
         # For `acall` and `cast`.

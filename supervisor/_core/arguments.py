@@ -11,6 +11,7 @@ from supervisor._core.values import Values
 
 _to_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _SET, _FROZENSET = ord(pickle.EMPTY_SET), ord(pickle.FROZENSET)
+_MOST_SPELLINGS = 256
 _LEAVES = {type(None), bool, int, float, str, bytes}
 
 
@@ -23,7 +24,17 @@ def spell_exactly(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 def spellings(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> set[str]:
     """Each that a file may hold a digest of. Format 2 had no stored form for a `Counter`, say."""
-    return {spell_exactly(values, args, kwargs), spell((args, kwargs))}
+    return {*under_old_names(values, spell_exactly(values, args, kwargs)), spell((args, kwargs))}
+
+
+def under_old_names(values: Values, text: str) -> set[str]:
+    """Tagged JSON as it is, and as it may have been before its classes were renamed."""
+    texts = {text}
+    for name, old in values.classes.renames() if '{"$' in text else ():
+        tag, old_tag = (_to_sorted_json({f"${each}": 0})[:-2] for each in (name, old))
+        if len(texts) < _MOST_SPELLINGS:
+            texts |= {each.replace(tag, old_tag) for each in texts}
+    return texts
 
 
 def spell_by_value(values: Values, value: Any) -> str:

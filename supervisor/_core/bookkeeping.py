@@ -11,13 +11,15 @@ class Bookkeeping:
     """It follows from the records, as a server's state does from their events."""
 
     def __init__(self, saved: Any = None) -> None:
-        keys, casts, letters = saved or ({}, [], [])
+        keys, casts, letters, methods = saved or ({}, [], [], [])
         self.keys: dict[str, int] = keys  # Each with the number of its newest record.
+        self.keyed_methods: set[str] = set(methods)  # Those that any key was used for.
         self.outbox: dict[str, Fields] = {cast["id"]: cast for cast in casts}  # Oldest first.
         self.letters: dict[str, Fields] = {letter["id"]: letter for letter in letters}
 
     def save(self) -> Any:
-        return [self.keys, list(self.outbox.values()), list(self.letters.values())]
+        casts, letters = list(self.outbox.values()), list(self.letters.values())
+        return [self.keys, casts, letters, sorted(self.keyed_methods)]
 
     def read(self, record: Record) -> None:
         if len(record.fields) > len(FIELDS) + 1:  # The one is its checksum.
@@ -25,7 +27,9 @@ class Bookkeeping:
 
     def apply(self, seq: int, time: float, fields: Fields) -> None:
         if "key" in fields:
-            self.keys[fields["key"][0]] = seq
+            self.keys[name := fields["key"][0]] = seq
+            if " " in name:  # Or it is a cast's id.
+                self.keyed_methods.add(name.partition(" ")[0])
         for cast in fields.get("casts", ()):
             cast["made"] = time  # Which timers were due by then, and so go before it.
             self.outbox[cast["id"]] = cast

@@ -28,7 +28,7 @@ class Classes:
         self._server = server
 
     def find(self, name: str) -> type:
-        """The dataclass, NamedTuple or enum that has or had this qualified name, or LookupError."""
+        """The dataclass, NamedTuple or enum with this present or old name, or LookupError."""
         found = self._annotated.get(name) or self._visible.get(name, set())
         if len(found) == 1:
             return next(iter(found))
@@ -55,18 +55,22 @@ class Classes:
             return self.find(name)
         except UnknownClass as error:
             raise LookupError(
-                f'{error}. If it was renamed, write @formerly("{name}") on it. If newer code stored '
-                "it, this code needs that class too"
+                f'{error}. If it was renamed, write @formerly("{name}") on it. If newer code '
+                "stored it, this code needs that class too"
             ) from None
+
+    def renames(self) -> list[tuple[str, str]]:
+        """The present name of each class, with each of its old ones."""
+        classes = set().union(*self._annotated.values(), *self._visible.values())
+        return sorted((cls.__qualname__, old) for cls in classes for old in old_names(cls))
 
     def check_old_names(self) -> None:
         """Raise TypeError if one of them could mean two classes."""
-        for classes in *self._annotated.values(), *self._visible.values():
-            for name in (name for cls in classes for name in old_names(cls)):
-                try:
-                    self.find(name)
-                except LookupError as error:
-                    raise TypeError(str(error)) from None
+        for _, name in self.renames():
+            try:
+                self.find(name)
+            except LookupError as error:
+                raise TypeError(str(error)) from None
 
     @cached_property
     def _annotated(self) -> Table:
@@ -101,7 +105,7 @@ class _Search:
             if _is(item, ModuleType):
                 # A package has an attribute for each submodule that anyone has imported, so past
                 # the first step only what the methods spell out is the same in every process.
-                if (not imported or name in names) and _is_users(vars(item).get("__name__")):
+                if (not imported or name in names) and is_users(vars(item).get("__name__")):
                     self.scope(vars(item), names, imported=True)
             elif _is(item, type):
                 self.annotation(item, ())
@@ -109,7 +113,7 @@ class _Search:
                 for base in _own_bases(item):
                     self._nested(base)
             elif _is(item, FunctionType):
-                if _is_users(item.__module__):
+                if is_users(item.__module__):
                     self._signature(item, ())
             elif type(item).__module__ in ("types", "typing"):  # An alias, such as `A | B`.
                 self.annotation(item, (scope,))
@@ -172,13 +176,13 @@ def is_storable(cls: type) -> bool:
     return issubclass(cls, Enum) or any("__dataclass_fields__" in vars(b) for b in cls.__mro__)
 
 
-def _is_users(module: object) -> bool:
+def is_users(module: object) -> bool:
     top = str(module).partition(".")[0]
     return top != "supervisor" and top not in sys.stdlib_module_names
 
 
 def _own_bases(cls: type) -> list[type]:
-    return [base for base in cls.__mro__ if _is_users(base.__module__)]
+    return [base for base in cls.__mro__ if is_users(base.__module__)]
 
 
 def _home(cls: type) -> Mapping[str, Any]:
@@ -274,7 +278,7 @@ def find_exception(module: str, name: str) -> type[Exception]:
         found = named
     if len(found) != 1:
         raise LookupError(
-            f"{len(found) or 'no'} exception classes {module}.{name} are loaded: one must have that "
-            f'name, or @formerly("{name}")'
+            f"{len(found) or 'no'} exception classes {module}.{name} are loaded: one must have "
+            f'that name, or @formerly("{name}")'
         )
     return found[0]

@@ -11,6 +11,8 @@ from supervisor.errors import Refusal, RemoteError, RemoteTraceback, TooLarge
 
 MAX_MESSAGE = 64 << 20
 _NAMES_SOMETHING = ord(pickle.STACK_GLOBAL)  # One byte is far quicker to look for than text.
+_NAME = pickle.STACK_GLOBAL + pickle.MEMOIZE
+_STOP = ord(pickle.STOP)
 
 loads = pickle.loads
 
@@ -41,6 +43,27 @@ def dumps(value: object, by_value: Callable[[object], bytes] = _dump_by_value) -
     except Exception:
         pass
     return by_value(value)
+
+
+def dump_shaped(value: object) -> bytes:
+    """`dumps` for users' values, whose classes may differ in the receiver."""
+    try:
+        data = pickle.dumps(value, 5)
+        if _NAMES_SOMETHING not in data or _NAME not in data:
+            return data
+    except Exception:
+        data = b""
+    from supervisor._core import shapes  # Only now: most calls name no class.
+
+    return shapes.append(data if data and b"_main__" not in data else dumps(value), value)
+
+
+def load_shaped(message: bytes, may_drop: bool = False) -> Any:
+    if message[-1] == _STOP:
+        return loads(message)
+    from supervisor._core import shapes
+
+    return shapes.load(message, may_drop=may_drop)
 
 
 def too_large(what: str, data: bytes) -> TooLarge:
@@ -87,7 +110,7 @@ class Failure(NamedTuple):
         error: Exception = Refusal(self.summary) if self.refusal else RemoteError(self.summary)
         for attempt in self.attempts:
             with suppress(Exception):
-                copy = loads(attempt)
+                copy = load_shaped(attempt, may_drop=True)
                 # A constructor that formats its argument would do so a second time.
                 if attempt is self.attempts[-1] or describe(copy) == self.summary:
                     error = copy
@@ -126,6 +149,6 @@ def _pickles(error: Exception) -> list[bytes]:
     found = []
     for form in error, _Parts(error):
         with suppress(Exception):
-            if len(data := dumps(form)) < MAX_MESSAGE // 4:
+            if len(data := dump_shaped(form)) < MAX_MESSAGE // 4:
                 found.append(data)
     return found

@@ -26,7 +26,10 @@ class Draft:
 
     def format_for(self, line: bytes) -> int:
         """The oldest log format that can hold it, given that the first cannot."""
-        return 3 if "resume" in self.fields.get("letter", ()) or mappings.TAG.search(line) else 2
+        fields = self.fields
+        keeps_arguments = "key" in fields and type(fields["key"][-1]) is list
+        is_new = keeps_arguments or "resume" in fields.get("letter", ())
+        return 3 if is_new or mappings.TAG.search(line) else 2
 
     def set_reply(self, values: Values, value: Any) -> None:
         """Exactly, or not at all."""

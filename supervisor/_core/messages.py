@@ -56,7 +56,7 @@ class Call(NamedTuple):
 
     def encode(self) -> bytes:
         try:
-            message = codec.dumps(self[:])
+            message = codec.dump_shaped(self[:])
         except Exception as error:
             problem = f"the arguments of {self.method}() cannot be pickled: {error}"
             raise TypeError(problem) from None
@@ -66,7 +66,7 @@ class Call(NamedTuple):
 
     @staticmethod
     def decode(message: bytes) -> "Call":
-        return _from_fields(Call, codec.loads(message))
+        return _from_fields(Call, codec.load_shaped(message))
 
 
 class Reply(NamedTuple):
@@ -86,11 +86,11 @@ class Reply(NamedTuple):
         return cls(0, None, codec.Failure.of(error), None if may_have else False)
 
     def encode(self) -> bytes:
-        return codec.dumps(self[:])
+        return codec.dump_shaped(self[:])
 
     @staticmethod
     def decode(message: bytes) -> "Reply":
-        return _from_fields(Reply, codec.loads(message))
+        return _from_fields(Reply, codec.load_shaped(message, True))
 
     def exception(self) -> Exception:
         assert self.failure is not None

@@ -54,8 +54,8 @@ def renamed_methods(cls: type) -> dict[str, str]:
                     )
                 if getattr(cls, found.setdefault(old, name)) != getattr(cls, name):
                     raise TypeError(
-                        f'{found[old]}() and {name}() of {cls.__name__} each have @formerly("{old}")'
-                        ": keep it on one"
+                        f"{found[old]}() and {name}() of {cls.__name__} each have "
+                        f'@formerly("{old}"): keep it on one'
                     )
     return found
 

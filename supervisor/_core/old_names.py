@@ -4,7 +4,7 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
-from supervisor._core.classes import is_storable
+from supervisor._core.classes import Classes, is_storable
 from supervisor._core.methods import FORMERLY, old_names
 
 renamed_classes: WeakSet[type] = WeakSet()  # Those that this process has defined.
@@ -16,6 +16,12 @@ def check(names: tuple[Any, ...]) -> None:
     for name in names:
         if not all(part.isidentifier() or part == "<locals>" for part in name.split(".")):
             raise ValueError(f'{name!r:.80} is no name of a class or method: write it as "old"')
+
+
+def check_classes_of(server: type) -> None:
+    """Raise TypeError if an old name could mean two of the classes that this server knows."""
+    if renamed_classes:
+        Classes(server).check_old_names()
 
 
 def give(target: Any, names: tuple[str, ...]) -> None:

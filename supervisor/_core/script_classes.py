@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from supervisor._core.fingerprint import spell
+from supervisor._core.methods import old_names
 from supervisor._core.spec import SCRIPTS
 
 
@@ -82,7 +83,7 @@ def find_own(label: Label) -> type | None:
     if cls is None and (cls := _by_token.get(label.token)) in _copies:
         return None
     if cls is None and not label.replaced:
-        cls = _namesake(label)
+        cls = _namesake(label) or _renamed(label)
     if cls is not None and (shape := label_of(cls).shape) != label.shape:
         raise TypeError(
             f"class {label.name} has ({label.shape}) for the sender and ({shape}) for the "
@@ -134,6 +135,13 @@ def _namesake(label: Label) -> type | None:
     if found and (len(found) > 1 or len(makers) == 1):
         raise _unclear(label)
     return next(iter(found), None)
+
+
+def _renamed(label: Label) -> type | None:
+    """The class in this child's code that had the name."""
+    alive = (cls for reference in _in_specs.keyrefs() if (cls := reference()) is not None)
+    found = [cls for cls in alive if label.name in old_names(cls)]
+    return found[0] if len(found) == 1 else None
 
 
 def _unclear(label: Label) -> TypeError:

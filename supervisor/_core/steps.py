@@ -1,5 +1,6 @@
 """The inner calls that one call has made, and how a rerun of it is matched against them."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 
@@ -17,7 +18,7 @@ class Step(NamedTuple):
     directory: str  # Empty for the server's own tree, which may be moved or copied.
     path: str  # Empty for an order to a supervisor.
     method: str
-    arguments: str  # A digest.
+    arguments: str  # A digest, or their tagged JSON.
     since: int = 0  # How far the target's log reached when it was sent.
     number: int = 0  # The order in which the calls of all threads began.
     ended: int = 0  # The number of the first that began after its answer.
@@ -44,9 +45,6 @@ class Step(NamedTuple):
 
     def is_like(self, other: "Step") -> bool:
         return self[1:5] == other[1:5]
-
-    def is_to(self, other: "Step") -> bool:
-        return (self.directory, self.path) == (other.directory, other.path)
 
     def __str__(self) -> str:
         return f"{self.method}() on {self.path!r}" if self.path else self.method
@@ -122,10 +120,10 @@ class Steps:
         ahead = range(self.place if start is None else start, len(self.steps))
         return next((at for at in ahead if self.steps[at].may_have_effect), None)
 
-    def find(self, wanted: Step) -> int | None:
-        """The next step like this one, if only reads lie before it."""
+    def find(self, is_wanted: Callable[[Step], bool]) -> int | None:
+        """The next such step, if only reads lie before it."""
         for at in range(self.place, len(self.steps)):
-            if self.steps[at].is_like(wanted):
+            if is_wanted(self.steps[at]):
                 return at
             if self.steps[at].may_have_effect:
                 break

@@ -8,6 +8,7 @@ from supervisor._core.context import Address, Target
 from supervisor._core.records import Fields
 from supervisor._core.spec import Spec
 from supervisor._os import clock, ids
+from supervisor._serving import moves
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
 from supervisor._serving.replay import Replayer
@@ -69,16 +70,19 @@ class Casts:
             return "its arguments could not be stored"
         if "resume" in letter:
             return "its arguments can no longer be read"
+        path = moves.present_path(letter["to"])
+        if moves.is_retired(path):
+            return f"{path!r} is retired"
         try:
-            self._check_route(letter["to"], letter["method"])
+            self._check_route(path, letter["method"])
         except (TypeError, AttributeError) as error:
             return str(error)
         if "done" in letter:
             return ""
         # It is of format 2. A server that has never called another has no file of pending calls.
-        target = context.launch and context.launch.spec.find(letter["to"])
+        target = context.launch and context.launch.spec.find(path)
         assert target is not None
-        log = f"{self._address.directory}/{paths.log_of(letter['to'], target.log)}"
+        log = f"{self._address.directory}/{paths.log_of(path, target.log)}"
         is_cast = letter["to"] != letter["holder"] or letter["from"] == letter["holder"]
         return "" if is_cast and not os.path.exists(paths.companion(log, "pending")) else _UNKNOWN
 
@@ -99,8 +103,10 @@ class Casts:
             raise TypeError(f"cannot cast to {target.address.path!r}, which is in another tree")
         if target.on_demand:
             raise TypeError(_NOBODY_COULD_START.format("is cast to", target.address.path))
-        self._check_route(target.address.path, target.method)
-        return target.address.path, target.method
+        path = target.address.path
+        if (path, target.method) != self._last_route:
+            self._check_route(path := moves.present_path(path), target.method)
+        return path, target.method
 
     def _name_of_own(self, method: Any) -> str:
         server = self._replayer.server
@@ -112,16 +118,16 @@ class Casts:
         raise TypeError(f"cast a method of a proxy or of the server itself, not {method!r:.100}")
 
     def _check_route(self, path: str, method: str) -> None:
-        if (path, method) == self._last_route:
-            return
         assert context.launch is not None
         tree = context.launch.spec
         own = tree.find(self._address.path)
         if own is None or own.identity != self._spec.identity:
             raise TypeError(_NOBODY_COULD_START.format("may cast", self._address.path))
         if (target := tree.find(path)) is None:
+            if tree.is_retired(path):
+                return  # It becomes a dead letter.
             raise TypeError(_NOBODY_COULD_START.format("is cast to", path))
-        if method not in target.methods:
+        if method not in target.methods and method not in dict(target.renamed):
             nearest = suggestion(method, target.methods)
             raise AttributeError(f"{path!r} has no method {method!r} that may be cast{nearest}")
         self._last_route = path, method

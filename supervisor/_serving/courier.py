@@ -14,6 +14,7 @@ from supervisor._core.spec import join
 from supervisor._core.values import Values
 from supervisor._os import clock, ids
 from supervisor._os.deadline import Deadline
+from supervisor._serving import moves
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
 from supervisor._serving.tasks import Tasks
@@ -86,6 +87,7 @@ class Courier:
 
     def _add(self, casts: Iterable[Fields]) -> None:
         for cast in casts:
+            cast["to"] = moves.present_path(cast["to"])  # One queue for all of a target's paths.
             if "due" in cast:
                 heappush(self._timers, (cast["due"], next(self._order), cast["id"]))
             else:
@@ -166,6 +168,8 @@ class Courier:
 
     async def _deliver(self, cast: Fields) -> bool:
         """False if it must be tried again."""
+        if moves.is_retired(cast["to"]):
+            return self._give_up(cast, f"UnknownChild: {cast['to']!r} is retired")
         try:
             call = self._call(cast)
             call.encode()

@@ -11,8 +11,10 @@ from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.steps import Answer, Step
 from supervisor._core.values import Values
 from supervisor._os import ids
+from supervisor._serving import moves, old_steps
 from supervisor._serving.job import Interruption, NoRoom
 from supervisor._serving.journal import Journal
+from supervisor._serving.old_steps import Meaning
 from supervisor._store import paths
 from supervisor._store.pending import Pending
 from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
@@ -30,6 +32,11 @@ class InnerCalls:
         self._steps.place = 0
         self._by_threads: set[str] = set()  # The ids of those that this run has made.
         self._under_way: set[str] = set()  # And of those that still wait for their answers.
+        self._repeats: dict[tuple[Meaning, str | None], int] = {}  # How often threads made each.
+        self._noted: dict[Meaning, dict[tuple[str, str, str], None]] = {}  # What earlier runs said.
+        for step in self._steps.by_threads.values():
+            spelt = step.path, step.method, old_steps.digest_of(step)
+            self._noted.setdefault(old_steps.meaning(values, step), {})[spelt] = None
         self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
 
     def begin(self) -> None:
@@ -43,7 +50,7 @@ class InnerCalls:
         call.encode()  # Arguments that do not pickle are no step.
 
         def way_to(step: Step) -> Send | None:
-            return send if step.is_to(wanted) else None
+            return send if old_steps.place(step) == old_steps.place(wanted) else None
 
         if (at := self._find(wanted, call)) is None:
             self.look_up(self._steps.place, way_to)
@@ -56,6 +63,23 @@ class InnerCalls:
             return stored
         self.look_up(self._steps.place, way_to)
         return self._ask_again(step, step.answer, wanted, call, send)
+
+    def thread_call_id(self, target: Address, call: Call) -> str:
+        """The same in each rerun. It is made from names, which a deploy may have changed since."""
+        wanted = self._step_for("", target, call)
+        same = old_steps.meaning(self._values, wanted), call.key
+        earlier = self._repeats[same] = self._repeats.get(same, -1) + 1
+        rest = f" {call.key!r}" * (call.key is not None)
+        rest += f" {wanted.directory}" * bool(wanted.directory)
+
+        def id_for(spelt: tuple[str, str, str]) -> str:
+            return paths.digest(f"{self._pending.intent.id} {' '.join(spelt)}{rest} {earlier}")
+
+        for meaning in old_steps.meanings(self._values, wanted, call) if self._noted else ():
+            for call_id in map(id_for, self._noted.get(meaning, ())):
+                if call_id in self._steps.by_threads:
+                    return call_id
+        return id_for((wanted.path, wanted.method, old_steps.digest_of(wanted)))
 
     def old_thread_reply(self, call: Call, send: Send) -> Reply | None:
         """What a thread's call gave before. Those have no order, and are known by their ids."""
@@ -73,7 +97,9 @@ class InnerCalls:
         self._under_way.add(call.id)
         step = self._steps.by_threads.get(call.id)
         if step is None or not step.may_have_effect:
-            step = self._step_for(call.id, target, call)._replace(is_shared=is_shared)
+            names = step or self._step_for(call.id, target, call)  # Those that its id is made from.
+            number = self._steps.next_number
+            step = names._replace(number=number, ended=0, is_shared=is_shared, answer=None)
             self._note(self._steps.BY_THREAD, step, sync=True)
         return step
 
@@ -120,25 +146,22 @@ class InnerCalls:
 
     def _may_look_up(self, step: Step) -> bool:
         """Not if its thread is at work on it, or if its target may be waiting for this call."""
-        busy = (*map(tuple, self._pending.intent.waiting), ("", self._journal.path))
-        is_to_busy = (step.directory, step.path) in busy
+        busy = (*self._pending.intent.waiting, ("", self._journal.path))
+        is_to_busy = old_steps.place(step) in (moves.present_place(*each) for each in busy)
         is_outdated = self._steps.by_threads.get(step.id) is not step
         return not (step.is_shared or is_to_busy or step.id in self._under_way or is_outdated)
 
     def _find(self, wanted: Step, call: Call) -> int | None:
-        if (at := self._steps.find(wanted)) is None and self._steps.next_effect() is not None:
-            for text in arguments.spellings(self._values, call.args, call.kwargs):
-                at = self._steps.find(wanted._replace(arguments=paths.digest(text)))
-                if at is not None:
-                    break
+        at = self._steps.find(wanted.is_like)
+        if at is None and self._steps.place < len(self._steps.steps):
+            meanings = old_steps.meanings(self._values, wanted, call)
+            at = self._steps.find(lambda step: old_steps.meaning(self._values, step) in meanings)
         return at
 
     def _step_for(self, step_id: str, target: Address, call: Call) -> Step:
         directory = "" if target.directory == self._home else target.directory
-        digest = paths.digest(arguments.spell_exactly(self._values, call.args, call.kwargs))
-        return Step(
-            step_id, directory, target.path, call.method, digest, 0, self._steps.next_number
-        )
+        noted = old_steps.noted_arguments(self._values, call)
+        return Step(step_id, directory, target.path, call.method, noted, 0, self._steps.next_number)
 
     def _ask_anew(self, step: Step, call: Call, send: Send) -> Reply:
         if (ahead := self._steps.next_effect()) is None:
@@ -299,7 +322,7 @@ def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | Non
 def _way_home(step: Step) -> Send | None:
     if step.directory or context.link_to is None:
         return None
-    return partial(context.link_to(step.path).send_from, context.runtime)
+    return partial(context.link_to(moves.present_path(step.path)).send_from, context.runtime)
 
 
 def _digest(reply: Reply) -> str:

@@ -8,7 +8,8 @@ from supervisor._core.messages import Call, Mode
 from supervisor._core.values import Values
 from supervisor._os import clock
 from supervisor._os.deadline import Deadline
-from supervisor._serving import call_keys
+from supervisor._serving import moves
+from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.job import Declined, GiveWay, Job, NoRoom
 from supervisor._serving.journal import Journal
@@ -30,11 +31,17 @@ class _Call:
 
 class Interrupted:
     def __init__(
-        self, journal: Journal, inbox: Inbox, values: Values, directory: Path, timeout: float
+        self,
+        journal: Journal,
+        inbox: Inbox,
+        values: Values,
+        keys: CallKeys,
+        directory: Path,
+        timeout: float,
     ) -> None:
         self.calls: list[_Call] = []  # The newest is finished first.
         self._journal, self._inbox, self._values = journal, inbox, values
-        self._directory, self._timeout = directory, timeout
+        self._keys, self._directory, self._timeout = keys, directory, timeout
 
     def load(self, repeats: Repeats) -> None:
         """Those that an earlier process left."""
@@ -76,7 +83,13 @@ class Interrupted:
         return cause is not None and cause.is_for(call) and not self._is_interrupted(call)
 
     def _is_interrupted(self, call: Call) -> bool:
-        return any(_is_same(own.pending.intent, call) for own in self.calls)
+        return any(self._is_same(own.pending.intent, call) for own in self.calls)
+
+    def _is_same(self, intent: Intent, call: Call) -> bool:
+        key = intent.key_field
+        if call.key is not None and key and key[0] in self._keys.names(call):
+            return True
+        return call.id == intent.id or (call.method == methods.RETRY and call.args == (intent.id,))
 
     def _is_due(self, call: _Call) -> bool:
         if not isinstance(call.cause, NoRoom):
@@ -98,7 +111,8 @@ class Interrupted:
 
         asker = self._inbox.find(is_resend)
         request = call.request
-        if request is None and asker and asker.call.method == intent.method:
+        present = self._keys.present
+        if request is None and asker and present(asker.call.method) == present(intent.method):
             request = self._call(intent, asker.call.args, asker.call.kwargs).encode()
         why = self._reason_to_give_up(call, can_run=request is not None)
         if request is None and why is None:
@@ -139,22 +153,20 @@ class Interrupted:
         return None
 
     def _call(self, intent: Intent, args: tuple[object, ...], kwargs: dict[str, object]) -> Call:
+        home = str(self._directory)
         return Call(
             intent.id,
             intent.method,
             args,
             kwargs,
-            waiting=tuple((where or str(self._directory), path) for where, path in intent.waiting),
+            waiting=tuple(
+                (where or home, moves.present_place(where, path)[1])
+                for where, path in intent.waiting
+            ),
             startup=intent.startup,
             mode=intent.mode,
             key=intent.key,
-            sender=intent.sender,
+            sender=intent.sender and moves.present_path(intent.sender),
             attempt=intent.attempt,
             unheard=intent.unheard,
         )
-
-
-def _is_same(intent: Intent, call: Call) -> bool:
-    if call.key is not None and intent.key_field and intent.key_field[0] == call_keys.name_of(call):
-        return True
-    return call.id == intent.id or (call.method == methods.RETRY and call.args == (intent.id,))

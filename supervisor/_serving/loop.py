@@ -4,6 +4,7 @@ from typing import Any
 
 from supervisor._core import context, policy
 from supervisor._core.messages import Assignment, Mode, Reply
+from supervisor._core.methods import renamed_methods
 from supervisor._core.spec import Settings
 from supervisor._core.values import Values
 from supervisor._os import clock, forks
@@ -71,13 +72,14 @@ class ServerLoop:
         )
         self._snapshots = Snapshots(log, assignment, cls, values, heartbeat, directory)
         replayer = self.replayer_class(cls, args, log, self._snapshots, values, heartbeat.beat)
-        keys, address = CallKeys(replayer), context.Address(str(directory), path)
+        keys = CallKeys(replayer, renamed_methods(cls))
+        address = context.Address(str(directory), path)
         self.runtime = context.runtime = self.runtime_class(
             address, spec, timeout, replayer, keys, journal, inbox, heartbeat
         )
         outcomes = Outcomes(path, log, values, keys)
         repeats = Repeats(journal, values, keys, outcomes, heartbeat, directory)
-        self._interrupted = Interrupted(journal, inbox, values, directory, timeout)
+        self._interrupted = Interrupted(journal, inbox, values, keys, directory, timeout)
         self._parking = Parking(journal, inbox)
         self._calls = Calls(
             repeats, self.runtime, outcomes, journal, self._interrupted, self._parking, heartbeat

@@ -73,7 +73,7 @@ class Outcomes:
         """Raises `Declined` if the value cannot be sent."""
         seq = self._log.cursor.seq + (record is not None)
         try:
-            message = codec.dumps((seq, value, None, took_effect, False, (), ""))  # A `Reply`.
+            message = codec.dump_shaped((seq, value, None, took_effect, False, (), ""))  # A Reply.
         except Exception as error:
             problem = f"the reply of {method}() cannot be pickled: {error}"
             raise Declined(TypeError(problem)) from None

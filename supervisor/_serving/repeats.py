@@ -10,7 +10,6 @@ from supervisor._core.messages import Call, Mode
 from supervisor._core.records import Fields, Record
 from supervisor._core.values import Values
 from supervisor._os.heartbeat import Heartbeat
-from supervisor._serving import call_keys
 from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.job import Declined, Job
 from supervisor._serving.journal import Journal
@@ -85,13 +84,11 @@ class Repeats:
         """Of this very call, or of another under its key. Raises `KeyReused`."""
         if call.key is None:
             return None if call.since is None else self.find("call", call.id, call.since)
-        if (seq := self._journal.bookkeeping.keys.get(call_keys.name_of(call))) is None:
+        if (seq := self._keys.newest(self._journal.bookkeeping, call)) is None:
             return None
         record = self._log.record(seq)
-        if record.call != call.id and not self._keys.fits(record.fields["key"], call):
-            raise KeyReused(
-                f"the key {call.key!r} was used for {call.method}() with other arguments"
-            )
+        if record.call != call.id:
+            self._keys.check(record.fields["key"], call)
         return record
 
     def _retry(self, job: Job) -> Outcome | None:

@@ -24,7 +24,6 @@ from supervisor._serving.inner_calls import InnerCalls
 from supervisor._serving.job import Declined, GiveWay, Interruption, Job, NoRoom, WouldTakeEffect
 from supervisor._serving.journal import Journal
 from supervisor._serving.replay import Replayer
-from supervisor._store import paths
 from supervisor._store.log import LogUnsafe
 from supervisor._store.pending import Intent, Pending
 from supervisor.errors import Deadlock, DiskError, Diverged, NotYet, Refusal, UnknownChild
@@ -56,7 +55,6 @@ class Runtime:
         self._is_applying = False
         self._job: Job | None = None  # While its method runs.
         self._inner: InnerCalls | None = None
-        self._thread_calls: dict[str, int] = {}
         self._has_thread_calls = False  # Ever. Until then, a call needs no lock.
 
     def start(self, verified: bool) -> None:
@@ -110,11 +108,12 @@ class Runtime:
         if name in (methods.RETRY, methods.DISCARD):
             act = self._casts.retry if name == methods.RETRY else self._casts.discard
             return lambda letter: act(self._job_for(name), letter)
+        present = self._keys.present(name)
         try:
-            methods.check_method(self.replayer.cls, name, Server)
+            methods.check_method(self.replayer.cls, present, Server)
         except AttributeError as error:
             raise Declined(error) from None
-        self._methods[name] = getattr(self.replayer.server, name)
+        self._methods[name] = getattr(self.replayer.server, present)
         return self._methods[name]
 
     def _prepare(self, job: Job) -> None:
@@ -254,14 +253,8 @@ class Runtime:
         return call, tell
 
     def _name_thread_call(self, job: Job, inner: InnerCalls, target: Address, call: Call) -> Call:
-        spelt = arguments.spell_exactly(self._values, call.args, call.kwargs)
-        what = f"{job.call.id} {target.path} {call.method} {paths.digest(spelt)}"
-        what += f" {call.key!r}" * (call.key is not None)
-        what += f" {target.directory}" * (target.directory != self.address.directory)
-        earlier = self._thread_calls.get(what, 0)
-        self._thread_calls[what] = earlier + 1
         return call._replace(
-            id=(call_id := paths.digest(f"{what} {earlier}")),
+            id=(call_id := inner.thread_call_id(target, call)),
             since=0 if job.is_rerun else None,
             sender=self.address.path,
             attempt=inner.attempt_at(call_id),
@@ -327,7 +320,6 @@ class Runtime:
                     bool(job.pending or job.letter or job.was_parked) or job.call.since is not None
                 )
                 job.pending = job.pending or self._new_pending(job)
-                self._thread_calls.clear()
                 home = self.address.directory
                 self._inner = InnerCalls(job.pending, self.journal, self._values, home)
             return self._inner

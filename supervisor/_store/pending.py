@@ -29,7 +29,7 @@ class Intent(NamedTuple):
     name: str  # The server's, by which an index is rebuilt.
     mode: int
     key: str | None
-    key_field: list[str] | None  # For its record.
+    key_field: list[Any] | None  # For its record.
     cast_prefix: str
     sender: str | None = None
     attempt: str = ""
