@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from supervisor._core.spec import Launch
 from supervisor._os import channel, files, forks
@@ -50,17 +50,23 @@ def working_directory() -> str:
     return "/"
 
 
-def spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel]:
-    """Run a module of `_main` in a session of its own. Returns the process, and a channel to it."""
-    return forks.without_forks(lambda: _spawn(launch, main))
+def spawn(
+    launch: Launch, main: str, *, read_only: bool = False
+) -> tuple["subprocess.Popen[bytes]", Channel]:
+    """Run a module of `_main` in a session of its own. Returns the process, and a channel to it.
+
+    Its output goes to the operator's log, or with `read_only` to this program's standard error.
+    """
+    return forks.without_forks(lambda: _spawn(launch, main, read_only))
 
 
-def _spawn(launch: Launch, main: str) -> tuple["subprocess.Popen[bytes]", Channel]:
+def _spawn(launch: Launch, main: str, read_only: bool) -> tuple["subprocess.Popen[bytes]", Channel]:
     ours, theirs = channel.pair()
     log, cwd = paths.operator_log_file(launch.settings.directory), launch.working_directory
-    seed = hash_seed.environment(launch.settings.directory)
+    seed_of = hash_seed.stored_environment if read_only else hash_seed.environment
+    seed = seed_of(launch.settings.directory)
     try:
-        with open(log, "ab+", opener=files.private) as output:
+        with nullcontext(2) if read_only else open(log, "ab+", opener=files.private) as output:
             process = subprocess.Popen(
                 [*launch.command, "-c", _MAIN.format(main), str(theirs.fd), *launch.sys_path],
                 stdin=subprocess.DEVNULL,

@@ -120,7 +120,7 @@ def _main(service: Service) -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     operator_log.speaker = "the deploy"
     operator_log.label_output()
-    # As an exception, so that a trial's process is ended too.
+    # As an exception, so that the gate's process is ended too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGALRM, _too_slow)
     try:

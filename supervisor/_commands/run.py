@@ -15,7 +15,7 @@ from supervisor._commands.deploy import Deployer
 from supervisor._commands.options import to_path
 from supervisor._commands.output import explain
 from supervisor._commands.relay import Relay
-from supervisor._commands.service import Service
+from supervisor._commands.service import Service, check_target
 from supervisor._commands.signals import Signals, fork_under_init
 from supervisor._core.policy import TICK
 from supervisor.errors import NotRunning, SupervisorError
@@ -40,9 +40,7 @@ def run(
     SPEC is a Supervisor in MODULE, or a function that returns one. SIGTERM and Ctrl-C stop the
     tree. SIGHUP deploys the module's new code and children.
     """
-    module, _, name = target.partition(":")
-    if not (module and name) or "/" in module:
-        raise click.UsageError(f"{target!r} is not MODULE:SPEC, as shop:spec is for shop.py")
+    check_target(target)
     service = Service(target, str(to_path(directory)), timeout, list(preload), max_live)
     if os.getpid() == 1:
         fork_under_init()

@@ -4,9 +4,17 @@ from functools import reduce
 from importlib import import_module
 from typing import NamedTuple
 
+import click
+
 from supervisor._calling.tree import Supervisor, Tree
 from supervisor._core import codec
 from supervisor.errors import StartError
+
+
+def check_target(target: str) -> None:
+    module, _, name = target.partition(":")
+    if not (module and name) or "/" in module:
+        raise click.UsageError(f"{target!r} is not MODULE:SPEC, as shop:spec is for shop.py")
 
 
 class Service(NamedTuple):

@@ -1,15 +1,18 @@
 """`check`, `repair` and `backup`."""
 
-from contextlib import suppress
+import sys
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import click
 
 from supervisor import logs
 from supervisor import repair as repairs
+from supervisor._calling import gate
 from supervisor._commands.options import check_holds_a_tree, directory_argument, json_option
 from supervisor._commands.output import complain, say, to_json
 from supervisor._commands.servers import stopper
+from supervisor._commands.service import Service, check_target
 from supervisor._store.backup import back_up
 from supervisor._store.directory import check_owner
 from supervisor.errors import SupervisorError
@@ -17,9 +20,15 @@ from supervisor.errors import SupervisorError
 
 @click.command()
 @directory_argument
+@click.option("--against", metavar="MODULE:SPEC", help="Ask whether this code fits the logs.")
 @json_option
-def check(directory: Path, as_json: bool) -> int:
-    """Verify every log. Exits 1 if one is damaged or has lost records."""
+def check(directory: Path, against: str | None, as_json: bool) -> int:
+    """Verify every log. Exits 1 if one is damaged or has lost records.
+
+    With --against, run a deploy's gate instead, and start and change nothing. Exits 1 on a misfit.
+    """
+    if against is not None:
+        return _check_against(directory, against, as_json)
     report = _examine(directory)
     for line in [to_json(report.as_json())] if as_json else report.lines("python -m supervisor"):
         say(line)
@@ -63,6 +72,19 @@ def backup(directory: Path, target: Path) -> int:
     for loss in losses:
         complain(f"the copy has a loss that the original has: {loss.text}")
     return 1 if losses else 0
+
+
+def _check_against(directory: Path, target: str, as_json: bool) -> int:
+    check_target(target)
+    check_holds_a_tree(directory)
+    with redirect_stdout(sys.stderr):  # What the module prints is no part of the report.
+        spec = Service(target, str(directory), None, [], None).load().to_spec()
+    verdict = gate.check(spec, directory)
+    outcome = "does not fit" if verdict.refusals else "fits"
+    lines = [*verdict.lines(), f"Logs replayed: {verdict.logs:,}. {target} {outcome}."]
+    for line in [to_json(verdict.as_json())] if as_json else lines:
+        say(line)
+    return 1 if verdict.refusals else 0
 
 
 def _examine(directory: Path) -> repairs.Report:

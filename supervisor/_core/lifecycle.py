@@ -55,6 +55,7 @@ class Event(IntEnum):
     SIBLING_DIED = auto()  # One that it restarts together with.
     SHUTDOWN = auto()  # Its supervisor ends.
     FORKED = auto()
+    STEP_ASIDE = auto()  # Its younger siblings need not wait for it.
     READY = auto()
     TURN_TO_STOP = auto()
     EXITED = auto()
@@ -130,6 +131,10 @@ def _try_again(state: State, facts: Facts) -> Step:
 
 def _forked(state: State, facts: Facts) -> Step:
     return state._replace(status="starting", forked_at=facts.now), []
+
+
+def _step_aside(state: State, _: Facts) -> Step:
+    return state._replace(in_turn=False), []
 
 
 def _ready(state: State, facts: Facts) -> Step:
@@ -274,7 +279,12 @@ TABLE: dict[Status, _Row] = {
         Event.TERMINATE: _terminate,
         Event.SLEEP: _sleep,
     },
-    "starting": {**_ALIVE, Event.TURN_TO_STOP: _ask_to_stop, Event.READY: _ready},
+    "starting": {
+        **_ALIVE,
+        Event.TURN_TO_STOP: _ask_to_stop,
+        Event.STEP_ASIDE: _step_aside,
+        Event.READY: _ready,
+    },
     "running": {**_ALIVE, Event.TURN_TO_STOP: _ask_to_stop},
     "stopping": _ALIVE,
     "stopped": {Event.START: _start, Event.TERMINATE: _terminate, Event.DELETE: _delete},

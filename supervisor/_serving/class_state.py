@@ -31,9 +31,12 @@ class ClassState:
     def new(self, args: tuple[Any, ...]) -> Server:
         """A blank object. It resets the class, so spare a live object with `preserved`."""
         if self._used:
-            self._pristine.restore()
+            self.reset()
         self._used = True
         return self._cls(*args)
+
+    def reset(self) -> None:
+        self._pristine.restore()
 
     @contextmanager
     def preserved(self) -> Iterator[None]:

@@ -16,6 +16,8 @@ _STDLIB = os.path.dirname(os.__file__) + os.sep
 _PACKAGES = (f"{_STDLIB}site-packages{os.sep}", f"{_STDLIB}dist-packages{os.sep}")
 _BEGAN = time.time_ns()
 _ROOT = "supervisor"  # One stamp stands for all that the root had loaded before this module.
+_OWN = "supervisor."  # These change together, and so with that stamp.
+_GATE = "supervisor._main.gate"  # All that the gate has loaded by then, and a root has not.
 
 # By module. Stamps in one set mean the same code; with none, nobody can tell what was loaded.
 _stamps: dict[str, set[int]] = {}
@@ -32,11 +34,17 @@ def loaded() -> dict[str, list[int]]:
     return {name: sorted(stamps) for name, stamps in list(_stamps.items())}
 
 
+def loaded_for_servers() -> dict[str, list[int]]:
+    """`loaded` in the gate, without the parts of this package that no server would load."""
+    return {name: stamps for name, stamps in loaded().items() if not name.startswith(_OWN)}
+
+
 def changed(earlier: dict[str, list[int]]) -> str | None:
     """A module that is not what it was when another process called `loaded`."""
     _stamp_the_rest()
     for name in _stamps.keys() - earlier.keys():  # Such as an optional import that now succeeds.
-        return name
+        if not name.startswith(_OWN):
+            return name
     for name, stamps in earlier.items():
         if name not in _stamps:
             _stamp_ahead(name)
@@ -51,7 +59,7 @@ def _note(name: str, stamps: set[int]) -> None:
 
 
 def _get_code_and_stamp(loader: Any, name: str) -> Any:
-    if _is_stdlib(loader.path):
+    if is_stdlib(loader.path):
         return _get_code(loader, name)
     get_data, set_data = loader.get_data, loader.set_data
     stamps: set[int] = set()
@@ -130,18 +138,18 @@ def _new_files() -> dict[str, str]:
 
 
 def _file(spec: ModuleSpec) -> str | None:
-    if not spec.has_location or spec.origin is None or _is_stdlib(spec.origin):
+    if not spec.has_location or spec.origin is None or is_stdlib(spec.origin):
         return None
     return str(getattr(spec.loader, "archive", spec.origin))
 
 
-def _is_stdlib(path: str) -> bool:
+def is_stdlib(path: str) -> bool:
     path = os.fspath(path)
     return path.startswith(_STDLIB) and not path.startswith(_PACKAGES)
 
 
 def _begin() -> None:
-    files = [(name, _status(path)) for name, path in sorted(_new_files().items())]
+    files = [(name, _status(path)) for name, path in sorted(_new_files().items()) if name != _GATE]
     _note(_ROOT, {crc32(repr((sys.version, sys.flags.optimize, files)).encode())})
     SourceFileLoader.get_code = _get_code_and_stamp  # type: ignore[method-assign, assignment]
 

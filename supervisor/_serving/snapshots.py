@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from supervisor._core import records
+from supervisor._core import context, records
 from supervisor._core.codec import describe
 from supervisor._core.messages import Assignment
+from supervisor._core.spec import Spec
 from supervisor._core.values import Values
 from supervisor._os import files, ids
 from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
 from supervisor._serving import loaded_code
 from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log
-from supervisor._store.reader import Cursor
+from supervisor._store.reader import Cursor, Position
 from supervisor.server import Server
 
 _INTERVAL = 8 << 10  # Bytes of log between two snapshots, at the least.
@@ -26,6 +27,50 @@ class Snapshot(NamedTuple):
     state: Any
     bookkeeping: Any
     cursor: Cursor
+
+
+def has_hooks(cls: type[Server]) -> bool:
+    return cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
+
+
+def is_worth_one(log_size: int) -> bool:
+    return log_size >= _INTERVAL
+
+
+def save_for_launch(spec: Spec, place: Position, bookkeeping: Any, state: str) -> None:
+    """In the gate: save one where only the new processes look. `state` is JSON already."""
+    target = _target_of(spec)
+    if file := _saved_by_gate(place[0], target):
+        files.prepare_folder_of(file)
+        _write(file, place, target, loaded_code.loaded_for_servers(), bookkeeping, state)
+
+
+def _saved_by_gate(log_id: str, target: int) -> str | None:
+    """By the log's id, since the log may move before its server starts."""
+    if not ((launch := context.launch) and launch.gate_id):
+        return None
+    folder = paths.gate_folder(launch.settings.directory, launch.gate_id)
+    return f"{folder}/{paths.file_name(log_id)}-{target:x}.snapshot"
+
+
+def _target_of(spec: Spec) -> int:
+    """A spec holds the arguments, and the code that came by value."""
+    return crc32(spec.code + spec.name.encode() * spec.is_member)
+
+
+def _write(
+    path: str, place: Position, target: int, modules: object, bookkeeping: Any, state: str
+) -> int:
+    """Returns its size."""
+    # The place comes first, where `losses` looks for it.
+    fields = {"place": place, "target": target, "modules": modules, "bookkeeping": bookkeeping}
+    line = records.seal(f'{records.to_json(fields)[:-1]},"state":{state}')
+    # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
+    fd = files.private(path, os.O_WRONLY | os.O_CREAT)
+    with open(fd, "wb", buffering=0) as file:
+        files.write(fd, line)
+        file.truncate()
+    return len(line)
 
 
 class Snapshots:
@@ -42,16 +87,15 @@ class Snapshots:
     ) -> None:
         self._log, self._values, self._heartbeat = log, values, heartbeat
         self._directory, self._path = directory, assignment.path
-        spec = assignment.spec  # It holds the arguments, and the code that came by value.
-        self._target = crc32(spec.code + spec.name.encode() * spec.is_member)
-        self.enabled = cls.snapshot is not Server.snapshot and cls.restore is not Server.restore
+        self._target, self.enabled = _target_of(assignment.spec), has_hooks(cls)
         self.due: float = _INTERVAL if self.enabled else float("inf")  # A size of the log.
 
     def load(self, verified: bool) -> Snapshot | None:
         """`verified` says that this tree has checked the log before."""
         try:
-            if not self.enabled or os.fstat(self._log.fd).st_size < _INTERVAL:
+            if not self.enabled or not is_worth_one(os.fstat(self._log.fd).st_size):
                 return None
+            verified = verified or self._adopt()  # The gate has just checked the log.
             with open(paths.companion(self._log.path, "snapshot"), "rb", buffering=0) as file:
                 line = file.read()
         except OSError:
@@ -87,19 +131,9 @@ class Snapshots:
         try:
             with self._in_hook():
                 text = self._values.encode_exact(server.snapshot(), unshared=True)
-            fields = {
-                "place": log.reader.position(cursor),  # First, where `losses` looks for it.
-                "target": self._target,
-                "modules": loaded_code.loaded(),
-                "bookkeeping": bookkeeping,
-            }
-            line = records.seal(f'{records.to_json(fields)[:-1]},"state":{text}')
-            # In place, because renaming over a file makes ext4 flush it. A torn one is ignored.
-            fd = files.private(paths.companion(log.path, "snapshot"), os.O_WRONLY | os.O_CREAT)
-            with open(fd, "wb", buffering=0) as file:
-                files.write(fd, line)
-                file.truncate()
-            self._plan(cursor.size, len(line))
+            file, place = paths.companion(log.path, "snapshot"), log.reader.position(cursor)
+            size = _write(file, place, self._target, loaded_code.loaded(), bookkeeping, text)
+            self._plan(cursor.size, size)
         except Exception as error:
             operator_log.note(f"no snapshot of {log.path}: {describe(error)}")
             self.postpone(2 * cursor.size)
@@ -116,6 +150,22 @@ class Snapshots:
         operator_log.note(f"ignored the snapshot of {self._log.path}: {why}")
         with suppress(OSError):
             paths.beside(self._log.path, "snapshot").unlink()
+
+    def _adopt(self) -> bool:
+        """Put the gate's snapshot, if it has saved one, in the place of the old code's."""
+        saved = _saved_by_gate(self._log.reader.header.log_id, self._target)
+        if saved is None or not os.access(saved, os.F_OK):
+            return False
+        own = paths.companion(self._log.path, "snapshot")
+        with suppress(FileNotFoundError):
+            os.unlink(own)  # Or the rename would make ext4 flush the new one.
+        try:
+            os.rename(saved, own)
+        except OSError:  # The log's folder may be a link to another disk.
+            import shutil
+
+            shutil.move(saved, own)
+        return True
 
     @property
     def _task(self) -> str:

@@ -25,5 +25,13 @@ def environment(directory: Path) -> dict[str, str]:
     return {"PYTHONHASHSEED": seed} if seed else {}
 
 
+def stored_environment(directory: Path) -> dict[str, str]:
+    """`environment`, for a process that must write nothing."""
+    with suppress(OSError):
+        if seed := _first_seed(directory / paths.HASH_SEED):
+            return {"PYTHONHASHSEED": seed}
+    return {}
+
+
 def _first_seed(path: Path) -> str | None:
     return next((line.decode() for line in path.read_bytes().split() if line.isdigit()), None)

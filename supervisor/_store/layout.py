@@ -96,6 +96,11 @@ def locate(directory: Path, root: Spec) -> dict[str, Path]:
     return found
 
 
+def without_moves(directory: Path, root: Spec) -> dict[str, Path]:
+    """`locate`, by the spec alone."""
+    return {path: directory / place.at for path, place in _listed(root).items()}
+
+
 def plan(directory: Path, root: Spec, before: Layout) -> Layout:
     """The layout for this spec, with the moves that lead to it as unfinished. Or `StartError`."""
     try:
@@ -146,6 +151,8 @@ class _Survey:
     def source_of(self, new: Place, formerly: tuple[str, ...]) -> Place | None:
         """The earlier place whose files are to move to this one."""
         earlier = [self._earlier(path, new) for path in formerly]
+        if new in self._layout.places:  # It may have kept its log, by `log=`.
+            earlier = [old for old in earlier if old.at != new.at or old.path in self._known]
         if not (with_data := [old for old in earlier if self.has_data(old)]):
             # Even a log with no record moves, since proxies know it by its id.
             alike = (old for old in earlier if old.kind == new.kind and old.path in self._known)
@@ -199,8 +206,10 @@ class _Survey:
         if path in self._known:
             return self._known[path]
         alike = _place(path, new.kind, "")
+        if self._known or self.has_data(alike):
+            return alike
         other = _place(path, "server" if new.kind == "family" else "family", "")
-        return other if not self.has_data(alike) and self.has_data(other) else alike
+        return other if self.has_data(other) else alike
 
     def _refusal(self, why: str) -> StartError:
         return _refusal(self._directory, why)

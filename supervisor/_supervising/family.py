@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from supervisor._core import policy
@@ -19,6 +20,7 @@ from supervisor._supervising.waking import Waking
 from supervisor.errors import LogGone
 
 _WAKING_AT_ONCE = 16
+_ENTRIES_A_TURN = 16  # So that no call waits for a large index to be read.
 _REBUILD_SLICE = 0.03  # Of each tick, so that calls are served meanwhile.
 
 
@@ -31,8 +33,8 @@ class FamilySupervisor(Supervisor):
         self._waking = Waking(self._index.get)
         self._rebuild: Iterator[None] | None = None
         self._next_look = Deadline(0)
-        for entry in self._index.entries():
-            self._waking.sleeps(entry)
+        self._unread: Iterator[Entry] | None = self._index.each()
+        self._read_index()
         self._keep_index_complete()
 
     def spec_of(self, name: str) -> Spec:
@@ -60,6 +62,20 @@ class FamilySupervisor(Supervisor):
             elif child.state.status == "failed":
                 self.tell(child, Event.WANTED)
             self._plan_waking(child)
+
+    def _advance(self) -> None:
+        super()._advance()
+        if self._unread and not self.ending:
+            self._read_index()
+            self._wake_at = 0.0
+
+    def _read_index(self) -> None:
+        entries = list(islice(self._unread or (), _ENTRIES_A_TURN))
+        if len(entries) < _ENTRIES_A_TURN:
+            self._unread = None
+        for entry in entries:
+            if entry.name not in self.children:  # Any other is planned for when it goes down.
+                self._waking.sleeps(entry)
 
     def _plan_waking(self, child: Child) -> None:
         """If the member is down, and not about to start."""

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 from operator import attrgetter
 
-from supervisor._core import codec, lifecycle, policy
+from supervisor._core import codec, context, lifecycle, policy
 from supervisor._core.lifecycle import Action, Effect, Event, Facts, Note, Record, State
 from supervisor._core.messages import Assignment, Exit
 from supervisor._core.policy import TICK
@@ -188,7 +188,7 @@ class Supervisor:
             child = min(to_start, key=attrgetter("state.due"))
             if (due := max(child.state.due, self._fork_at)) <= self._now():
                 self._start(child)
-            if len(to_start) > 1 or not child.process:
+            if len(to_start) > 1 or not child.process or self._has_stepped_aside(child):
                 self._wake_at = due
         else:
             self._short_since = None
@@ -197,6 +197,9 @@ class Supervisor:
                 self._wake_at = self._now() + _GLANCE
         if self.booting and not self.ending and not any(c.state.in_turn for c in unsettled):
             self.booting, self._wake_at = False, 0.0
+
+    def _has_stepped_aside(self, child: Child) -> bool:
+        return self.booting and not child.state.in_turn
 
     def _start(self, child: Child) -> None:
         state = child.state
@@ -217,6 +220,8 @@ class Supervisor:
         listen = partial(self.loop.watch, process.channel.fd, partial(self._listen, child, process))
         self.loop.send(process.channel, assignment, then=listen)
         self.tell(child, Event.FORKED)
+        if self.booting and context.launch and child.path in context.launch.long_logs:
+            self.tell(child, Event.STEP_ASIDE)
         if child.spec.on_demand:
             self.make_room(sleep.capacity())
 

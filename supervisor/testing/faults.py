@@ -13,9 +13,11 @@ from typing import Any
 import psutil
 
 from supervisor import logs
+from supervisor._calling import gate
 from supervisor._calling.link import Link
 from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.specs import check_seconds
+from supervisor._calling.tree import resolve
 from supervisor._core import compare
 from supervisor._core.bookkeeping import due_of
 from supervisor._os import system
@@ -30,7 +32,7 @@ from supervisor.testing import (
     LETTER_CRASH_POINTS,
 )
 from supervisor.testing.processes import wait_until
-from supervisor.tree import Tree
+from supervisor.tree import Supervisor, Tree
 
 
 class Storm(threading.Thread):
@@ -190,6 +192,17 @@ class Faults:
         __tracebackhide__ = True
         if difference := self._link(target).call(compare.METHOD):
             raise AssertionError(f"{target!r} differs from a replay of its log:\n{difference}")
+
+    def assert_opens(self, spec: Supervisor, directory: str | os.PathLike[str]) -> None:
+        """Fail unless a deploy of this spec over the directory would pass the gate.
+
+        Nothing is started or changed, so the directory may be a kept copy of real data.
+        """
+        __tracebackhide__ = True
+        if not logs.find(folder := resolve(directory)):  # A mistyped name must not pass.
+            raise AssertionError(f"{folder} holds no logs")
+        if error := gate.check(spec.to_spec(), folder).error():
+            raise AssertionError(f"the code does not fit {folder}:\n{error}")
 
     @contextmanager
     def _armed(self, target: object, fault: str) -> Iterator[None]:

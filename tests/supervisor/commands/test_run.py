@@ -312,7 +312,7 @@ def test_a_guest_waits_for_a_new_root_whose_preload_outlasts_the_timeout(shell):
     (a := shell.connect().proxy("a")).add()
     heavy.write_text(
         "import os, time\nfrom supervisor.tree import running_pid\n"
-        "if not running_pid('data'):\n"  # Not in the trial.
+        "if not running_pid('data'):\n"  # Not in the gate.
         "    open('importing', 'w').close()\n"
         "    while not os.path.exists('go'): time.sleep(0.01)\n"
     )

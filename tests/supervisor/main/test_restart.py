@@ -145,12 +145,12 @@ def test_a_restart_onto_broken_code_stops_nothing(release, kill_root, flaw, caus
     assert two("a.version(), a.value()") == "(1, 0)"
 
 
-def test_a_trial_ends_with_the_program_that_began_it(release, tmp_path):
+def test_the_gate_ends_with_the_program_that_began_it(release, tmp_path):
     one = release(1)
     one(OPEN)
-    note(one.app, "note('trial', os.getpid()); time.sleep(600)")
+    note(one.app, "note('gate', os.getpid()); time.sleep(600)")
     print("tree.restart()", file=one.process.stdin, flush=True)
-    (pid,) = wait_until(lambda: notes(tmp_path / "trial"))
+    (pid,) = wait_until(lambda: notes(tmp_path / "gate"))
     one.process.kill()
     wait_until(lambda: not is_alive(int(pid)))
 
@@ -168,7 +168,7 @@ class Slow(Counter):
         time.sleep(sum(map(float, notes(self.file))))
 
 
-def test_a_trial_is_limited_by_silence_and_not_by_length(supervised, diary, monkeypatch):
+def test_the_gate_is_limited_by_silence_and_not_by_length(supervised, diary, monkeypatch):
     tree = supervised(Supervisor([Child("a", Slow, (diary,), timeout=2)]))
     for _ in range(25):
         tree.proxy("a").add()
@@ -182,7 +182,7 @@ def test_a_trial_is_limited_by_silence_and_not_by_length(supervised, diary, monk
     assert tree.pid() == root
 
 
-def test_a_trial_runs_no_hook_and_writes_to_no_log(supervised, diary):
+def test_the_gate_runs_no_hook_and_writes_to_no_log(supervised, diary):
     tree = supervised(Supervisor([Child("a", Diarist, (diary, "a")), Child("b", Rogue)]))
     with open(tree.directory / "a.jsonl", "a") as log:
         log.write('{"torn')
@@ -208,7 +208,7 @@ class Loner(Counter):
         self.tree.restart()
 
 
-def test_a_trial_gives_each_child_a_process_and_its_tree_and_a_child_may_begin_one(supervised):
+def test_the_gate_gives_each_child_a_process_and_its_tree_and_a_child_may_begin_one(supervised):
     tree = supervised(Supervisor([Child("a", Loner), Child("b", Loner)]))
     root = tree.pid()
     tree.proxy("a").restart_tree()
@@ -217,7 +217,7 @@ def test_a_trial_gives_each_child_a_process_and_its_tree_and_a_child_may_begin_o
 
 
 @pytest.mark.parametrize("how", ["start_child", "on_demand"])
-def test_a_trial_loads_the_code_of_children_that_are_not_listed(tree, tmp_path, monkeypatch, how):
+def test_the_gate_loads_the_code_of_children_that_are_not_listed(tree, tmp_path, monkeypatch, how):
     (module := tmp_path / f"{how}_app.py").write_text(APP.format(version=1))
     monkeypatch.syspath_prepend(tmp_path)
     getattr(tree, how)(Child("extra", __import__(module.stem).App))

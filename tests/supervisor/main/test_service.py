@@ -143,7 +143,7 @@ def test_a_deploy_changes_the_children_and_other_programs_lose_no_call(
     assert supervised(new, tree.directory).pid() == tree.pid()
 
 
-def test_a_deploy_that_fails_its_trial_stops_nothing(tree, a, supervised):
+def test_a_deploy_that_fails_the_gate_stops_nothing(tree, a, supervised):
     pid = tree.pid("a")
     with pytest.raises(StartError, match="'x' cannot start: TypeError"):
         supervised(Supervisor([Child("x", Counter, ("unwanted",))]), tree.directory, replace=True)
@@ -227,10 +227,10 @@ class Talker(Counter):
         print("hello")
 
 
-def test_a_trials_output_has_its_time_and_path(supervised):
+def test_the_gates_output_has_its_time_and_path(supervised):
     (tree := supervised(Supervisor([Child("a", Talker)]))).restart()
     assert re.search(
-        r"(?m)^[\d :.-]{24}\| the trial of a: hello$", operator_log.tail(tree.directory)
+        r"(?m)^[\d :.-]{24}\| the gate at a: hello$", operator_log.tail(tree.directory)
     )
 
 

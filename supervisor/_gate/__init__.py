@@ -1,0 +1,1 @@
+"""The gate: whether new code fits all that a directory holds."""

@@ -1,0 +1,1 @@
+"""Replaying logs outside a tree, each apart from the others. Nothing here writes to one."""
