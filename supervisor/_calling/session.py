@@ -240,10 +240,11 @@ async def _by_either_path(
             raise UnknownChild(
                 f"{path!r} is retired: its log stays, and nothing serves it"
             ) from None
-        if (present := tree.present_path(path)) == path:
+        present = tree.present_path(path)
+        if root.welcome.ending and tree.find(present):
+            raise EOFError from None  # The next root knows it.
+        if present == path:
             raise
-    if root.welcome.ending:
-        raise EOFError  # The next root knows it.
     under, _, name = present.rpartition("/") if request.name else (present, "", "")
     return await put(root, name, under)
 

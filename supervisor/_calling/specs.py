@@ -47,6 +47,10 @@ class Child:
         if not isinstance(args, tuple | list):
             raise TypeError(f"{name!r}: args must be a tuple, such as ({args!r},)")
         _check_not_deferred(name, target)
+        if isinstance(target, type):
+            from supervisor._core.old_names import check_classes_of  # Servers import this file too.
+
+            check_classes_of(target)
         check_choice("restart", restart, Restart)
         if shutdown is not None:
             check_seconds("shutdown", shutdown, zero=True)

@@ -194,9 +194,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
             statuses.clear(path for path in outline if outline[path] != recorded.get(path))
             lease.record_outline(outline)
     if is_new_code:
-        for path, child in spec.workers().items():
-            for old in child.formerly:
-                statuses.move(old, path)
+        statuses.follow(spec)
         lease.note_settled(launch.code_id)
     if pid := lock.dead_root():
         operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from supervisor._core.spec import Settings, Status
+from supervisor._core.spec import Settings, Spec, Status
 from supervisor._os import files
 from supervisor._store import paths
 from supervisor._store.directory import is_in_place
@@ -45,8 +45,13 @@ class Statuses:
             with suppress(OSError):
                 self._link(path).unlink()
 
-    def move(self, old: str, new: str) -> None:
-        """A listed child has a new path. A family takes its members along."""
+    def follow(self, root: Spec) -> None:
+        """Listed children may have new paths. A family takes its members along."""
+        for path, spec in root.workers().items():
+            for old in spec.formerly:
+                self._move(old, path)
+
+    def _move(self, old: str, new: str) -> None:
         for suffix in ".status", "":
             if os.path.lexists(source := self._link(old).with_suffix(suffix)):
                 with suppress(OSError):

@@ -2,13 +2,19 @@
 
 A part of the work "t7" is tagged "t7/take". A receipt, which is what a server answers, names the
 server, how many events it has, and the tag of the last.
+
+There are two releases, and a deploy goes from either to the other. They differ in the paths of a
+server and of the family, and in the names of a method, a class and a field. Callers and receipts
+keep to the first one's names.
 """
 
 from collections import UserList
+from dataclasses import dataclass
 
-from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after
+from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after, formerly
 from supervisor.tree import Child, Family, Supervisor
 from tests.simulation import watch
+from tests.simulation.oracle import Violation, moved_path
 
 LISTED, MEMBERS = ["teller", "ann"], ["bank/tess", "bank/bo", "bank/cy"]
 TELLERS, ACCOUNTS = ["teller", "bank/tess"], ["ann", "bank/bo", "bank/cy"]
@@ -28,6 +34,8 @@ class Account(Server):
         self.count, self.last, self.is_closed, self.timers = 0, None, False, []
 
     def apply(self, event):
+        if event["memo"] != self._memo(event["tag"][-9:]):
+            world.kernel.fail(Violation(f"events_are_read_as_written: {event}"))
         self.count, self.last = self.count + 1, event["tag"]
         self.is_closed = event.get("closed", self.is_closed)
         if "timer" in event:
@@ -49,7 +57,7 @@ class Account(Server):
         world.kernel.wait(0.002)
         return self.read()
 
-    def add(self, tag, amount, hearsay=None):
+    def _add(self, tag, amount, hearsay):
         self.read(hearsay)
         if self.is_closed:
             world.history.failed.add(tag)
@@ -86,19 +94,19 @@ class Account(Server):
 
     def forward(self, tag, account):
         """Its reply can be sent, but not stored."""
-        return UserList(self._at(account).add(tag, 0))
+        return UserList(self._adder(account)(tag, 0))
 
     def pay(self, tag, payee, amount):
         """Its event comes first, and so has to be undone if the inner call fails."""
         receipt = self._do(tag, -amount)
-        self._at(payee).add(f"{tag}/give", amount)
+        self._adder(payee)(f"{tag}/give", amount)
         return receipt
 
     def move(self, tag, payer, payee, amount):
-        taken = self._at(payer).add(f"{tag}/take", -amount)
+        taken = self._adder(payer)(f"{tag}/take", -amount)
         self._may_fail(tag)
         try:
-            given = self._at(payee).add(f"{tag}/give", amount)
+            given = self._adder(payee)(f"{tag}/give", amount)
         except Refusal:
             self._at(payer).refund(f"{tag}/refund", amount)
             raise Refusal("refunded") from None
@@ -107,8 +115,8 @@ class Account(Server):
     def push(self, tag, payer, payee):
         """It makes up for nothing, so it is only ever cast. What it moves depends on a read."""
         seen = self._at(payer).read()
-        taken = self._at(payer).add(f"{tag}/take", -seen[1] - 1)
-        given = self._at(payee).add(f"{tag}/give", seen[1] + 1)
+        taken = self._adder(payer)(f"{tag}/take", -seen[1] - 1)
+        given = self._adder(payee)(f"{tag}/give", seen[1] + 1)
         return self._do(tag, receipts=[seen, taken, given])
 
     def relay(self, tag, teller, *transfer):
@@ -123,13 +131,13 @@ class Account(Server):
     def send(self, tag, payee, count):
         tags = [f"{tag}/{number}" for number in range(count)]
         for each in tags:
-            cast(self._at(payee).add, each, 1, hearsay=[self.path, self.count + 1, tag])
+            cast(self._adder(payee), each, 1, hearsay=[self.path, self.count + 1, tag])
         return self._do(tag, -count, casts=tags, to=payee)
 
     def scatter(self, tag, *payees):
         tags = [f"{tag}/{number}" for number in range(len(payees))]
         for each, payee in zip(tags, payees, strict=True):
-            cast(self._at(payee).add, each, 1)
+            cast(self._adder(payee), each, 1)
         return self._do(tag, -len(tags), casts=tags)
 
     def delegate(self, tag, payer, payee):
@@ -139,13 +147,13 @@ class Account(Server):
 
     def inspect(self, tag, whom, method, account):
         """The audit comes in one batch with a write, and so before that write's sync."""
-        cast(self._at(whom).add, f"{tag}/0", 0)
+        cast(self._adder(whom), f"{tag}/0", 0)
         cast(getattr(self._at(whom), method), f"{tag}/1", account)
         return self._do(tag, casts=[f"{tag}/0"])
 
     def remind(self, tag, whom, seconds):
         due = world.kernel.now() + seconds
-        timer = cast_after(seconds, self._at(whom).add, f"{tag}/ring", 0)
+        timer = cast_after(seconds, self._adder(whom), f"{tag}/ring", 0)
         return self._do(tag, casts=[f"{tag}/ring"], to=whom, due=due, timer=timer)
 
     def forget(self, tag):
@@ -156,11 +164,14 @@ class Account(Server):
         return self._do(tag, cancels=ring)
 
     def _at(self, path):
-        return self if path == self.path else self.tree.proxy(path)
+        return self if path == self.path else self.tree.proxy(self._present(path))
+
+    def _adder(self, path):
+        return getattr(self._at(path), self._ADD)
 
     def _do(self, tag, amount=0, **more):
         clock = {"now": world.kernel.now(), "latest": world.kernel.latest()}
-        self.emit({"tag": tag, "amount": amount, **more, **clock})
+        self.emit({"tag": tag, "amount": amount, "memo": self._memo(tag[-9:]), **more, **clock})
         self._may_fail(tag)
         return self.read()
 
@@ -170,6 +181,57 @@ class Account(Server):
             raise Bug(tag)
 
 
-def spec():
-    listed = [Child(name, Account, (name,)) for name in LISTED]
-    return Supervisor([*listed, Family("bank", Account)]).to_spec()
+@formerly("Note")
+@dataclass
+class Memo:
+    text: str
+
+    @staticmethod
+    def __upgrade__(fields):
+        return {"text": fields["words"]}
+
+
+@formerly("Memo")
+@dataclass
+class Note:
+    words: str
+
+    @staticmethod
+    def __upgrade__(fields):
+        return {"words": fields["text"]}
+
+
+class First(Account):
+    _ADD, _present = "add", staticmethod(str)
+
+    @formerly("credit")
+    def add(self, tag, amount, hearsay=None):
+        return self._add(tag, amount, hearsay)
+
+    def _memo(self, text) -> Memo:
+        return Memo(text)
+
+
+class Second(Account):
+    _ADD, _present = "credit", staticmethod(moved_path)
+
+    @formerly("add")
+    def credit(self, tag, amount, hearsay=None):
+        return self._add(tag, amount, hearsay)
+
+    def _memo(self, text) -> Note:
+        return Note(text)
+
+
+def releases():
+    first = [
+        Child("teller", First, ("teller",)),
+        Child("ann", First, ("ann",), formerly="desk/anna"),
+        Family("bank", First, formerly="vault"),
+    ]
+    second = [
+        Child("teller", Second, ("teller",)),
+        Supervisor([Child("anna", Second, ("ann",), formerly="ann")], name="desk"),
+        Family("vault", Second, formerly="bank"),
+    ]
+    return [Supervisor(children).to_spec() for children in (first, second)]

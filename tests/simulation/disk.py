@@ -1,7 +1,8 @@
 """A disk that promises no more than POSIX does.
 
 The files are real, and play the kernel's cache. Beside them is kept what has reached the disk:
-a file's content as of its last sync, and a folder's names as of its own.
+a file's content as of its last sync, and a folder's names as of its own. A rename
+reaches it whole, with a sync of either folder.
 """
 
 import errno
@@ -57,6 +58,7 @@ class Disk:
         self._kernel, self._random, self._mount = kernel, kernel.random, mount
         self._files = defaultdict(File)  # By inode. A tmpfs uses no number twice.
         self._folders = {}  # By inode: each name that is on the disk, with its inode.
+        self._renames = []  # Not yet synced: the entry, and each end as a folder and a name.
         self.is_full_for = self.fails_sync = None  # For `Faults` to set.
 
     def write(self, fd, data, offset=None):
@@ -97,7 +99,24 @@ class Disk:
         self._kernel.note("syncs the folder", name)
         if self.fails_sync():
             raise self._error(errno.EIO)
-        self._folders[os.stat(folder).st_ino] = _names(folder)
+        inode = os.stat(folder).st_ino
+        self._renames.sort(key=lambda own: inode not in (own[1][0], own[2][0]))
+        self._keep_renames(sum(inode in (own[1][0], own[2][0]) for own in self._renames))
+        self._folders[inode] = _names(folder)
+
+    def rename(self, source, target):
+        self._kernel.step("renames", name := _short_name(source))
+        self._kernel.note("renames", name, "to", _short_name(target))
+        entry = os.stat(source).st_ino, os.path.isdir(source)
+        ends = [(os.stat(up).st_ino, name) for up, name in map(os.path.split, (source, target))]
+        os.rename(source, target)
+        self._renames.append((entry, *ends, source, target))
+
+    def _keep_renames(self, count):
+        for entry, (old, old_name), (new, new_name), *_ in self._renames[:count]:
+            self._folders.get(old, {}).pop(old_name, None)
+            self._folders.setdefault(new, {})[new_name] = entry
+        del self._renames[:count]
 
     def synced_size(self, fd):
         return len(self._files[os.fstat(fd).st_ino].synced)
@@ -111,6 +130,12 @@ class Disk:
 
     def cut_power(self):
         """Call it when no process lives. All is built anew, from what may be on the disk."""
+        if self._renames:  # Any of them may be lost.
+            self._random.shuffle(self._renames)
+            self._keep_renames(self._random.randint(0, len(self._renames)))
+        while self._renames:
+            *_, source, target = self._renames.pop()
+            os.rename(target, source)
         old = f"{self._mount}.old"
         os.rename(self._mount, old)
         paths = {os.stat(old).st_ino: old}

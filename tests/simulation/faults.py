@@ -7,6 +7,7 @@ from math import inf
 
 from tests.simulation import programs
 from tests.simulation.bank import LISTED, MEMBERS
+from tests.simulation.oracle import first_path
 
 WEIGHTS = {
     "kill_server": 30,
@@ -21,6 +22,7 @@ WEIGHTS = {
     "clock_step": 5,
     "sleep": 5,
     "backup": 1,
+    "deploy": 2,
 }
 
 
@@ -75,7 +77,7 @@ class Faults:
             self._world.start_program(victim.role)
 
     def _kill_supervisor(self, process):
-        self._kill("kill_supervisor", process, "root", "family")
+        self._kill("kill_supervisor", process, "root", "supervisor", "family")
 
     def _freeze(self, process):
         if victim := self._victim(process, "server", "caller", "backup", "root", "family"):
@@ -110,11 +112,16 @@ class Faults:
         self.count("clock_step", seconds)
 
     def _sleep(self, process):
-        if awake := [own.name for own in self._kernel.living("server") if own.name in MEMBERS]:
+        servers = (first_path(own.name) for own in self._kernel.living("server"))
+        if awake := [path for path in servers if path in MEMBERS]:
             self._order(programs.put_to_sleep, self._random.choice(awake))
 
     def _backup(self, process):
         self._world.start_program("backup")
+
+    def _deploy(self, process):
+        self.count("deploy")
+        self._world.deploy(is_orderly=self._random.random() < 0.5)
 
     def _order(self, program, *args):
         self._kernel.spawn("helper", "helper", partial(program, self._world, *args))

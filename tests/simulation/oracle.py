@@ -6,6 +6,16 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+MOVES = {"ann": "desk/anna", "bank/": "vault/"}  # From the first release to the second.
+
+
+def moved_path(path):
+    return re.sub("^(ann$|bank/)", lambda found: MOVES[found[0]], path)
+
+
+def first_path(path):
+    return path.replace("desk/anna", "ann").replace("vault/", "bank/")
+
 
 class Violation(Exception):
     pass
@@ -28,7 +38,7 @@ class Books:
         self.letters = []  # Every dead letter that there has been, once for each cause.
         self.retries = Counter()  # How many records each has left.
         for log in sorted(directory.rglob("*.jsonl")):
-            self._read(log, str(log.relative_to(directory).with_suffix("")))
+            self._read(log, first_path(str(log.relative_to(directory).with_suffix(""))))
         self.all = [event for events in self.events.values() for event in events]
         self.by_tag = {event["tag"]: event for event in self.all}
         self.cancels = {

@@ -74,6 +74,7 @@ def _files(world, kernel):
             "write": disk.write,
             "sync": disk.sync,
             "sync_folder": disk.sync_folder,
+            "rename": disk.rename,
             "keep_open": keep_open,
             "close": close,
             "private": if_alive(files.private),

@@ -3,6 +3,7 @@
 import errno
 import os
 import select
+import signal
 from pathlib import Path
 
 from supervisor._calling.connection import Connection
@@ -13,7 +14,7 @@ from supervisor._main.child import Children
 from supervisor._os import channel, clock, files, ids, polling
 from supervisor._os.heartbeat import Heartbeats
 from supervisor._os.mailbox import LOST
-from supervisor._store import paths
+from supervisor._store import locks, moving, paths
 from supervisor._store.directory import inode_of
 from supervisor._store.log import LogUnsafe
 from supervisor._store.statuses import Statuses
@@ -107,12 +108,20 @@ class Root:
 
     def __init__(self, kernel, spec, directory):
         self._kernel, self._process, self._requests = kernel, None, None
-        self._is_fresh = True
+        self._is_fresh, self._running, self._settled = True, None, None
         settings = Settings(directory, TIMEOUT, CALL_TIMEOUT, (), MAX_LIVE, False)
         self.launch = Launch(spec, settings._replace(inode=inode_of(directory)), (), (), {}, "", "")
         # They end with the lease, so they need not lie on the simulated disk.
         (leases := Path.cwd() / "leases").mkdir(exist_ok=True)
         self._statuses = Statuses(leases / ids.random_hex(8), self.launch.settings)
+
+    def restart(self, spec, is_orderly):
+        self.launch = self.launch._replace(spec=spec)
+        if self._is_alive() and is_orderly:
+            self._process.signals.add(signal.SIGTERM)
+            self._process.wake_at = 0.0
+        elif self._is_alive():
+            self._kernel.kill(self._process)
 
     def connect(self):
         while not self._is_alive() or self._requests is None:
@@ -129,19 +138,25 @@ class Root:
                 requests.supervisor.loop.unwatch(theirs.fd)
 
         requests.supervisor.loop.watch(theirs.fd, read)
-        welcome = Welcome(self._process.pid, "", False, self.launch)
+        welcome = Welcome(self._process.pid, "", self._running is not self.launch, self.launch)
         return Connection(ours, codec.dumps((PROTOCOL, (PYTHON, codec.dumps(welcome)))))
 
     def _is_alive(self):
         return self._process is not None and not self._process.is_doomed
 
     def _run(self):
+        launch = self._running = self.launch
         try:
-            files.make_folder(paths.run_folder(self.launch.settings.directory))
+            files.make_folder(paths.run_folder(directory := launch.settings.directory))
+            if self._settled is not launch:
+                self._kernel.current.descriptors.add(processes := locks.join_processes(directory))
+                moving.settle(directory, launch.spec, processes)
+                self._statuses.follow(launch.spec)
+                self._settled = launch
         except OSError:
             return 1
-        children = Children(self.launch, self._statuses, set())
-        supervisor = children.supervisor("", self.launch.spec, self._is_fresh)
+        children = Children(launch, self._statuses, set())
+        supervisor = children.supervisor("", launch.spec, self._is_fresh)
         requests = self._requests = Requests(supervisor, on_boot=self._note_boot)
         while not supervisor.has_ended:
             requests.turn()
@@ -163,6 +178,7 @@ class Client:
 
     def root(self, fresh=False):
         self._connection = self._root.connect()
+        self.spec = self._connection.welcome.launch.spec
         return self._connection
 
     def close(self):

@@ -1,13 +1,17 @@
 """A run with a script in place of chance. What a seed does changes with the code; this does not."""
 
+from contextlib import suppress
 from functools import partial
 
 from supervisor._calling import tree as trees
 from supervisor._os import clock
+from supervisor._store import layout
+from supervisor.errors import StartError
 from tests.simulation.bank import LISTED
 from tests.simulation.faults import Faults
+from tests.simulation.oracle import Violation
 from tests.simulation.programs import Work, stop_for
-from tests.simulation.world import World
+from tests.simulation.world import RELEASES, TREE, World
 
 ANY = object()
 
@@ -20,8 +24,8 @@ def play(calls, *cues, seeds=range(8), meanwhile=(), full=None):
     """Make the calls, and then cut the power. Each seed has the cuts lose other things.
 
     A cue is a step, worded as in a trace, and the fault that strikes just before it, if any. They
-    are awaited in order. The step `ANY` is whichever comes next. One that begins with "a new" is
-    not taken by the process that took the last cue.
+    are awaited in order. The step `ANY` is whichever comes next, and a name alone is that
+    process's next. One that begins with "a new" is not taken by the process that took the last cue.
 
     `meanwhile` has the calls of each further caller. A number among calls is a pause. `full` names
     files that have no room for the first second. Returns how many calls each seed had answered.
@@ -82,6 +86,18 @@ class _Script(Faults):
     def _duration(self):
         return 0.2
 
+    def _deploy(self, process):
+        self._world.deploy(is_orderly=False)
+
+    def _roll_back(self, process):
+        """First to a spec that knows nothing of the move, which must not find its places empty."""
+        unaware = RELEASES[0].children
+        unaware = RELEASES[0]._replace(children=tuple(own._replace(formerly=()) for own in unaware))
+        with suppress(StartError):
+            if not all(place.exists() for place in layout.locate(TREE, unaware).values()):
+                raise Violation("no_start_finds_its_data_gone")
+        self._deploy(process)
+
     def _stop(self, process):
         self._order(stop_for, process.name, 1)
 
@@ -91,7 +107,7 @@ class _Script(Faults):
 
     def _strike(self, process, act):
         step = " ".join((process.name, *act))
-        wordings = ANY, step, process is not self._last_cued and f"a new {step}"
+        wordings = ANY, process.name, step, process is not self._last_cued and f"a new {step}"
         if self.are_on and self._cues and self._cues[0][0] in wordings:
             self._last_cued = process
             for fault in self._cues.pop(0)[1:]:

@@ -25,6 +25,17 @@ def test_a_young_tree_survives_a_fault_at_each_step(fault):
     assert steps > 30
 
 
+@pytest.mark.parametrize("fault", ["power_cut", "kill_supervisor", "roll_back", "backup"])
+def test_a_move_survives_a_fault_at_each_step(fault):
+    """The deploy comes amid a transfer, with a timer waiting in a member."""
+    calls = [("bank/bo", "remind", "r", "ann", 1), ("ann", "pay", "t", "bank/bo", 1)]
+    deploy = ("bank/bo sends",), ("ann sends",), ("bank/bo syncs bo.jsonl", "deploy")
+    with suppress(NeverCame):
+        for steps in count():
+            play(calls, *deploy, *[("root",)] * steps, ("root", fault), seeds=[steps])
+    assert steps > 20
+
+
 def test_a_backup_amid_transfers_shows_one_moment():
     moves = [("teller", "move", f"t{number}", "ann", "bank/bo", 1) for number in range(12)]
     play(moves, ("bank/bo sends",), ("teller syncs teller.jsonl", "backup"), seeds=range(8))

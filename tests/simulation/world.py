@@ -22,7 +22,7 @@ LONGEST_STORM = 60  # A tree that is stuck takes no steps, and so meets no more 
 # Errors name their files, and logs hold errors. So the path must be the same in every run.
 MOUNT = Path("/proc/self/cwd/disk")
 TREE = MOUNT / "tree"
-SPEC = bank.spec()
+RELEASES = bank.releases()
 
 
 class World:
@@ -33,6 +33,7 @@ class World:
         self.history = oracle.History()
         self.callers = programs.Callers(self)
         self.directory, self.root = TREE, None
+        self.spec = RELEASES[0]
         self.work = Counter()
         self._backups = []  # Each with the receipts that were given before it began.
         self._backup_numbers = count(1)
@@ -77,10 +78,13 @@ class World:
         """It has left its server, so it must be on disk: now, and not by the next power cut."""
         server, _, tag = receipt
         self.history.receipts.append(receipt)
-        if tag and not oracle.holds(
-            self.disk.surely_holds(self.directory / f"{server}.jsonl"), tag
-        ):
+        logs = (self.directory / f"{path}.jsonl" for path in (server, oracle.moved_path(server)))
+        if tag and not any(oracle.holds(self.disk.surely_holds(log), tag) for log in logs):
             self.kernel.fail(oracle.Violation(f"what_is_told_is_on_disk: {tag} of {server}"))
+
+    def deploy(self, is_orderly):
+        self.spec = RELEASES[self.spec is RELEASES[0]]
+        self.root.restart(self.spec, is_orderly)
 
     def reboot(self):
         self.kernel.kill_all()
@@ -94,7 +98,7 @@ class World:
         process.name = f"{role}-{process.pid % 1000}"
 
     def _open(self):
-        self.root = stand_ins.Root(self.kernel, SPEC, self.directory)
+        self.root = stand_ins.Root(self.kernel, self.spec, self.directory)
         if self.faults.are_on:
             for role in self.faults.programs:
                 self.start_program(role)
