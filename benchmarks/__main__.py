@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import services, workloads
+from benchmarks import deploys, services, workloads
 from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
@@ -37,10 +37,18 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("10,000 casts", "10,000 writes", 2.5),
     ("await, acall", "await, to_thread", 0.8),
     ("open, 100,000 members", "open, 1,000 members", 2),
+    ("the gate, many members", "reading their logs", 4),
+    ("a member's pause, many members", "a member's pause, few members, a short log", 1.5),
+    ("a member's pause, a long log", "a member's pause, few members, a short log", 1.5),
+    ("the server's pause, a long log", "the server's pause, few members, a short log", 1.5),
+    # On one core, the member shares it with the replay.
+    ("a member's pause, a long log with no snapshot", "a member's pause, a long log", 2),
 ]
 MIB_A_CARD = 3.5
+GATE_GROWTH = 1.2  # Of its peak memory, with ten times the members.
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
-PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES, "coach"]
+CARDS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
+PARTS = [*CARDS, *SERVICES, "deploys", "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -80,7 +88,7 @@ def plot(timings: dict[str, Timing]) -> None:
 
 def main(parts: list[str]) -> None:
     timings: dict[str, Timing] = {}
-    memory = None
+    memory = peaks = None
     for package in "supervisor", "scorecards":  # As pip does when it installs them.
         compileall.compile_dir(package, quiet=1)
     with one_core():
@@ -88,6 +96,9 @@ def main(parts: list[str]) -> None:
             if part == "crowd":
                 found, memory = in_new_folder(workloads.crowd)
                 timings |= found
+            elif part == "deploys":
+                found, peaks = in_new_folder(deploys.gate_over_members)
+                timings |= found | in_new_folder(deploys.pauses)
             elif part not in ("throughput", "coach"):
                 timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
@@ -100,6 +111,11 @@ def main(parts: list[str]) -> None:
     if memory:
         used = f"{memory / 2**20:.2f} MiB{' (missed)' * (memory / 2**20 > MIB_A_CARD)}"
         print(f"| memory (PSS) a card, among 1,000 | | {MIB_A_CARD} MiB | {used} |")
+    if peaks:
+        (few, less), (many, more) = peaks.items()
+        grown = f"{more / less:.3g}×{' (missed)' * (more / less > GATE_GROWTH)}"
+        work = f"the gate's peak memory, {many:,} members: {more / 2**20:.0f} MiB"
+        print(f"| {work} | {few:,} members | {GATE_GROWTH}× | {grown} |")
     print("\n| Work | Median | p99 |\n|---|--:|--:|")
     for name, timing in timings.items():
         print(f"| {name} | {timing} |")

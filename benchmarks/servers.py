@@ -34,3 +34,11 @@ class Account(Server):
     def apply(self, event: int) -> None:
         self.cents += event
         self.deposits += 1
+
+
+class SavedAccount(Account):
+    def snapshot(self) -> tuple[int, int]:
+        return self.cents, self.deposits
+
+    def restore(self, state: tuple[int, int]) -> None:
+        self.cents, self.deposits = state

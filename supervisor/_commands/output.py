@@ -32,7 +32,8 @@ def explain(error: BaseException) -> str:
     if headline.endswith(":") and rest:  # A log's end or a traceback follows.
         headline += f" {rest[-1].strip()}"
     is_damage = isinstance(error, LogDamaged) and not isinstance(error, LogTooNew)
-    return headline + "; see python -m supervisor repair" * is_damage
+    cure = "; see python -m supervisor repair"
+    return headline + cure * (is_damage and cure not in headline)
 
 
 def to_json(value: object) -> str:

@@ -81,9 +81,14 @@ class OneLog:
     def _apply(self, record: Record) -> None:
         try:
             events = events_of(record, self._values)
-        except ValueError as error:
+        except ValueError:
             self.server = None
-            return self._note(f"cannot start: {error}", record.seq)
+            for event in record.events:  # Each may have a cause of its own.
+                try:
+                    self._values.decode(event)
+                except ValueError as error:
+                    self._note(f"cannot start: {error}", record.seq)
+            return
         if (server := self.server) is not None:
             try:
                 for event in events:

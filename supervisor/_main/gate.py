@@ -23,6 +23,8 @@ def main(fd: int) -> None:
     channel = Channel(fd)
     order = codec.loads(channel.await_first_message())
     system.tie_to_parent(fd, fd)  # Nothing more comes, so any news on it is its closing.
+    # A root sets its title too, with a module that the snapshots must then name.
+    system.set_title(f"{order.launch.spec.name}: the gate")
     operator_log.speaker = "the gate"
     operator_log.label_output()
     report(Inspection(order, report).run())

@@ -222,6 +222,19 @@ if "run" in sys.orig_argv:
     assert service.poll() is None and shell.connect().proxy("a").add() == 1
 
 
+def test_sighup_refuses_code_that_a_sleeping_member_does_not_fit(shell):
+    family, imports = 'Family("f", A)', "from supervisor.tree import Family\n"
+    shell.write(family, imports + "class A(Rogue):\n def __init__(self, _): super().__init__()")
+    service = shell.serve()
+    (tree := shell.connect()).proxy("f/ann").add()
+    tree.sleep_child("f/ann")
+    root = tree.pid()
+    shell.write(family, imports + "class A(Rogue):\n __init__ = lambda *_: None")
+    service.send_signal(signal.SIGHUP)
+    shell.await_error("the deploy failed: 'f/ann' cannot start: AttributeError")
+    assert tree.pid() == root
+
+
 def test_a_failed_deploy_is_reported_and_the_old_processes_serve_on(shell):
     shell.write()
     service = shell.serve()
