@@ -63,7 +63,7 @@ def load_shaped(message: bytes, may_drop: bool = False) -> Any:
         return loads(message)
     from supervisor._core import shapes
 
-    return shapes.load(message, may_drop=may_drop)
+    return shapes.load(message, dumps, may_drop)
 
 
 def too_large(what: str, data: bytes) -> TooLarge:

@@ -8,14 +8,16 @@ import copyreg
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, Flag
 from functools import lru_cache
 from importlib import import_module
 from operator import getitem
+from types import FunctionType
 from typing import Any
 
-from supervisor._core import codec, objects
+from supervisor._core import objects
 from supervisor._core.classes import is_storable, is_users
 from supervisor._core.fingerprint import spell
 from supervisor._core.methods import old_names
@@ -24,6 +26,7 @@ from supervisor._core.spec import SCRIPTS
 
 # A class's module, name, old names, and fields or members.
 Shape = tuple[str, str, tuple[str, ...], tuple[str, ...]]
+_CODE = (type, FunctionType)
 _SIZE = 4  # Bytes that end a message, and say how long its list is.
 _MARK = b"!"  # In place of a pickle's last byte.
 
@@ -37,7 +40,7 @@ def append(data: bytes, value: object) -> bytes:
     return data + _listed(tuple(finder.found)) if finder.found else data
 
 
-def load(message: bytes, *, may_drop: bool) -> Any:
+def load(message: bytes, dumps: Callable[[object], bytes], may_drop: bool) -> Any:
     """With `may_drop`, fields that only the sender has are left out, if no others are missing."""
     end = -_SIZE - len(_MARK)
     changed = _changed(message[end - int.from_bytes(message[end:-1]) : end])
@@ -45,7 +48,7 @@ def load(message: bytes, *, may_drop: bool) -> Any:
         return pickle.loads(message)
 
     # A stand-in takes whatever state was sent. Pickled again, it becomes the receiver's class.
-    return pickle.loads(codec.dumps(_Converter(message, changed, may_drop).load()))
+    return pickle.loads(dumps(_Converter(message, changed, may_drop).load()))
 
 
 class _Nowhere:
@@ -57,10 +60,9 @@ class _Finder(pickle.Pickler):
     found: list[type]
 
     def reducer_override(self, obj: Any) -> Any:
-        if not isinstance(obj, type) or obj is object:
-            is_code = type(obj).__name__ == "function" and obj.__module__ != "copyreg"
-            return (object, ()) if is_code else NotImplemented
-        if _has_shape(obj):
+        if not isinstance(obj, _CODE) or obj is object:
+            return NotImplemented
+        if isinstance(obj, type) and _has_shape(obj):
             self.found.append(obj)
         return object, ()  # Its name is not needed, and it may have none.
 

@@ -65,11 +65,17 @@ def test_the_first_call_on_a_proxy_fails_with_its_own_cause_alone(tree, a):
     assert raised.value.__context__ is None
 
 
-def test_a_usual_key_is_stored_as_format_2_has_it(tree, a, log):
-    with once("key"):
-        a.add(5)
+def test_a_key_keeps_its_arguments_in_format_3_unless_there_are_none_or_too_many(tree, a, log):
+    with once("none"):
+        a.add()
     header, record = log_lines(log)
-    assert (header["format"], record["key"]) == (2, ["add key", digest('[[], {"amount": 5}]')])
+    assert (header["format"], record["key"]) == (2, ["add none", digest("[[], {}]")])
+    long = "x" * (1 << 20)
+    with once("key"):
+        assert (a.add(5), a.store(long), a.store(long)) == (6, long, long)
+    header, _, record, large = log_lines(log)
+    assert (header["format"], record["key"]) == (3, ["add key", [[5], {}]])
+    assert large["key"] == ["store key", digest(f'[[], {{"text": "{long}"}}]')]
 
 
 def test_a_counter_needs_format_3_and_its_key_from_format_2_still_fits(

@@ -298,14 +298,14 @@ def test_a_resumed_call_gives_a_timer_the_id_that_it_has_told_of(tree, teller):
     assert log_lines(tree.directory / "a.jsonl")[1]["events"] == [{"memo": timer["id"]}]
 
 
-def test_a_log_moves_to_format_3_only_for_an_unfinished_call(tree, teller, faults):
+def test_a_log_moves_to_format_3_only_when_a_record_needs_it(tree, teller, faults):
     with once("key"):
         teller.move(1)
     tree.proxy("front").order("a", "withdraw", 1000), faults.settle(tree)
     half_move(tree, tree.proxy("tellers/x"))
     logs = "b", "a", "teller", "front", "tellers/x"
     formats = [log_lines(tree.directory / f"{name}.jsonl")[0]["format"] for name in logs]
-    assert formats == [1, 2, 2, 2, 3]
+    assert formats == [1, 2, 3, 2, 3]
 
 
 @pytest.mark.parametrize("way", [("teller",), ("tellers/x", "teller")], ids=len)
