@@ -156,13 +156,16 @@ class Lease:
 
     def is_settled_for(self, code_id: str) -> bool:
         """Whether a root with this code has found the directory's files where it wants them."""
-        return files.read_link(self.beside("settled")) == code_id
+        with suppress(OSError):
+            return self.beside("settled").read_bytes() == code_id.encode()
+        return False
 
     def note_settled(self, code_id: str | None) -> None:
         with suppress(OSError):
-            self.beside("settled").unlink(missing_ok=True)
-            if code_id is not None:
-                self.beside("settled").symlink_to(code_id)
+            if code_id is None:
+                self.beside("settled").unlink()
+            else:
+                files.replace(self.beside("settled"), code_id.encode())
 
     def _tree(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
