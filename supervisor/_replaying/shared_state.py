@@ -39,8 +39,13 @@ class SharedState:
         self._dicts: list[dict[Any, Any]] = []
         self._readers: list[Callable[[], object]] = []
         self._empty_caches: list[Any] = []
+        self._seen: dict[int, object] = {}  # Each is kept, so that no id is used again.
         self._modules = set(sys.modules)
-        self._can_tell = self._take_in([cls, args, *filter(self._is_users, sys.modules.values())])
+        modules = list(filter(self._is_users, sys.modules.values()))
+        for module in modules:  # Python notes warnings here, which is no reason for a new fork.
+            registry = vars(module).setdefault("__warningregistry__", {})
+            self._seen[id(registry)] = registry
+        self._can_tell = self._take_in([cls, args, *modules])
         self._held, self._read = self._references(), [read() for read in self._readers]
         self._can_tell &= len(self._held) <= _MOST
 
@@ -72,7 +77,7 @@ class SharedState:
 
     def _take_in(self, todo: list[Any]) -> bool:
         """False on meeting what can change unseen."""
-        seen: dict[int, object] = {}
+        seen = self._seen
         while todo:
             value = todo.pop()
             kind = type(value)  # `isinstance` would wake a lazy object.

@@ -169,7 +169,9 @@ def test_sighup_deploys_under_load_and_kills(shell):
     a = (tree := shell.connect()).proxy("a")
     with load_and_kills(tree, lambda _: a.add()) as replies:
         for number in 1, 2, 3:
-            shell.write(f'Child("a", A), Child("new{number}", Counter)', version(number))
+            children = f'Child("a", A), Child("new{number}", Counter)'
+            earlier = [f"new{old}" for old in range(1, number)]
+            shell.write(children, version(number), f"retired={earlier}")
             service.send_signal(signal.SIGHUP)
             shell.await_error("supervisor: deployed", number)
             assert (a.version(), tree.proxy(f"new{number}").add()) == (number, 1)
