@@ -37,7 +37,7 @@ soak: .venv/.product
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.bank
 
-pictures: .venv/.tui
+pictures: .venv/.dev chromium
 	$(BIN)/python docs/pictures.py
 
 $(BIN)/pip:

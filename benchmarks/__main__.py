@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import services, workloads
+from benchmarks import services, web, workloads
 from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
@@ -37,10 +37,12 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("10,000 casts", "10,000 writes", 2.5),
     ("await, acall", "await, to_thread", 0.8),
     ("open, 100,000 members", "open, 1,000 members", 2),
+    ("a tap, on 20 phones", "a bare `table.register`", 10),
 ]
 MIB_A_CARD = 3.5
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
-PARTS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput", *SERVICES, "coach"]
+CARDS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
+PARTS = [*CARDS, *SERVICES, "web", "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -88,6 +90,8 @@ def main(parts: list[str]) -> None:
             if part == "crowd":
                 found, memory = in_new_folder(workloads.crowd)
                 timings |= found
+            elif part == "web":
+                timings |= in_new_folder(web.taps)
             elif part not in ("throughput", "coach"):
                 timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
@@ -108,6 +112,8 @@ def main(parts: list[str]) -> None:
         for callers in 1, 8, 64:
             rates = [in_new_folder(workloads.throughput, callers, cards) for cards in (1, callers)]
             print(f"| {callers} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+    if "web" in parts:
+        print(f"\n{in_new_folder(web.page)}")
     if "coach" in parts:
         with one_core():
             print(f"\n{in_new_folder(coach)}")

@@ -1,12 +1,18 @@
-"""Draws the README's pictures of the screens, from real cards. Run by `make pictures`."""
+"""Draws the README's pictures, from real cards. Run by `make pictures`."""
 
 import asyncio
 import re
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Awaitable, Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+from playwright.sync_api import sync_playwright
 from textual.app import App
 from textual.pilot import Pilot
 
@@ -73,6 +79,46 @@ def set_the_pad(keeper: Scorekeeper) -> Table:
             table.register(card.player, box, dice=dice)
     return table
 
+
+def phones(keeper: Scorekeeper, link: str) -> None:
+    set_the_pad(keeper)
+    dice = ["[data-do=enter]", *(f'#dice [data-face="{face}"]' for face in "55252")]
+    scenes: list[tuple[str, Any, list[str]]] = [
+        ("kitchen", "light", ['[data-seat="0"]']),
+        ("kitchen", "light", ['[data-seat="1"]', *dice]),
+        ("train", "dark", ['[data-seat="0"]', "#tray button >> nth=1", "#tray button >> nth=3"]),
+    ]
+    width, height, gap = 360, 740, 20
+    whole = Image.new("RGBA", (len(scenes) * (width + gap) - gap, height))
+    with sync_playwright() as playwright:
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[offline, "--no-proxy-server"]
+        )
+        for place, (table, scheme, taps) in enumerate(scenes):
+            page = browser.new_page(
+                viewport={"width": width, "height": height}, color_scheme=scheme
+            )
+            if table not in keeper.tables():  # Only now, or the others would offer it.
+                rolled = keeper.new_table("yatzy", ["Åsa"], name=table, bots=["good"], rolled=True)
+                script_dice(rolled.card("Åsa"), "25154")
+                rolled.roll("Åsa")
+            page.goto(f"{link}&table={table}")
+            for tap in taps:
+                page.dispatch_event(tap, "click")
+            page.wait_for_timeout(500)
+            whole.paste(Image.open(BytesIO(page.screenshot())), (place * (width + gap), 0))
+    whole.save(Path(__file__).with_name("phones.png"), optimize=True)
+
+
+with tempfile.TemporaryDirectory() as directory, KeeperForTests(directory) as served:
+    serve = [sys.executable, "-m", "scorecards", "serve", "--port=0", f"--dir={directory}"]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            phones(served, server.stdout.readline().split()[1])
+        finally:
+            server.terminate()
 
 with tempfile.TemporaryDirectory() as directory, KeeperForTests(directory) as keeper:
     set_the_table(keeper)

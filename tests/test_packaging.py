@@ -33,6 +33,8 @@ def test_the_wheel_is_typed_and_runs_the_demo_under_supervisords_empty_init(tmp_
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert {"scorecards/py.typed", "supervisor/py.typed"} <= set(wheel.namelist())
+        page = {str(file.relative_to(ROOT)) for file in ROOT.glob("scorecards/web/[st]*/*")}
+        assert "scorecards/web/static/page.css" in page and page <= set(wheel.namelist())
         assert not any(name.startswith(("tests", "benchmarks")) for name in wheel.namelist())
         wheel.extractall(site)
     (site / "supervisor" / "__init__.py").write_text("")

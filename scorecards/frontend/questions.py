@@ -60,7 +60,10 @@ def _hint(table: Table, view: View, seat: int, dice: list[int] | None) -> dict[s
     if isinstance(position, GreedPosition):
         is_rolled = view.seats[seat].rolled
         return {"text": (hints.for_a_stake if is_rolled else hints.for_any_stake)(position)}
+    # The coach may think for seconds before it would refuse these.
     if dice is not None:
-        return {"text": hints.for_typed_dice(table, card, dice)}
+        return {"text": hints.for_typed_dice(table, card, read_dice(dice))}
+    if not view.sheets[seat].dice:
+        raise ScorecardError("a hint needs dice: roll them, or tap them in")
     move, text = hints.for_rolled_dice(table, card)
     return {"text": text, "hold": move.hold}

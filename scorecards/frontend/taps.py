@@ -104,7 +104,7 @@ class Score(Entry):
 
 
 class Correct(Entry):
-    was: Count | None = None
+    was: Count | None = None  # As it was entered, whether or not it counted.
 
 
 AnyTap = New | Rematch | End | Join | Leave | Rename | Roll | Undo | Score | Correct
@@ -145,8 +145,9 @@ def _at_table(table: Table, view: View, tap: AtTable) -> Done:
         case End():
             return Done(moves.end(table))
         case Join():
-            _check_room(len(view.seats) + 1)
-            new, news = forms.seat_all(table, view, [name := _one_name(tap.name)])
+            name = _one_name(tap.name)
+            _check_room(len({names.key(name), *(names.key(s.player) for s in view.seats)}))
+            new, news = forms.seat_all(table, view, [name])
             return Done(news, None if new is table else new.name, new.card(name).player)
         case Leave():
             return Done(moves.leave(table, tap.player))
@@ -167,7 +168,7 @@ def _move(table: Table, view: View, seat: int, tap: OfPlayer) -> str:
             expected = {"turns": tap.turn - 1} | ({} if tap.moves is None else {"moves": tap.moves})
             return moves.register(table, view, seat, _read(view, tap), expected=expected, by=tap.by)
     assert isinstance(tap, Correct)
-    if (now := _standing(view, seat, tap)) is not None and now["points"] != tap.was:
+    if (now := _standing(view, seat, tap)) is not None and made_in(now) != tap.was:
         raise MovedOn("that score has been changed meanwhile")
     turn, expected = None if tap.box else tap.turn, view.as_seen(seat)
     return moves.correct(table, view, seat, _read(view, tap), turn, expected=expected, by=tap.by)
@@ -207,18 +208,27 @@ def _alike(view: View, tap: Entry, refusal: Exception) -> Done:
     if (there := _standing(view, seat, tap)) is None:
         raise refusal
     written = wording.written(view.cards[seat], there.get("category", tap.turn))
-    if there.get("category") == move.box and _is_same(view, there, move):
+    if move.dice is None and move.points is None:
+        is_same = _took_the_same_roll(view.cards[seat].moves(), there, tap)
+    else:
+        is_same = _is_same(view, there, move)
+    if is_same and there.get("category") == move.box:
         return Done(f"{written} was entered already.")
-    if isinstance(refusal, MovedOn):
+    if isinstance(refusal, MovedOn) or isinstance(tap, Score):
         raise MovedOn(f"{written} was entered meanwhile; tap it to correct it")
     raise refusal
+
+
+def _took_the_same_roll(made: list[Event], there: Event, tap: Entry) -> bool:
+    """Whether that score is of the rolled dice that this phone showed, and not of later ones."""
+    if not isinstance(tap, Score) or tap.moves is None:
+        return False
+    return made[tap.moves : tap.moves + 1] == [there]
 
 
 def _is_same(view: View, there: Event, move: Move) -> bool:
     if move.dice and sorted(move.dice) == sorted(there.get("dice", ())):
         return True
-    if move.dice is None and move.points is None:  # The dice were rolled, so the box says it all.
-        return bool(made_in(there) or move.box)
     game = GAMES[view.game]
     points = game.score(move.dice, move.box) if move.dice else move.points
     # Five alike may earn a bonus besides, which the score that is there may lack.
@@ -232,7 +242,7 @@ def _standing(view: View, seat: int, tap: Entry) -> Event | None:
     """The score of the turn that is meant, or of the box that is to be corrected."""
     scores = view.cards[seat].timeline.scores()
     if isinstance(tap, Correct) and tap.box:
-        return next((score for score in scores if score["category"] == tap.box), None)
+        return next((score for score in scores if score.get("category") == tap.box), None)
     return scores[tap.turn - 1] if 0 < tap.turn <= len(scores) else None
 
 

@@ -115,13 +115,23 @@ def why_no_turn(view: View, seat: int) -> str:
 
 def to_do(view: View, seat: int) -> str:
     """What the player who is up may do with rolled dice."""
-    player, sheet, turn = view.seats[seat].player, view.sheets[seat], view.turns[seat]
-    if sheet.dice is None:
-        return f"{player} is to {'throw' if view.cards[seat].target else 'roll'}."
+    if view.sheets[seat].dice is None:
+        return f"{view.seats[seat].player} is to {'throw' if view.cards[seat].target else 'roll'}."
+    return f"{turn_so_far(view, seat)} {choice(view, seat)}"
+
+
+def turn_so_far(view: View, seat: int) -> str:
+    """Once the dice are rolled."""
+    player = view.seats[seat].player
     if view.cards[seat].target:
-        return f"{player}: {turn.at_stake} at stake. {bank_or_throw(view, seat)}"
-    choice = "Hold and roll, or score." if sheet.rolls_left else "Choose a box."
-    return f"{player}: {rolls_left(sheet.rolls_left)}. {choice}"
+        return f"{player}: {view.turns[seat].at_stake} at stake."
+    return f"{player}: {rolls_left(view.sheets[seat].rolls_left)}."
+
+
+def choice(view: View, seat: int) -> str:
+    if view.cards[seat].target:
+        return bank_or_throw(view, seat)
+    return "Hold and roll, or score." if view.sheets[seat].rolls_left else "Choose a box."
 
 
 def how_played(score: HighScore) -> str:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from markupsafe import Markup
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
@@ -92,17 +93,17 @@ class Site:
 
     async def ask(self, request: Request) -> Response:
         question: questions.Question = await _read(request, questions.Question)
-        return JSONResponse(await asyncio.to_thread(questions.answer, self._keeper, question))
+        # Not in the taps' few threads, since the coach may think for seconds.
+        return JSONResponse(await run_in_threadpool(questions.answer, self._keeper, question))
 
-    def processes(self, request: Request) -> Response:
-        with self._watching:
-            panel = self._panel(self._named(request) or self._in_play.name)
-            return _page("processes", rows=panel.look(), news=panel.news)
+    async def processes(self, request: Request) -> Response:
+        await self._feeds.look_for_tables()
+        return await run_in_threadpool(self._processes_page, request)
 
     async def kill(self, request: Request) -> Response:
         path = (await _read(request, Kill)).path
         await asyncio.to_thread(processes.kill, self._keeper, path)
-        return await asyncio.to_thread(self.processes, request)
+        return await self.processes(request)
 
     def games(self, request: Request) -> Response:
         games = self._keeper.catalog.games()
@@ -117,7 +118,16 @@ class Site:
             "stats", players=results.ranked(self._keeper.catalog.games()), chart=pages.chart
         )
 
-    def csv(self, request: Request) -> Response:
+    async def csv(self, request: Request) -> Response:
+        await self._feeds.look_for_tables()
+        return await run_in_threadpool(self._csv_file, request)
+
+    def _processes_page(self, request: Request) -> Response:
+        with self._watching:
+            panel = self._panel(self._named(request) or self._in_play.name)
+            return _page("processes", rows=panel.look(), news=panel.news)
+
+    def _csv_file(self, request: Request) -> Response:
         match what := request.path_params["what"]:
             case "sheet":
                 table = self._keeper.table(self._named(request) or self._in_play.name)

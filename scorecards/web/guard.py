@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from scorecards.web.link import Secret, as_address
 
 _LASTING = 400 * 86400  # The longest that a browser keeps a cookie.
+_MAX_HOST = 260  # A name and a port. It has to fit in a QR code.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -35,7 +36,7 @@ class Guard:
 
         in_link, in_cookie = request.query_params.get("k"), request.cookies.get(self._secret.cookie)
         given = next(filter(self._secret.is_given, filter(None, (in_link, in_cookie))), None)
-        if why := self._why_not(request, given):
+        if why := self._why_not(request, given, bool(in_link or in_cookie)):
             return await PlainTextResponse(f"{why}\n", 403)(scope, receive, send_with_headers)
         if given == in_link:
             cookie = (
@@ -45,14 +46,16 @@ class Guard:
         scope["state"] = {"secret": given}
         await self._app(scope, receive, send_with_headers)
 
-    def _why_not(self, request: Request, secret: str | None) -> str:
+    def _why_not(self, request: Request, secret: str | None, has_tried: bool) -> str:
         authority, origin = request.headers.get("host", ""), request.headers.get("origin")
         host = host_of(authority)
         # Another site could point a name of its own at this machine, and would then pass for us.
-        if host not in self._names and as_address(host) is None:
+        if len(authority) > _MAX_HOST or (host not in self._names and as_address(host) is None):
             return "This page is not served under that name. See scorecards serve --host."
         if origin != f"http://{authority}" and (origin or request.method not in ("GET", "HEAD")):
             return "This page takes no request from another."
+        if secret is None and has_tried:
+            return "This link is wrong, or has been replaced. Scan the code again."
         if secret is None:
             return "To come in, scan the code or open the link that scorecards serve prints."
         return ""

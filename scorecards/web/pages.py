@@ -1,6 +1,7 @@
 """The HTML. Jinja escapes every value, so a name is always text."""
 
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from scorecards.frontend.resuming import TARGET
 from scorecards.frontend.view import View
 from scorecards.frontend.which_table import InPlay
 from scorecards.games import GAMES, names, results
+from scorecards.games.greed_card import made_in
 from scorecards.games.yahtzee import Yahtzee
 
 _CHANGES = 30
@@ -45,6 +47,7 @@ class Cell(NamedTuple):
     kind: str = ""  # Of a button: "open", "offer" or "filled".
     values: str = ""  # What a tap on it may write.
     to_go: int = 0  # For the upper bonus.
+    is_void: bool = False  # A turn of Greed that was too small to get its player in.
 
 
 def render(template: str, **values: Any) -> str:
@@ -107,16 +110,24 @@ def _cell(view: View, row: rows.Row, seat: int, options: dict[str, int]) -> Cell
         return Cell(str(value) if card.upper_bonus else "off", to_go=to_go)
     if row.is_sum:
         return Cell(str(value))
+    if value == 0 and row.turn and card.target:
+        made = made_in(card.timeline.scores()[row.turn - 1])
+        return Cell(str(made), "filled" if view.may_correct(seat) else "", is_void=made > 0)
     if own.rolled:
         is_offered = seat == view.up and row.box in options and not own.bot
         if value is None and is_offered:
             return Cell(points := str(options[row.box or ""]), "offer", points)
         return Cell("" if value is None else str(value))
-    values = " ".join(map(str, card.legal_points(row.box))) if row.box else ""
+    values = _spell(card.legal_points(row.box)) if row.box else ""
     if value is not None:
         return Cell(str(value), "filled" if view.may_correct(seat) else "", values)
     is_next = row.box is not None or row.turn == own.turns + 1
     return Cell("", "open" if is_next and view.may_score(seat) else "", values)
+
+
+@lru_cache(256)
+def _spell(points: tuple[int, ...]) -> str:
+    return " ".join(map(str, points))
 
 
 def _player(view: View, seat: int) -> dict[str, Any]:

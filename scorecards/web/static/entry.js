@@ -20,7 +20,7 @@ export const actions = {
     if (!box) return openKeypad();
     entry.box = box;
     $("#points .values").replaceChildren(
-      ...button.dataset.values.split(" ").map((points) => {
+      ...button.closest("[data-values]").dataset.values.split(" ").map((points) => {
         const attributes = { "data-do": "value", "aria-current": Number(points) === entry.was };
         // The points of rolled dice are the card's to work out.
         return element("button", points, player.rolled ? attributes : { ...attributes, "data-points": points });
@@ -96,7 +96,7 @@ function openKeypad() {
 function openDice() {
   if (entry.do === "score") title = nameOf(who);
   setDice([]);
-  show("dice", title);
+  show("dice", entry.do === "score" ? `${title}: the five dice` : title);
 }
 
 async function setDice(faces) {

@@ -24,6 +24,11 @@ export function setMine(names, is) {
   localStorage.setItem(SEATS, JSON.stringify(is ? [...others, ...names] : others));
 }
 
+// A rematch knows a player only by the newest name.
+export function keepUpWithRenames() {
+  for (const player of mine()) if (!seats().includes(nameOf(player))) setMine(player.names, true);
+}
+
 // The start of a tap, as the page is now. By a player's first name, which a rename leaves valid.
 export function about(player) {
   const { table, since } = facts();
@@ -31,12 +36,17 @@ export function about(player) {
   return { table, since, follows, by: own ? nameOf(own) : null, player: player?.names[0] };
 }
 
+// An answer may come before the view that has its move. The next tap must count that move too.
+export const justSaved = new Set();
+const isShown = (tap, player) =>
+  Number.isInteger(tap.moves) ? player.moves > tap.moves : tap.do !== "score" || player.turns >= tap.turn;
+
 // This player's entries that the page may not show yet.
-export const unsent = (player) =>
-  outbox
-    .waiting()
-    .map((item) => item.tap)
-    .filter((tap) => tap.since === facts().since && tap.player === player.names[0]);
+export function unsent(player) {
+  const isTheirs = (tap) => tap.since === facts().since && tap.player === player.names[0];
+  for (const tap of justSaved) if (isTheirs(tap) && isShown(tap, player)) justSaved.delete(tap);
+  return [...justSaved, ...outbox.waiting().map((item) => item.tap)].filter(isTheirs);
+}
 
 export function element(tag, text, attributes = {}) {
   const made = document.createElement(tag);

@@ -18,6 +18,8 @@ export function waiting() {
 }
 
 export function add(tap, label) {
+  const isSame = (item) => JSON.stringify({ ...item.tap, key: undefined }) === JSON.stringify(tap);
+  if (waiting().slice(-1).some(isSame)) return; // Tapped again, as nothing seemed to happen.
   // `randomUUID` needs HTTPS.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const number = (waiting().pop()?.number ?? 0) + 1;

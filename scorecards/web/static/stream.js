@@ -16,7 +16,7 @@ export function follow(url, onView, onTouch) {
       heard();
     };
     source.addEventListener("ping", heard);
-    source.onerror = () => lost(PAUSE);
+    source.onerror = () => (source.readyState === EventSource.CLOSED ? refused() : lost(PAUSE));
     timer = setTimeout(lost, SILENCE, 0);
   }
 
@@ -24,6 +24,15 @@ export function follow(url, onView, onTouch) {
     clearTimeout(timer);
     timer = setTimeout(lost, SILENCE, 0);
     onTouch(true);
+  }
+
+  // An `EventSource` does not tell what the server said.
+  async function refused() {
+    lost(4 * PAUSE);
+    const asking = new AbortController();
+    const response = await fetch(url, { signal: asking.signal }).catch(() => undefined);
+    if (response && !response.ok) onTouch(false, await response.text());
+    asking.abort();
   }
 
   function lost(pause) {

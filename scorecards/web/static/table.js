@@ -2,14 +2,14 @@
 
 import * as entry from "./entry.js";
 import * as evening from "./evening.js";
-import { $, $$, about, ask, element, facts, follows, isMine, mayMove } from "./game.js";
-import { mine, nameOf, players, send, setMine, settle, unsent, up } from "./game.js";
+import { $, $$, about, ask, element, facts, follows, isMine, keepUpWithRenames, mayMove } from "./game.js";
+import { justSaved, mine, nameOf, players, send, setMine, settle, unsent, up } from "./game.js";
 import { morph } from "./morph.js";
 import * as outbox from "./outbox.js";
 import { follow } from "./stream.js";
 
 const { query } = document.body.dataset;
-const status = { isInTouch: true, isStuck: false, why: "", news: "" };
+const status = { isInTouch: true, shutOut: "", isStuck: false, why: "", news: "", newsOf: "" };
 let roll = {}; // The dice that this phone holds, and its hint, for one roll.
 let review = {}; // Of one state of the game.
 let html = $("#live").innerHTML;
@@ -70,6 +70,9 @@ const forms = { ...entry.forms, ...evening.forms };
 
 const faces = () => $$("#tray button").map((die) => Number(die.dataset.face));
 
+// Not `disabled`, which would take the keyboard's focus away after each move.
+const setUsable = (button, is) => button?.setAttribute("aria-disabled", !is);
+
 function draw() {
   morph($("#live"), html);
   if (facts()) {
@@ -81,6 +84,7 @@ function draw() {
 }
 
 function drawSeats() {
+  keepUpWithRenames();
   players().forEach((player, seat) => {
     $(`[data-seat="${seat}"]`).setAttribute("aria-pressed", isMine(player));
     for (const tap of unsent(player)) {
@@ -89,11 +93,11 @@ function drawSeats() {
       );
       const cell = row?.cells[seat + 1].firstElementChild;
       cell?.setAttribute("data-unsent", tap.points ?? "…");
-      cell?.toggleAttribute("disabled", true);
+      setUsable(cell, false);
     }
   });
   const last = lastToScore();
-  $("[data-do=undo]").disabled = !last || unsent(last).length > 0;
+  setUsable($("[data-do=undo]"), last && !unsent(last).length);
   $("#join-in").hidden = mine().length > 0;
   $("[data-do=undo]").hidden = !mine().length;
 }
@@ -103,11 +107,14 @@ function drawDice() {
   if (roll.of !== rollNow()) roll = { of: rollNow(), held: dice.map((die) => "held" in die.dataset) };
   const mayPlay = up() && mayMove(up()) && !unsent(up()).length;
   for (const button of [...dice, ...$$("[data-of-turn], .offer")]) {
-    button.disabled = !mayPlay || "fixed" in button.dataset;
+    setUsable(button, mayPlay && !("fixed" in button.dataset));
   }
   dice.forEach((die, place) => die.setAttribute("aria-pressed", roll.held[place]));
-  if ("boxes" in facts() && dice.length && roll.held.every(Boolean)) $("[data-do=roll]").disabled = true;
+  if ("boxes" in facts() && dice.length && roll.held.every(Boolean)) setUsable($("[data-do=roll]"), false);
   if (roll.hint) $("#prompt").textContent = roll.hint;
+  if (dice.length && up() && !up().isBot && !mayMove(up())) {
+    $("#prompt").append(` To play for ${nameOf(up())}, tap that name.`);
+  }
 }
 
 function drawReview() {
@@ -123,8 +130,8 @@ function drawStatus() {
       ? ["unsent", `Not sent: ${count} waiting. ${status.why || "It will be sent again."}`]
       : ["", "Sending…"]
     : !status.isInTouch
-      ? ["unsent", "The table cannot be reached. Trying again…"]
-      : status.news
+      ? ["unsent", status.shutOut || "The table cannot be reached. Trying again…"]
+      : status.news && status.newsOf === facts()?.table
         ? ["saved", status.news]
         : ["", facts() && !mine().length ? "Tap your name above, or join." : ""];
   $("#status").className = kind;
@@ -139,15 +146,16 @@ function onView(newest) {
   else if (wasOpen && !$("#review").hidden) actions.review();
 }
 
-function onTouch(isInTouch) {
-  if (isInTouch === status.isInTouch) return;
-  status.isInTouch = isInTouch;
-  if (isInTouch) outbox.send();
+function onTouch(isInTouch, shutOut = isInTouch ? "" : status.shutOut) {
+  if (isInTouch && !status.isInTouch) outbox.send();
+  Object.assign(status, { isInTouch, shutOut });
   drawStatus();
 }
 
 function onSaved({ tap, answer: { news, table, seat, isInPlay } }) {
-  Object.assign(status, { isStuck: false, news: `Saved. ${news}` });
+  Object.assign(status, { isStuck: false, news: `Saved. ${news}`, newsOf: table ?? tap.table });
+  justSaved.add(tap);
+  setTimeout(() => justSaved.delete(tap) && draw(), 3000); // It may have been undone unseen.
   if (seat) setMine([seat], true);
   draw();
   // A game with rolled dice may be one of several, so its phone keeps to it.
@@ -174,8 +182,8 @@ async function watchProcesses() {
 }
 
 addEventListener("click", ({ target }) => {
-  const button = target.closest("button[data-do]");
-  if (button) actions[button.dataset.do](button);
+  const button = target.closest("button[data-do], .sheet td button");
+  if (button && button.getAttribute("aria-disabled") !== "true") actions[button.dataset.do ?? "cell"](button);
 });
 addEventListener("submit", (event) => {
   event.preventDefault();
