@@ -78,15 +78,10 @@ class Play(RolledScreen):
             verb = "roll" if self._has_boxes else "throw"
             how = "press space" if self.takes_keys else "about"
             return f"{self._tray.lost}\n{player}: {how} to {verb}.".lstrip()
-        if self._has_boxes:
-            state = wording.rolls_left(sheet.rolls_left)
-            choice = "Hold and roll, or score." if sheet.rolls_left else "Choose a box."
-        else:
-            state = f"{self.view.turns[seat].at_stake} at stake"
-            choice = wording.bank_or_throw(self.view, seat)
+        choice = wording.choice(self.view, seat)
         if not self.takes_keys:
             choice = bot_moves.describe(self.plan) if self.plan else "It waits for the coach."
-        return f"{player}: {state}.\n{choice}"
+        return f"{wording.turn_so_far(self.view, seat)}\n{choice}"
 
     def show_plan(self, step: Step) -> None:
         if self._has_boxes:
