@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import deploys, services, workloads
+from benchmarks import deploys, services, web, workloads
 from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
@@ -43,12 +43,13 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("the server's pause, a long log", "the server's pause, few members, a short log", 1.5),
     # On one core, the member shares it with the replay.
     ("a member's pause, a long log with no snapshot", "a member's pause, a long log", 2),
+    ("a tap, on 20 phones", "a bare `table.register`", 10),
 ]
 MIB_A_CARD = 3.5
 GATE_GROWTH = 1.2  # Of its peak memory, with ten times the members.
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
 CARDS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
-PARTS = [*CARDS, *SERVICES, "deploys", "coach"]
+PARTS = [*CARDS, *SERVICES, "deploys", "web", "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -99,6 +100,8 @@ def main(parts: list[str]) -> None:
             elif part == "deploys":
                 found, peaks = in_new_folder(deploys.gate_over_members)
                 timings |= found | in_new_folder(deploys.pauses)
+            elif part == "web":
+                timings |= in_new_folder(web.taps)
             elif part not in ("throughput", "coach"):
                 timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
@@ -124,6 +127,8 @@ def main(parts: list[str]) -> None:
         for callers in 1, 8, 64:
             rates = [in_new_folder(workloads.throughput, callers, cards) for cards in (1, callers)]
             print(f"| {callers} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+    if "web" in parts:
+        print(f"\n{in_new_folder(web.page)}")
     if "coach" in parts:
         with one_core():
             print(f"\n{in_new_folder(coach)}")
