@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from supervisor._core.receipts import Receipts
 from supervisor._core.records import FIELDS, Fields, Record
 
 AT_ONCE = 0.0  # When a cast that is no timer is due.
@@ -11,15 +12,18 @@ class Bookkeeping:
     """It follows from the records, as a server's state does from their events."""
 
     def __init__(self, saved: Any = None) -> None:
-        keys, casts, letters, methods = saved or ({}, [], [], [])
+        keys, casts, letters, methods, receipts, owes = saved or ({}, [], [], [], None, False)
         self.keys: dict[str, int] = keys  # Each with the number of its newest record.
         self.keyed_methods: set[str] = set(methods)  # Those that any key was used for.
         self.outbox: dict[str, Fields] = {cast["id"]: cast for cast in casts}  # Oldest first.
         self.letters: dict[str, Fields] = {letter["id"]: letter for letter in letters}
+        self.receipts = Receipts(receipts)  # The id of each that it remembers is among the keys.
+        self.owes_synced: bool = owes  # No record says yet that the last `sent` is on disk.
 
     def save(self) -> Any:
         casts, letters = list(self.outbox.values()), list(self.letters.values())
-        return [self.keys, casts, letters, sorted(self.keyed_methods)]
+        methods = sorted(self.keyed_methods)
+        return [self.keys, casts, letters, methods, self.receipts.save(), self.owes_synced]
 
     def read(self, record: Record) -> None:
         if len(record.fields) > len(FIELDS) + 1:  # The one is its checksum.
@@ -27,14 +31,21 @@ class Bookkeeping:
 
     def apply(self, seq: int, time: float, fields: Fields) -> None:
         if "key" in fields:
-            self.keys[name := fields["key"][0]] = seq
-            if " " in name:  # Or it is a cast's id.
+            if " " in (name := fields["key"][0]):  # Or it is a cast's id.
+                self.keys[name] = seq
                 self.keyed_methods.add(name.partition(" ")[0])
+            elif self.receipts.admit(name, time, fields) or name in self.keys:
+                self.keys[name] = seq
         for cast in fields.get("casts", ()):
             cast["made"] = time  # Which timers were due by then, and so go before it.
             self.outbox[cast["id"]] = cast
         for cast_id in *fields.get("sent", ()), *fields.get("cancelled", ()):
             self.outbox.pop(cast_id, None)
+            self._forget(cast_id)  # If it was to this server itself.
+        for cast_id in fields.get("forgotten", ()):
+            self._forget(cast_id)
+        if "synced" in fields:
+            self.owes_synced = "sent" in fields
         if "letter" in fields:
             self.letters[fields["letter"]["id"]] = fields["letter"]
         if "discarded" in fields:
@@ -43,6 +54,10 @@ class Bookkeeping:
     def next_due(self, but_to: frozenset[str] = frozenset()) -> float | None:
         casts = (cast for cast in self.outbox.values() if cast["to"] not in but_to)
         return min(map(due_of, casts), default=None)
+
+    def _forget(self, cast_id: str) -> None:
+        if self.receipts.forget(cast_id):
+            self.keys.pop(cast_id, None)
 
 
 def due_of(cast: Fields) -> float:

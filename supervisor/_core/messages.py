@@ -31,7 +31,8 @@ class Call(NamedTuple):
     startup: bool = False  # The outermost is starting.
     mode: int = Mode.RUN
     key: str | None = None
-    sent_at: float = 0.0  # When it was first sent, by the machine's monotonic clock.
+    # When it was first sent, by the monotonic clock. Of a cast: when it was due, by the wall clock.
+    sent_at: float = 0.0
     sender: str | None = None  # The path of the server that made it, if one did.
     attempt: str = ""  # Names a new attempt at a call that may have become a dead letter.
     unheard: bool = False  # It is part of a retry or a delivery, so no caller hears a refusal.
@@ -179,6 +180,10 @@ class TerminateChild(Order):
 
 class DeleteChild(Order):
     """Free a stopped child's name."""
+
+
+class EraseChild(Order):
+    """To a family: answer once the member is erased."""
 
 
 class SleepChild(Request):

@@ -7,6 +7,7 @@ from heapq import heapify, heappop, heappush
 from itertools import accumulate, count, islice
 
 from supervisor._core import codec, context, letters, policy
+from supervisor._core.bookkeeping import due_of
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import Fields, to_json
@@ -23,6 +24,7 @@ from supervisor.errors import DiskError, SupervisorError, UnknownChild
 _AT_ONCE = 64  # Targets.
 _MOST_IN_BATCH, _LARGEST_BATCH = 32, 1 << 14  # Casts, and characters of their arguments.
 _RETRY = 4 * policy.TICK
+_MOST_UNSAID = 256  # Deliveries with no record yet. Their targets must remember them meanwhile.
 
 
 class _Queue(deque[str]):
@@ -63,8 +65,11 @@ class Courier:
         self._tasks.resume_ready()
         for _ in range(min(len(self._ready), _AT_ONCE - len(self._tasks))):
             self._tasks.start(self._deliver_next(self._ready.popleft()))
-        if journal.delivered and self._quiet.passed():
+        if len(journal.delivered) >= _MOST_UNSAID:
             journal.acknowledge()
+            journal.commit()
+        if journal.owes_word and self._quiet.passed():
+            journal.settle()
             self._quiet = Deadline(_RETRY)
         return self._patience()
 
@@ -75,7 +80,7 @@ class Courier:
 
     def stop(self) -> None:
         self._tasks.close()
-        self._journal.acknowledge()
+        self._journal.settle()
 
     async def send(self, target: str, call: Call) -> Reply | None:
         if target != self._path:
@@ -106,8 +111,8 @@ class Courier:
         if self._ready and len(self._tasks) < _AT_ONCE:
             return 0.0
         waits = [self._tasks.patience()]
-        if self._down or self._journal.delivered:
-            waits.append(policy.TICK if self._journal.delivered else _RETRY)
+        if self._down or self._journal.owes_word:
+            waits.append(policy.TICK if self._journal.owes_word else _RETRY)
         if self._timers:  # In short steps, as the wall clock may be set meanwhile.
             waits.append(min(self._timers[0][0] - clock.now(), clock.look_every))
         return min((wait for wait in waits if wait is not None), default=None)
@@ -203,6 +208,7 @@ class Courier:
             since=0 if cast["id"] in self._maybe_sent else None,
             mode=Mode.DELIVER,
             key=cast["id"],
+            sent_at=max(cast["made"], due_of(cast)),
             sender=self._path,
             attempt=cast.get("attempt", ""),
         )

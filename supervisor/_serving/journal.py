@@ -74,6 +74,8 @@ class Journal:
         log, fields = self.log, draft.fields
         if self.delivered:
             fields["sent"] = [*self.delivered, *fields.get("sent", ())]
+        if "sent" in fields and not all(map(self._is_to_self, fields["sent"])):
+            fields["synced"] = log.synced_seq
         if letter := fields.get("letter"):
             letter["log"] = os.path.relpath(log.path, self._settings.directory)
         seq, time = log.cursor.seq + 1, clock.now()
@@ -145,3 +147,22 @@ class Journal:
         if self.delivered:
             with suppress(DiskError):
                 self.append("", Draft())
+
+    @property
+    def owes_word(self) -> bool:
+        """Whether some target cannot yet see from this log that it may forget a cast."""
+        return bool(self.delivered) or self.bookkeeping.owes_synced
+
+    def settle(self) -> None:
+        """Acknowledge all deliveries, and then say in the log that this is on disk."""
+        self.acknowledge()
+        if self.bookkeeping.owes_synced and not self.delivered:
+            self.commit()
+            draft = Draft()
+            draft.fields["synced"] = self.log.synced_seq
+            with suppress(DiskError):
+                self.append("", draft)
+        self.commit()
+
+    def _is_to_self(self, cast_id: str) -> bool:
+        return cast_id in self.bookkeeping.receipts.remembered

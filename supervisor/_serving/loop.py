@@ -10,6 +10,7 @@ from supervisor._core.values import Values
 from supervisor._os import clock, forks
 from supervisor._os.channel import Channel
 from supervisor._os.heartbeat import Heartbeat
+from supervisor._serving import forgetting
 from supervisor._serving.batches import Batch
 from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.calls import Calls
@@ -88,10 +89,14 @@ class ServerLoop:
         self._quick: dict[str, bool] = {}
         self._batch: Batch | None = None
         self._courier: Courier | None = None  # Until the first cast.
+        self._forgetting: forgetting.Forgetting | None = None  # While there are ids to forget.
+        self._directory, self._ids_in_snapshot = directory, 0
         forks.in_each_fork(self._let_go)
         self.runtime.start(assignment.verified)
         journal.bookkeeping = replayer.bookkeeping
         self._interrupted.load(repeats)
+        if journal.owes_word:  # The last process died before it could say so.
+            journal.settle()
         self._start_courier()
         self._correct_index()
 
@@ -99,6 +104,7 @@ class ServerLoop:
         """Run until asked to stop. An exception is a crash."""
         inbox, journal, log = self.inbox, self.journal, self.log
         interrupted, parking, rest = self._interrupted.calls, self._parking, self._heartbeat.rest
+        received = journal.bookkeeping.receipts.remembered
         while True:  # In Python 3.11, a loop with a condition would never be optimised.
             while (job := self._next_job()) is not None:
                 if inbox.ready or journal.held or inbox.queue or job.batch:
@@ -116,6 +122,7 @@ class ServerLoop:
             if inbox.is_stopping:
                 break
             has_chores = self._courier or journal.new_casts or interrupted or parking.count or job
+            has_chores = has_chores or (received and self._has_ids_to_forget())
             patience = self._do_chores(is_busy=job is not None) if has_chores else None
             rest()
             inbox.poll(patience)
@@ -177,8 +184,10 @@ class ServerLoop:
             if deliveries != courier.deliveries:
                 self._heartbeat.progress()  # It is not idle, and must not be put to sleep.
             if waits_for != courier.waits_for or self._is_entry_vague():
-                self.journal.commit()
+                self.journal.settle()  # Nobody may wake it for that, once the entry is narrowed.
                 self._correct_index()
+        if self._has_ids_to_forget():
+            waits.append(self._forget_ids())
         if self._interrupted.calls:
             waits.append(policy.TICK)
         elif self._parking.count:
@@ -186,6 +195,20 @@ class ServerLoop:
             waits.append(self._parking.patience())
         soonest = min((wait for wait in waits if wait is not None), default=None)
         return None if soonest is None else 1000 * max(0.0, soonest)
+
+    def _has_ids_to_forget(self) -> bool:
+        remembered = self.journal.bookkeeping.receipts.remembered
+        return bool(self._forgetting) or len(remembered) >= forgetting.FEW
+
+    def _forget_ids(self) -> float | None:
+        if self._forgetting is None:
+            beat = self._heartbeat.beat
+            self._forgetting = forgetting.Forgetting(self.journal, self._directory, beat)
+        if (wait := self._forgetting.turn()) is None:
+            self._forgetting = None
+            if forgetting.weigh_on(self._ids_in_snapshot, self.log.path):
+                self._save_snapshot()
+        return wait
 
     def _start_courier(self) -> None:
         if self._courier is None and self.journal.bookkeeping.outbox:
@@ -204,6 +227,7 @@ class ServerLoop:
 
     def _save_snapshot(self) -> None:
         self.journal.acknowledge()  # Or only the snapshot would know of these.
+        self._ids_in_snapshot = len(self.journal.bookkeeping.receipts.remembered)
         self.journal.commit()
         self._snapshots.save(self.runtime.replayer.server, self.journal.bookkeeping.save())
 

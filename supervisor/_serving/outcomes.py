@@ -141,6 +141,8 @@ class Outcomes:
         key = job.pending.intent.key_field if job.pending else self._keys.field(job.as_given())
         if key is not None:
             draft.fields["key"] = key
+        if job.call.mode == Mode.DELIVER and not job.letter:
+            draft.fields["from"] = [job.call.sender or "", job.call.sent_at]
         if job.letter:
             draft.fields.update(discarded=job.call.id, attempt=job.call.attempt)
 

@@ -11,11 +11,12 @@ from supervisor._core.records import Fields, Record
 from supervisor._core.values import Values
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.call_keys import CallKeys
+from supervisor._serving.forgotten import may_be_in_log
 from supervisor._serving.job import Declined, Job
 from supervisor._serving.journal import Journal
 from supervisor._serving.outcomes import Outcome, Outcomes
 from supervisor._store import overruns
-from supervisor.errors import KeyReused
+from supervisor.errors import KeyReused, Unanswered
 
 
 class Repeats:
@@ -44,7 +45,7 @@ class Repeats:
             return Outcome(reply)
         try:
             record = self._record_of(call)
-        except KeyReused as error:
+        except (KeyReused, Unanswered) as error:
             return self._outcomes.error(error)
         if record is None:
             return self._outcomes.value(None) if call.mode == Mode.LOOK_UP else self._overran(call)
@@ -85,6 +86,9 @@ class Repeats:
         if call.key is None:
             return None if call.since is None else self.find("call", call.id, call.since)
         if (seq := self._keys.newest(self._journal.bookkeeping, call)) is None:
+            receipts, beat = self._journal.bookkeeping.receipts, self._heartbeat.beat
+            if call.mode == Mode.DELIVER and may_be_in_log(call, receipts, self._log, beat):
+                return self.find("call", call.id, 0)
             return None
         record = self._log.record(seq)
         if record.call != call.id:

@@ -1,0 +1,63 @@
+"""Whether a cast that comes again is one whose id was forgotten.
+
+It can be, if its sender's log was repaired or put back from an older copy.
+"""
+
+import os
+import re
+from collections.abc import Callable
+
+from supervisor._core.messages import Call
+from supervisor._core.receipts import Receipts, is_up_to
+from supervisor._serving import moves
+from supervisor._store.log import Log
+from supervisor.errors import Unanswered
+
+_BLOCK = 1 << 18
+_SET_BACK = 3600.0  # By how much the clock may have been, between a cast and its delivery.
+_TIME = re.compile(rb'\n\{"seq":\d+,"time":([\d.]+)')
+
+
+def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], object]) -> bool:
+    """For a delivery whose id is not remembered. Raises `Unanswered` if a cut hides the answer."""
+    if call.since is None and not call.attempt:
+        return False
+    time = call.sent_at
+    own = [last for path, last in receipts.last.items() if moves.present_path(path) == call.sender]
+    is_suspect = time <= receipts.unsigned or any(is_up_to(last, time, call.id) for last in own)
+    if call.attempt and (receipts.last or receipts.unsigned):
+        since = 0.0  # A retry does not say when it was first made.
+    elif is_suspect or time <= receipts.unsigned + _SET_BACK:
+        since = time - _SET_BACK
+    elif not own and time <= receipts.others:
+        since = time
+    else:
+        return False
+    if _mentions(log, call.id, since, beat):
+        return True
+    if is_suspect and _is_cut_since(log, time):
+        raise Unanswered(
+            f"the cast of {call.method}() may have been delivered before its target's log was cut: "
+            "retry it if it was not, and otherwise discard it"
+        )
+    return False
+
+
+def _mentions(log: Log, cast_id: str, since: float, beat: Callable[[], object]) -> bool:
+    """Whether it has a record since that time. By blocks, as lines would take far longer."""
+    mark = f'"call":"{cast_id}"'.encode()
+    for end in range(log.cursor.size, 0, -_BLOCK):
+        beat()
+        block = os.pread(log.fd, min(end, _BLOCK) + len(mark), max(0, end - _BLOCK))
+        if mark in block:
+            return True
+        if (first := _TIME.search(block)) and float(first[1]) < since:
+            break
+    return False
+
+
+def _is_cut_since(log: Log, time: float) -> bool:
+    if log.reader.header.first_seq == 1:
+        return False
+    oldest = next(log.read(log.beginning()), None)
+    return oldest is None or oldest.time >= time

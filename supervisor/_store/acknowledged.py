@@ -1,0 +1,49 @@
+"""Which of its casts a sender will never send again, as read from its log beside its writer."""
+
+import os
+from collections.abc import Callable, Collection
+
+from supervisor._core import records
+from supervisor._store import lines
+
+
+def acknowledged(
+    log: str, cast_ids: Collection[str], after: int, beat: Callable[[], object]
+) -> tuple[set[str], int]:
+    """Those ids, and a record's number up to which the log need not be read for the rest again.
+
+    A line may be seen before it is synced. So `sent` counts only once a later record says, by
+    `synced`, that it is on disk. A cast that the log lacks was cut from it, or erased with it.
+    """
+    unseen, found, synced = set(cast_ids), set(), 0
+    try:
+        fd = os.open(log, os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        return unseen, 0
+    try:
+        for count, line in enumerate(lines.backward(fd, os.fstat(fd).st_size)):
+            beat()
+            if (fields := records.unseal(line)) is None:
+                if count and line.strip():  # It is damaged, and its repair may undo anything.
+                    return set(), 0
+                continue
+            if 0 < fields["seq"] <= after <= synced:
+                return found, synced
+            if "base" in fields:  # It stands for all that is undelivered or a dead letter.
+                unseen = {cast_id for cast_id in unseen if f'"{cast_id}"'.encode() not in line}
+                continue
+            # The newest word on each cast counts.
+            unseen.difference_update(cast["id"] for cast in fields.get("casts", ()))
+            if (letter := fields.get("letter")) and "resume" not in letter:
+                unseen.discard(letter["id"])  # It may be retried.
+            ended = unseen.intersection([*fields.get("sent", ()), *fields.get("cancelled", ())])
+            if fields["seq"] <= synced:
+                found |= ended
+            found |= unseen.intersection([fields.get("discarded")])
+            unseen.difference_update(ended, [fields.get("discarded")])
+            synced = max(synced, fields.get("synced", 0))
+            if not unseen:
+                break
+    finally:
+        os.close(fd)
+    return found | unseen, synced
