@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import deploys, services, web, workloads
+from benchmarks import cuts, deploys, services, web, workloads, years
 from benchmarks.coach import coach
 from benchmarks.timing import Timing, one_core
 
@@ -49,7 +49,8 @@ MIB_A_CARD = 3.5
 GATE_GROWTH = 1.2  # Of its peak memory, with ten times the members.
 SERVICES = ["peers", "keys", "casts", "awaited", "members"]
 CARDS = ["kills", "calls", "cold_start", "crowd", "archive", "throughput"]
-PARTS = [*CARDS, *SERVICES, "deploys", "web", "coach"]
+YEARS = ["forgetting", "scan"]
+PARTS = [*CARDS, *SERVICES, "deploys", "cuts", *YEARS, "web", "coach"]
 
 
 def in_new_folder(workload: Callable[..., T], *args: object) -> T:
@@ -102,7 +103,7 @@ def main(parts: list[str]) -> None:
                 timings |= found | in_new_folder(deploys.pauses)
             elif part == "web":
                 timings |= in_new_folder(web.taps)
-            elif part not in ("throughput", "coach"):
+            elif part not in ("cuts", *YEARS, "throughput", "coach"):
                 timings |= in_new_folder(getattr(services if part in SERVICES else workloads, part))
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     print("\n| Work | Against | Target | Measured |\n|---|---|--:|--:|")
@@ -119,6 +120,11 @@ def main(parts: list[str]) -> None:
         grown = f"{more / less:.3g}×{' (missed)' * (more / less > GATE_GROWTH)}"
         work = f"the gate's peak memory, {many:,} members: {more / 2**20:.0f} MiB"
         print(f"| {work} | {few:,} members | {GATE_GROWTH}× | {grown} |")
+    if "cuts" in parts:
+        print(in_new_folder(cuts.cuts))
+    for part in (part for part in parts if part in YEARS):
+        with one_core():
+            print(in_new_folder(getattr(years, part)))
     print("\n| Work | Median | p99 |\n|---|--:|--:|")
     for name, timing in timings.items():
         print(f"| {name} | {timing} |")

@@ -13,12 +13,14 @@ from supervisor import logs
 from supervisor._core import records, salvage
 from supervisor._core.records import Record
 from supervisor._os import clock, files, ids
-from supervisor._store import index, layout, locks, losses, operator_log, paths
+from supervisor._store import index, layout, locks, losses, operator_log, paths, tombstones
+from supervisor._store.erasing import Eraser
 from supervisor._store.witnesses import Witnesses
-from supervisor.errors import LogDamaged, LogTooNew
+from supervisor.errors import Erased, LogDamaged, LogTooNew
 
 __all__ = ["Finding", "Report", "Rescue", "carry_out", "check", "clear", "mend", "plan"]
 
+_CUT = re.compile(rb'"first_seq":\d+,"cut_at":|"reply":null,"base":\{"state":')
 _MEMBER = re.compile(rb'"member":("(?:[ !#-\[\]-~]|\\["\\]|\\u[0-9a-f]{4})*")')  # Sound JSON text.
 
 
@@ -90,6 +92,8 @@ def check(
     directory = Path(directory)
     found: list[Finding] = []
     for log in map(directory.joinpath, logs.find(directory)) if only is None else only:
+        if tombstones.is_erased(log):  # The next start of its family removes it.
+            continue
         try:
             found += _check_log(log, read or (lambda log: deque(logs.Reader(log), 0)))
         except OSError as error:
@@ -126,14 +130,18 @@ def plan(path: str | Path, allow: Callable[[Record, int], bool] | None = None) -
             else:
                 dropped.append((number, piece))
     header = sound.pop(0)[1] if 0 in sound else _new_header(original, sound.values())
+    header = _with_base(path, original, header, {seq: own[2] for seq, own in sound.items()})
     first = records.to_header(records.unseal(header) or {}).first_seq
     last = first - 1
     kept: list[bytes] = []
     for seq, (number, piece, fields) in sorted(sound.items()):
+        if seq < first:  # The base stands for it.
+            dropped.append((number, piece))
+            continue
         if gap := range(last + 1, seq):
             gaps.append(gap)
         last = seq
-        if allow is None or allow(records.to_record(fields), len(gap)):
+        if allow is None or "base" in fields or allow(records.to_record(fields), len(gap)):
             kept.append(salvage.renumber(piece, first + len(kept)))
         else:
             dropped.append((number, piece))
@@ -177,7 +185,7 @@ def mend(
     if rescue is None:
         if stop is not None:
             stop()
-        clear(log)
+        _accept(log)
         say("The loss is accepted.")
         return True
     with locks.without_writer(log, stop):
@@ -190,8 +198,23 @@ def mend(
 
 
 def clear(log: str | Path) -> None:
-    """Accept what a log has lost, or that it is missing, so that `check` no longer reports it."""
+    """Accept what a log has lost, or that it is missing, so that `check` no longer reports it.
+
+    For an erased member's log, this frees the name.
+    """
     log = Witnesses.path_of(log)
+    if not tombstones.is_erased(log):
+        return _accept(log)
+    # A backup that no tree has opened has no witnesses, and nothing else outside the folder.
+    witnesses = Witnesses.above(log)
+    directory = Path(witnesses.directory) if witnesses else log.parent.parent
+    with locks.lock_folder(log.parent, shared=False):
+        if tombstones.is_erased(log):
+            Eraser(directory, str(log.parent.relative_to(directory))).free(log.stem)
+
+
+def _accept(log: Path) -> None:
+    _check_not_erased(log := Witnesses.path_of(log))
     _, under_snapshot = losses.unreported(log)
     gone = [loss.text for loss in (*losses.reported(log), under_snapshot) if loss]
     is_missing = not log.exists()
@@ -206,7 +229,7 @@ def clear(log: str | Path) -> None:
 
 
 def _replace(rescue: Rescue) -> Path:
-    path = rescue.path
+    _check_not_erased(path := rescue.path)
     draft = paths.beside(path, "repaired")
     when = time.strftime("%Y%m%d-%H%M%S", time.localtime(clock.now()))
     copy = paths.beside(path, f"damaged-{when}-{ids.random_hex(2)}")
@@ -217,13 +240,18 @@ def _replace(rescue: Rescue) -> Path:
         draft.unlink()
         raise LogDamaged(f"{path} has changed since it was examined; nothing was repaired")
     os.link(path, copy)
-    clear(path)  # First: the snapshot would lie beyond the end of the new log.
+    _accept(path)  # First: the snapshot would lie beyond the end of the new log.
     draft.replace(path)
     files.sync_folder(path.parent)
-    clear(path)  # Again: an index may have been rebuilt from the damaged one.
+    _accept(path)  # Again: an index may have been rebuilt from the damaged one.
     gone = "".join(f", {records.span(gap[0], gap[-1])} lost" for gap in rescue.gaps)
     _tell_operator(path, f"repaired{gone}, lines dropped: {len(rescue.dropped)}; see {copy.name}")
     return copy
+
+
+def _check_not_erased(log: Path) -> None:
+    if tombstones.is_erased(log):
+        raise Erased(f"the member of {log} was erased meanwhile; nothing was repaired")
 
 
 def _proposal(rescue: Rescue | None, spell: Callable[[bytes], str | None]) -> Iterator[str]:
@@ -264,6 +292,22 @@ def _new_header(original: bytes, sound: Iterable[tuple[int, bytes, dict[str, Any
     if was_first and all(fields.keys() == {*records.FIELDS, "crc"} for *_, fields in sound):
         return header
     return records.upgrade_header(header)
+
+
+def _with_base(path: Path, original: bytes, header: bytes, sound: dict[int, Any]) -> bytes:
+    """The header, naming the base if there is one. Without it, the rest gives a wrong state."""
+    known = records.to_header(records.unseal(header) or {})
+    base = max((seq for seq, fields in sound.items() if records.is_base(fields)), default=0)
+    if known.is_cut and base == known.first_seq:
+        return header
+    if base and not known.is_cut:
+        return records.cut_header(header, base, clock.monotonic())
+    if known.is_cut or (1 not in sound and _CUT.search(original)):
+        raise LogDamaged(
+            f"{path} has lost its base, which stands for all the records that were cut; no repair "
+            "can give its state, so restore it from a backup"
+        )
+    return header
 
 
 def _tell_operator(log: Path, text: str) -> None:

@@ -25,6 +25,8 @@ from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import overruns, paths
 from supervisor.errors import Deadlock, LogGone, SupervisorError, UnknownChild
 
+_STALE = 10.0  # Seconds. Well under the shortest `keep`.
+
 
 class Link:
     """One proxy's mailboxes, and what it knows of its server.
@@ -43,6 +45,8 @@ class Link:
         self.next_nudge = Deadline(0)  # One nudge does for all the calls that wait.
         self._idle = Idle()
         self._seq = 0  # The log is known to reach this far.
+        self._cut = 0, 0.0  # As the last greeting gave it,
+        self._greeted_at = 0.0  # and when that was.
         self._timeout = session.settings.timeout
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -77,7 +81,9 @@ class Link:
         before_sending: Callable[[int], None] | None = None,
     ) -> Reply:
         """`runtime` is the server that waits for it."""
-        resends, watch = None, None
+        resends, watch, first = None, None, call
+        if before_sending and call.sent_at - self._greeted_at > _STALE:
+            self._refresh(call.sent_at)
         overran: list[str] = []
         while True:
             mailbox, known = None, 0
@@ -86,6 +92,9 @@ class Link:
                 if (mailbox := self._idle.take()) is None:
                     watch = watch or _Watch(self, waiter, runtime)
                     mailbox = await self._connect(waiter, watch)
+                if call.since is not None and first.since is None and call.sent_at > self._cut[1]:
+                    # It is younger than the cut, though this link had been idle since before.
+                    request = call._replace(since=max(call.since, self._cut[0])).encode()
                 known = self._seq
                 if before_sending:
                     before_sending(known)
@@ -170,6 +179,12 @@ class Link:
             raise
         return tell(reply)
 
+    def _refresh(self, now: float) -> None:
+        """An inner call's note says how far the log reached. A cut must not soon pass that."""
+        spec, self._greeted_at = self.spec or self.session.client.spec.find(self.present_path), now
+        while spec and spec.keep is not None and (mailbox := self._idle.take()):
+            mailbox.close()
+
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
         create = self.spec is not None and self.log_id is None
         return self.session.about(kind, self.path, self.spec, create)
@@ -190,6 +205,7 @@ class Link:
             raise
         self._bind(greeting.log_id)
         self._seq, self._timeout, mailbox.peer = greeting.seq, greeting.timeout, greeting.pid
+        self._cut, self._greeted_at = greeting.cut, clock.monotonic()
         self.session.pool.add(mailbox, self._idle)
         return mailbox
 

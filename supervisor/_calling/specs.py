@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
@@ -15,6 +15,9 @@ from supervisor._store import paths
 from supervisor.errors import suggestion
 from supervisor.server import Server
 
+if TYPE_CHECKING:
+    from datetime import timedelta
+
 
 class Child:
     """A `Server` class or a plain function, to be run in a process of its own with `args`.
@@ -24,6 +27,7 @@ class Child:
     replaces the tree's, for a server whose calls are slow. `log` places a server's log: the names
     of its folders and then its own. The default is the child's path. `formerly` is a listed
     server's earlier path from the root, or several: its data goes on under the new one.
+    `keep` lets records that are older be cut from a server's log. Without it, none ever is.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Child:
         timeout: float | None = None,
         log: tuple[str, ...] | None = None,
         formerly: str | Iterable[str] = (),
+        keep: "timedelta | None" = None,
     ) -> None:
         check_name(name)
         self.is_server = isinstance(target, type) and issubclass(target, Server)
@@ -64,6 +69,9 @@ class Child:
         if self.formerly and not self.is_server:
             raise TypeError(f"{name!r}: a function has no data to go on with; leave formerly= out")
         check_claims(self.formerly, ())
+        if keep is not None:
+            _check_keep(name, target, keep)
+        self.keep = keep
         self.name, self.target, self.args = name, target, tuple(args)
         self.restart, self.shutdown, self.timeout, self.log = restart, shutdown, timeout, log
 
@@ -93,6 +101,7 @@ class Child:
             on_demand,
             methods=() if on_demand else self._methods(),
             formerly=self.formerly,
+            keep=None if self.keep is None else self.keep.total_seconds(),
             renamed=tuple(renamed_methods(self.target).items())
             if isinstance(self.target, type) and not on_demand
             else (),
@@ -123,8 +132,8 @@ class Child:
 class Family:
     """Any number of servers, `cls(member, *args)` at `name/member`.
 
-    One starts with its first call, and sleeps when it is idle and too many are awake. `shutdown`
-    and `timeout` hold for each member, as they do for a `Child`. `formerly` is the family's
+    One starts with its first call, and sleeps when it is idle and too many are awake. `shutdown`,
+    `timeout` and `keep` hold for each member, as they do for a `Child`. `formerly` is the family's
     earlier path from the root, or several.
     """
 
@@ -137,14 +146,16 @@ class Family:
         shutdown: float | None = None,
         timeout: float | None = None,
         formerly: str | Iterable[str] = (),
+        keep: "timedelta | None" = None,
     ) -> None:
         self._pattern = Child(
-            name, cls, args, shutdown=shutdown, timeout=timeout, formerly=formerly
+            name, cls, args, shutdown=shutdown, timeout=timeout, formerly=formerly, keep=keep
         )
         if not self._pattern.is_server:
             raise TypeError(f"{name!r}: a family's members must be of a Server class, not {cls!r}")
         self.name, self.cls, self.args = name, cls, self._pattern.args
         self.shutdown, self.timeout, self.formerly = shutdown, timeout, self._pattern.formerly
+        self.keep = keep
 
     def __repr__(self) -> str:
         return f"Family({self.name!r}, {self.cls.__qualname__})"
@@ -192,6 +203,19 @@ def check_seconds(setting: str, value: object, zero: bool = False) -> None:
 def check_count(setting: str, value: object, least: int) -> None:
     if value is not None and (type(value) is not int or value < least):
         raise ValueError(f"{setting} must be None or a whole number from {least}, not {value!r}")
+
+
+def _check_keep(name: str, target: Any, keep: object) -> None:
+    from datetime import timedelta  # Servers import this file too.
+
+    if not isinstance(keep, timedelta):
+        raise TypeError(f"{name!r}: keep must be a timedelta, as timedelta(days=30), not {keep!r}")
+    if keep < timedelta(minutes=1):
+        raise ValueError(f"{name!r}: keep must be at least a minute, not {keep!r}")
+    if not isinstance(target, type):
+        raise TypeError(f"{name!r}: a function has no log to cut; leave keep= out")
+    if any(getattr(target, hook) is getattr(Server, hook) for hook in ("snapshot", "restore")):
+        raise TypeError(f"{name!r}: keep= needs {target.__name__}.snapshot() and restore()")
 
 
 def _check_not_deferred(name: str, target: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -34,7 +34,14 @@ from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
 from supervisor._store import layout, scanning
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
-from supervisor.errors import ChildExists, NotRunning, StartError, UnknownChild, suggestion
+from supervisor.errors import (
+    ChildExists,
+    EraseRefused,
+    NotRunning,
+    StartError,
+    UnknownChild,
+    suggestion,
+)
 
 S = TypeVar("S")
 
@@ -254,6 +261,38 @@ class Tree:
         family = layout.read_if_sound(self.directory).present_path(family)
         return scanning.member_names(Index.of_family(self.directory, family).logs)
 
+    def erase(self, path: str) -> None:
+        """Remove a family's member for good: its log, the files beside it, its timers and keys.
+
+        Its due casts and its interrupted call are finished first. Raises `EraseRefused` if that
+        takes over one timeout, or while it holds a dead letter. Calls to it then raise `Erased`.
+        """
+        path, runtime = member_path(self._session.client.spec, path), own_runtime()
+        if runtime and runtime.address == Address(str(self.directory), path):
+            raise EraseRefused(
+                "a member cannot erase itself, as its own call would have to end first; have a "
+                "program or another server do it"
+            )
+        self._order(messages.EraseChild, path)
+
+    def compact(self, path: str = "") -> list[str]:
+        """Cut all that `keep` allows, at or under the path. Returns the paths whose logs were cut.
+
+        If one cannot be cut, the others still are, and then this raises `SupervisorError`.
+        """
+        from supervisor._calling import compacting  # Few programs need it.
+
+        return compacting.compact(self, _check_path(path))
+
+    def scan(self, family: str, method: str, *args: Any) -> Generator[tuple[str, Any], None, None]:
+        """Each member's name and its reply to a method that only reads, in no order.
+
+        This wakes none: their logs are replayed in another process, with the running tree's code.
+        """
+        from supervisor._calling import scan  # Only now: most programs never scan.
+
+        return scan.replies(scan.prepare(self._session, _check_path(family), method, args))
+
     def dead_letters(self) -> list[DeadLetter]:
         """The casts and calls that were given up, oldest first. This wakes no server."""
         check_in_place(self._session.settings)
@@ -385,6 +424,18 @@ def _proxy_inside(path: str, cls: Any) -> Proxy | None:
     tree = inside().client.spec
     known = tree.find(path := tree.present_path(_check_path(path)))
     return Proxy(link_inside(path), cls) if known and known.kind == "server" else None
+
+
+def member_path(tree: Spec, path: str) -> str:
+    """The present path of a member that is to be erased. Any other path raises."""
+    spec = tree.find(present := tree.present_path(_check_path(path)))
+    if spec and spec.is_member:
+        return present
+    families = [f"'{own}/NAME'" for own, spec in tree.workers().items() if spec.kind == "family"]
+    valid = f"such as {families[0]}" if families else "and this tree has no family"
+    if spec is None:
+        raise UnknownChild(f"{path!r} is no family's member; only those can be erased, {valid}")
+    raise TypeError(f"{path!r} is a listed {spec.kind}; only a member can be erased, {valid}")
 
 
 def resolve(directory: str | os.PathLike[str]) -> Path:

@@ -60,7 +60,12 @@ class Follower:
         if self._position and (cursor := reader.resume(self._position, quick=True)):
             return cursor
         if last := self._last:
-            cursor = reader.beginning()
+            cursor, header = reader.beginning(), reader.header
+            is_same_log = self._position and self._position[0] == header.log_id
+            if is_same_log and header.is_cut and last.seq <= header.first_seq:
+                if last.seq == header.first_seq:  # Otherwise the base shows that some were missed.
+                    next(reader.read(cursor))
+                return cursor
             if any((r.call, r.time) == (last.call, last.time) for r in reader.read(cursor)):
                 return cursor
             self._last = None

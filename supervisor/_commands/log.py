@@ -1,6 +1,6 @@
 """`log`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from supervisor._commands.follow import Follower
 from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import complain, local, say, to_json
 from supervisor._core.records import Record
-from supervisor._store import paths
-from supervisor.errors import LogGone, NotRunning, UnknownChild, suggestion
+from supervisor._store import paths, tombstones
+from supervisor.errors import Erased, LogGone, NotRunning, UnknownChild, suggestion
 
 
 @click.command()
@@ -29,6 +29,8 @@ def log(directory: Path, path: str, follow: bool, as_json: bool) -> None:
     """
     file, is_known = _locate(directory, path)
     records: Iterable[Record] = []
+    if tombstones.is_erased(file):
+        raise Erased(f"{path!r} was erased")
     if follow:
         records = Follower(file, lambda: complain(f"{file} was replaced; starting it again"))
     elif file.exists():
@@ -40,13 +42,20 @@ def log(directory: Path, path: str, follow: bool, as_json: bool) -> None:
         raise UnknownChild(f"{directory} has no log for {path!r}{suggestion(path, known)}")
     events = (
         {"seq": record.seq, "time": record.time, "event": event}
-        for record in records
+        for record in _telling_of_cuts(records)
         for event in record.events
     )
     if as_json and not follow:
         return say(to_json(list(events)))
     for row in events:
         say(to_json(row) if as_json else f"{local(row['time'])}  {to_json(row['event'])}")
+
+
+def _telling_of_cuts(records: Iterable[Record]) -> Iterator[Record]:
+    for record in records:
+        if "base" in record.fields:
+            complain(f"the log was cut: its events up to record {record.seq} are no longer in it")
+        yield record
 
 
 def _locate(directory: Path, path: str) -> tuple[Path, bool]:

@@ -4,13 +4,24 @@ import sys
 
 import click
 
-from supervisor._commands import call, letters, log, run, tree, upkeep
+from supervisor._commands import call, compact, erase, letters, log, run, scan, tree, upkeep
 from supervisor._commands.output import complain, explain
 from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 
 
 @click.group(
-    commands=[run.run, tree.tree, tree.stop, call.call, log.log, letters.letters, *upkeep.COMMANDS],
+    commands=[
+        run.run,
+        tree.tree,
+        tree.stop,
+        call.call,
+        scan.scan,
+        compact.compact,
+        log.log,
+        letters.letters,
+        erase.erase,
+        *upkeep.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
     invoke_without_command=True,
 )

@@ -12,6 +12,9 @@ class Bookkeeping:
     """It follows from the records, as a server's state does from their events."""
 
     def __init__(self, saved: Any = None) -> None:
+        self._load(saved)
+
+    def _load(self, saved: Any) -> None:
         keys, casts, letters, methods, receipts, owes = saved or ({}, [], [], [], None, False)
         self.keys: dict[str, int] = keys  # Each with the number of its newest record.
         self.keyed_methods: set[str] = set(methods)  # Those that any key was used for.
@@ -27,6 +30,8 @@ class Bookkeeping:
 
     def read(self, record: Record) -> None:
         if len(record.fields) > len(FIELDS) + 1:  # The one is its checksum.
+            if "base" in record.fields:
+                self._load(record.fields["base"]["bookkeeping"])
             self.apply(record.seq, record.time, record.fields)
 
     def apply(self, seq: int, time: float, fields: Fields) -> None:
@@ -45,7 +50,7 @@ class Bookkeeping:
         for cast_id in fields.get("forgotten", ()):
             self._forget(cast_id)
         if "synced" in fields:
-            self.owes_synced = "sent" in fields
+            self.owes_synced = "sent" in fields or "cancelled" in fields
         if "letter" in fields:
             self.letters[fields["letter"]["id"]] = fields["letter"]
         if "discarded" in fields:

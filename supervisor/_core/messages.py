@@ -116,6 +116,7 @@ class Greeting(NamedTuple):
     log_id: str  # Empty for a family's member that has no log yet.
     seq: int
     timeout: float
+    cut: tuple[int, float] = (0, 0.0)  # A call first sent after that moment lies after that record.
 
 
 # From a program to a supervisor, each on a new pipe.
@@ -234,6 +235,16 @@ class Welcome(NamedTuple):
     lease_id: str
     ending: bool
     launch: Launch
+
+
+class Scan(NamedTuple):
+    """From a program to the process that it has launched for a scan."""
+
+    launch: Launch
+    family: str
+    folder: str  # Of its members' logs.
+    request: bytes  # An encoded `Call`.
+    limit: float  # How long a member's code may make no progress.
 
 
 # Between a supervisor and a child, on their channel.

@@ -8,6 +8,7 @@ from supervisor.errors import suggestion
 DEFERRED = "is async or a generator, so calling it would run nothing"
 FORMERLY = "__formerly__"  # The attribute in which a method or a class has its old names.
 RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead letters.
+COMPACT = "<compact>"  # Asks a server that has `keep` for a cut.
 _WRAPPERS = (staticmethod, classmethod)
 
 # As in `inspect`, whose import would add a tenth to the start of a tree.

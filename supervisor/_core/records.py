@@ -24,6 +24,8 @@ class Header(NamedTuple):
     member: str = ""
     renumbered: int = 0  # The most by which repairs have lowered a record's number.
     first_seq: int = 1  # The number of the first record. Nothing else assumes that it is 1.
+    is_cut: bool = False  # Its first record is a base.
+    cut_at: float = 0.0  # When its last cut began, by the monotonic clock.
 
 
 class Record(NamedTuple):
@@ -82,6 +84,18 @@ def upgrade_header(line: bytes, version: int = FORMAT) -> bytes:
     return line.replace(sealed, body + _seal_of(body))
 
 
+def cut_header(line: bytes, first_seq: int, at: float) -> bytes:
+    """A header's line for the same log, once a base has that number."""
+    fields = unseal(line) or {}
+    del fields["crc"]
+    return seal(to_json(fields | {"format": FORMAT, "first_seq": first_seq, "cut_at": at})[:-1])
+
+
+def is_base(fields: Fields) -> bool:
+    base = fields.get("base")
+    return type(base) is dict and base.keys() >= {"state", "bookkeeping", "answers"}
+
+
 def encode(
     seq: int, time: float, call: str, events: list[str], reply: str, more: str = ""
 ) -> bytes:
@@ -94,7 +108,13 @@ def encode(
 
 def to_header(fields: Fields) -> Header:
     return Header(
-        fields["id"], fields["format"], fields.get("member", ""), fields.get("renumbered", 0)
+        fields["id"],
+        fields["format"],
+        fields.get("member", ""),
+        fields.get("renumbered", 0),
+        fields.get("first_seq", 1),
+        "first_seq" in fields,
+        fields.get("cut_at", 0.0),
     )
 
 

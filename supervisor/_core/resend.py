@@ -59,6 +59,15 @@ def keeps_dying(deaths: Sequence[float], timeout: float) -> bool:
     return resends.pause is None and len(deaths) >= _FEWEST_DEATHS
 
 
+def cut_off(method: str, path: str) -> Unanswered:
+    error = Unanswered(
+        f"{method}() on {path!r} was first sent before its log was cut, so it is not known whether "
+        "it has run, and it is not run again"
+    )
+    error.maybe_applied = True
+    return error
+
+
 def overran(method: str, path: str) -> Unanswered:
     error = Unanswered(
         f"{method}() on {path!r} made no progress within its time limit, and is not run again: "

@@ -41,6 +41,7 @@ class Spec(NamedTuple):
     formerly: tuple[str, ...] = ()  # Its earlier paths, from the root.
     retired: tuple[str, ...] = ()  # Paths that are dropped on purpose, from the root.
     renamed: tuple[tuple[str, str], ...] = ()  # Each old name of a method, with its present one.
+    keep: float | None = None  # Records that are older by so many seconds may be cut.
 
     @property
     def supervises(self) -> bool:

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from supervisor._core import codec
+from supervisor._core import base, codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
 from supervisor._core.methods import renamed_methods
 from supervisor._core.misfits import Misfit, Tally
-from supervisor._core.records import FIELDS, Fields, Record
+from supervisor._core.records import FIELDS, Fields, Record, to_record
 from supervisor._gate.calls import LETTER, Call
 from supervisor._replaying.apart import Subject
 from supervisor._store import paths
@@ -78,7 +78,20 @@ class OneLog:
         if wants_place and not cursor.unterminated:
             self.place = reader.position(cursor)
 
+    def _restore(self, record: Record) -> None:
+        try:
+            if self.server is not None:
+                base.restore(self.server, record, self._values)
+        except Exception as error:
+            self.server = None
+            self._note_raised(error, record.seq, "restore() must take the base of a cut log")
+        for answer in record.fields["base"]["answers"]:
+            if "key" in answer:
+                self._read_key(to_record(answer))
+
     def _apply(self, record: Record) -> None:
+        if "base" in record.fields:
+            return self._restore(record)
         try:
             events = events_of(record, self._values)
         except ValueError:

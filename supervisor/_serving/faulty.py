@@ -147,6 +147,7 @@ class FaultyCourier(Courier):
 
 def use_test_clock(directory: Path) -> None:
     clock.now, clock.look_every = lambda: time.time() + skipped_time(directory), TICK
+    clock.skipped = lambda: skipped_time(directory)
 
 
 class FaultyInbox(Inbox):

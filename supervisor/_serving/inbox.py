@@ -170,6 +170,7 @@ class Inbox:
             self._drop(next(iter(self._mailboxes.values())))  # Its proxy will ask for another.
         self._mailboxes[mailbox.fd] = mailbox
         self._poll.register(mailbox.fd, select.POLLIN)
-        greeting = Greeting(ids.pid(), log.cursor.log_id, log.synced_seq, self._timeout)
+        cut = log.last_cut, log.reader.header.cut_at
+        greeting = Greeting(ids.pid(), log.cursor.log_id, log.synced_seq, self._timeout, cut)
         with suppress(*LOST):
             mailbox.send(codec.dumps(greeting))

@@ -1,6 +1,6 @@
 """The loop of a server's process: it chooses the next job, and does what needs no request."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from supervisor._core import context, policy
 from supervisor._core.messages import Assignment, Mode, Reply
@@ -32,6 +32,9 @@ from supervisor._store.log import Log
 from supervisor._store.pause import Gate
 from supervisor._store.pending import PendingFile
 from supervisor.server import Server
+
+if TYPE_CHECKING:
+    from supervisor._serving.cutter import Cutter
 
 _QUICK = 0.001  # Only a method this quick may run while other callers wait for a shared sync.
 
@@ -99,12 +102,22 @@ class ServerLoop:
             journal.settle()
         self._start_courier()
         self._correct_index()
+        self._cutter: Cutter | None = None
+        if spec.keep is not None:
+            from supervisor._serving import cutter  # Not in the root: it would slow every fork.
+
+            limit = spec.timeout or settings.call_timeout
+            self._cutter = cutter.Cutter(
+                spec.keep, limit, journal, replayer, directory, heartbeat.progress
+            )
+            self.runtime.compact = self._cutter.ask
 
     def serve(self) -> None:
         """Run until asked to stop. An exception is a crash."""
         inbox, journal, log = self.inbox, self.journal, self.log
         interrupted, parking, rest = self._interrupted.calls, self._parking, self._heartbeat.rest
         received = journal.bookkeeping.receipts.remembered
+        cutter = self._cutter
         while True:  # In Python 3.11, a loop with a condition would never be optimised.
             while (job := self._next_job()) is not None:
                 if inbox.ready or journal.held or inbox.queue or job.batch:
@@ -117,6 +130,7 @@ class ServerLoop:
                     break
             if log.cursor.seq != log.synced_seq or journal.held:
                 journal.commit()
+            next_turn = cutter.turn() if cutter else None
             if log.cursor.size >= self._snapshots.due:
                 self._save_snapshot()
             if inbox.is_stopping:
@@ -124,9 +138,13 @@ class ServerLoop:
             has_chores = self._courier or journal.new_casts or interrupted or parking.count or job
             has_chores = has_chores or (received and self._has_ids_to_forget())
             patience = self._do_chores(is_busy=job is not None) if has_chores else None
+            if next_turn is not None and (patience is None or patience > 1000 * next_turn):
+                patience = 1000 * next_turn
             rest()
             inbox.poll(patience)
         self._heartbeat.begin("")
+        if cutter:
+            cutter.stop()
         if self._courier:
             self._courier.stop()
         journal.commit()

@@ -6,7 +6,7 @@ from typing import Any
 
 from supervisor._core import methods, resend
 from supervisor._core.draft import outcome_of
-from supervisor._core.messages import Call, Mode
+from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import Fields, Record
 from supervisor._core.values import Values
 from supervisor._os.heartbeat import Heartbeat
@@ -47,6 +47,9 @@ class Repeats:
             record = self._record_of(call)
         except (KeyReused, Unanswered) as error:
             return self._outcomes.error(error)
+        if record is None and self._may_be_cut(call):
+            unknown = Reply.of_error(resend.cut_off(call.method, self._journal.path))
+            return Outcome(unknown._replace(seq=self._log.cursor.seq).encode())
         if record is None:
             return self._outcomes.value(None) if call.mode == Mode.LOOK_UP else self._overran(call)
         fields = record.fields
@@ -75,7 +78,17 @@ class Repeats:
             self._heartbeat.beat()
             if mark in line and (record := self._log.decode(line)).fields.get(field) == value:
                 return record
+        for record in self._log.reader.answers()[::-1] if since < self._log.last_cut else ():
+            is_later = record.seq > since - self._log.reader.header.renumbered
+            if is_later and record.fields.get(field) == value:
+                return record
         return None
+
+    def _may_be_cut(self, call: Call) -> bool:
+        """A cast is known by its id, which outlives its record. The others here leave none."""
+        if call.mode in (Mode.DELIVER, Mode.READ) or call.method == methods.COMPACT:
+            return False
+        return call.since is not None and call.since < self._log.last_cut
 
     def _has_ended(self, call: Call) -> bool:
         """Whether this attempt has a record. It need not be the newest of its call."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from supervisor._core import codec
+from supervisor._core import base, codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
 from supervisor._core.records import Record
@@ -53,16 +53,25 @@ class Replayer:
         finally:
             self._is_constructing = False
 
-    def replay(self, server: Server, found: Iterator[Record]) -> None:
+    def replay(
+        self, server: Server, found: Iterator[Record], beat: Callable[[], None] | None = None
+    ) -> None:
+        beat = beat or self._beat
         for record in found:
-            self._beat()
+            beat()
             try:
+                if "base" in record.fields:
+                    base.restore(server, record, self.values)
                 for event in events_of(record, self.values):
                     server.apply(event)
             except Exception as error:
+                what = (
+                    "restore() failed on the base,"
+                    if "base" in record.fields
+                    else "apply() failed on"
+                )
                 raise RuntimeError(
-                    f"apply() failed on record {record.seq} of {self.log.path}: "
-                    + codec.describe(error)
+                    f"{what} record {record.seq} of {self.log.path}: " + codec.describe(error)
                 ) from error
 
     def run_start_hook(self) -> None:

@@ -49,6 +49,7 @@ class Runtime:
         self._inbox, self._heartbeat = inbox, heartbeat
         self._casts = Casts(address, spec, replayer, journal)
         self._methods: dict[str, Callable[..., Any]] = {}
+        self.compact: Callable[[float], str | None] = lambda since: ""  # Unless it has `keep`.
         self._background: list[threading.Thread] | None = None  # None until it has started.
         self._older_threads: Collection[threading.Thread] = ()  # Than the running call.
         self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
@@ -108,6 +109,8 @@ class Runtime:
         if name in (methods.RETRY, methods.DISCARD):
             act = self._casts.retry if name == methods.RETRY else self._casts.discard
             return lambda letter: act(self._job_for(name), letter)
+        if name == methods.COMPACT:
+            return self.compact
         present = self._keys.present(name)
         try:
             methods.check_method(self.replayer.cls, present, Server)

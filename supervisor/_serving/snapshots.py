@@ -17,7 +17,7 @@ from supervisor._os.heartbeat import SNAPSHOT, Heartbeat
 from supervisor._serving import loaded_code
 from supervisor._store import operator_log, overruns, paths
 from supervisor._store.log import Log
-from supervisor._store.reader import Cursor, Position
+from supervisor._store.reader import Cursor, LogReader, Position
 from supervisor.server import Server
 
 _INTERVAL = 8 << 10  # Bytes of log between two snapshots, at the least.
@@ -43,6 +43,26 @@ def save_for_launch(spec: Spec, place: Position, bookkeeping: Any, state: str) -
     if file := _saved_by_gate(place[0], target):
         files.prepare_folder_of(file)
         _write(file, place, target, loaded_code.loaded_for_servers(), bookkeeping, state)
+
+
+def peek(spec: Spec, reader: LogReader) -> tuple[Any, Cursor] | None:
+    """Outside its server: a valid snapshot's encoded state, and its place. This discards none."""
+    with open(paths.companion(str(reader.path), "snapshot"), "rb", buffering=0) as file:
+        saved = records.unseal(file.read()) or {}
+    if _why_void(saved, _target_of(spec)):
+        return None
+    cursor = reader.resume(saved["place"], quick=False)
+    return cursor and (saved["state"], cursor)
+
+
+def _why_void(saved: dict[str, Any], target: int) -> str:
+    if "modules" not in saved:
+        return "it is damaged, or from another version"
+    if saved["target"] != target:
+        return "the server's class, its arguments or the code that came by value has changed"
+    if module := loaded_code.changed(saved["modules"]):
+        return f"the module {module} has changed"
+    return ""
 
 
 def _saved_by_gate(log_id: str, target: int) -> str | None:
@@ -104,7 +124,7 @@ class Snapshots:
             return None
         try:
             saved = records.unseal(line) or {}
-            if not (why := self._why_void(saved)):
+            if not (why := _why_void(saved, self._target)):
                 if cursor := self._log.reader.resume(saved["place"], quick=verified):
                     self._plan(cursor.size, len(line))
                     state = self._values.decode(saved["state"])
@@ -145,6 +165,10 @@ class Snapshots:
         bring forward a save that was put off because it failed.
         """
         self.due = max(self.due, log_size)
+
+    def start_over(self) -> None:
+        """After a cut, the last one no longer matches the log."""
+        self.due = 0
 
     def discard(self, why: str) -> None:
         operator_log.note(f"ignored the snapshot of {self._log.path}: {why}")
@@ -189,12 +213,3 @@ class Snapshots:
     def _plan(self, log_size: int, snapshot_size: int) -> None:
         # A large state is saved less often, so that snapshots never outweigh the log's own writes.
         self.postpone(log_size + max(_INTERVAL, snapshot_size))
-
-    def _why_void(self, saved: dict[str, Any]) -> str:
-        if "modules" not in saved:
-            return "it is damaged, or from another version"
-        if saved["target"] != self._target:
-            return "the server's class, its arguments or the code that came by value has changed"
-        if module := loaded_code.changed(saved["modules"]):
-            return f"the module {module} has changed"
-        return ""

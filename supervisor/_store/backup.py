@@ -5,15 +5,16 @@ import random
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from supervisor._os import clock, files
-from supervisor._store import layout, lines, losses, paths
+from supervisor._store import layout, lines, locks, losses, paths
 from supervisor._store.directory import check_owner
-from supervisor._store.folders import find
+from supervisor._store.folders import find, walk
 from supervisor._store.pause import paused
+from supervisor._store.tombstones import Tombstones, is_erased
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import SupervisorError
 
@@ -43,7 +44,8 @@ def back_up(directory: Path, target: Path) -> int:
     for _ in range(_ATTEMPTS):
         draft = Path(tempfile.mkdtemp(prefix=f".{target.name[:50]}.partial-", dir=target.parent))
         try:
-            count = _copy(directory, draft)
+            with _without_cuts(directory):
+                count = _copy(directory, draft)
             draft.rename(target)
         except _Moved:
             clock.sleep(random.uniform(0, 0.1))  # Another backup may have broken the pause.
@@ -57,6 +59,12 @@ def back_up(directory: Path, target: Path) -> int:
     raise SupervisorError(f"the logs in {directory} kept being moved or replaced during the backup")
 
 
+def _without_cuts(directory: Path) -> AbstractContextManager[None]:
+    """A cut replaces a log whose length has been noted, so it waits for this lock."""
+    folder = paths.run_folder(directory)
+    return locks.lock_folder(folder, shared=True) if folder.exists() else nullcontext()
+
+
 def _copy(directory: Path, draft: Path) -> int:
     witnesses, stamp = Witnesses(directory), layout.stamp(directory)
     missing = witnesses.missing()
@@ -65,8 +73,15 @@ def _copy(directory: Path, draft: Path) -> int:
         lengths = _lengths(directory, before)
         # These are written over in place, so a length would not do.
         pending = {name: _read(directory / name) for name in find(directory, ".pending")}
+        erased = _tombstones(directory)  # Last: a file that has gone meanwhile has one by now.
         if not has_held():
             raise _Moved
+    for folder, digests in erased.items():
+        Tombstones(draft / folder).put_in_copy(digests)
+    if erased:
+        lengths = {name: own for name, own in lengths.items() if not is_erased(draft / name)}
+        pending = {name: own for name, own in pending.items() if not is_erased(draft / name)}
+        missing = [log for log in missing if not is_erased(draft / log.relative_to(directory))]
     for name, length in lengths.items():
         # Before the copy: a repair would clear these, but it also makes the copy start again.
         lost = _losses(directory / name)
@@ -85,6 +100,12 @@ def _copy(directory: Path, draft: Path) -> int:
     for folder, _, _ in os.walk(draft):
         files.sync_folder(folder)
     return len(lengths)
+
+
+def _tombstones(directory: Path) -> dict[str, set[str]]:
+    """By the family's folder, whose name has no dot."""
+    folders = (name for name in walk(directory) if "." not in name)
+    return {name: found for name in folders if (found := Tombstones(directory / name).all())}
 
 
 def _losses(log: Path) -> list[str]:

@@ -34,6 +34,18 @@ def lock_folder(folder: str | Path, *, shared: bool) -> Iterator[None]:
             os.close(fd)
 
 
+@contextmanager
+def try_folder(folder: str | Path, shared: bool = False) -> Iterator[bool]:
+    """Whether `lock_folder` could be had, for a process that must not wait."""
+    files.make_folder(folder)
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        yield files.try_flock(fd, shared=shared)
+    finally:
+        files.drop_flock(fd)
+        os.close(fd)
+
+
 def join_processes(directory: Path) -> int:
     """For a root: a descriptor with a shared lock, which every process of its tree inherits."""
     fd = files.private(directory / paths.PROCESSES, os.O_RDWR | os.O_CREAT)

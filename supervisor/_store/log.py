@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from supervisor._core import records
 from supervisor._core.records import Record
@@ -14,6 +15,9 @@ from supervisor._store.losses import Loss
 from supervisor._store.reader import Cursor, LogReader
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import DiskError
+
+if TYPE_CHECKING:
+    from supervisor._store.cutting import NewLog
 
 _MARGIN = 1 << 13  # `has_room` asks for this much more than it is told.
 _TAIL = 1 << 13  # How much of its end a log is checked by, before each write.
@@ -173,6 +177,41 @@ class Log:
             raise disk_error(f"cannot sync {self.path}", error, maybe_applied=True) from None
         self._check_name()
         self.synced_seq, self.synced_size = self.cursor.seq, self.cursor.size
+
+    def replace_by(self, new: "NewLog") -> None:
+        """Put a cut's draft in the log's place. All records must be synced.
+
+        After an `Exception` the log is as it was, and its writer may go on.
+        """
+        from supervisor._store.cutting import finish_draft  # Few servers are ever cut.
+
+        draft = paths.companion(self.path, "cut")
+        fd = files.keep_open(draft, os.O_RDWR | os.O_APPEND | getattr(os, "O_NOATIME", 0))
+        try:
+            end = finish_draft(fd, new, self.reader, self.cursor)
+            (reader := LogReader(self.path, fd)).read_header()
+            if not files.try_flock(fd):
+                raise ValueError(f"{draft} is locked by another program")
+            self.check_path()
+            files.rename(draft, self.path)
+        except Exception:
+            files.close(fd)
+            raise
+        old, self.fd, self.inode, self.reader = self.fd, fd, new.inode, reader
+        self.cursor, self.synced_size, self.format = end, end.size, reader.header.format
+        try:
+            files.close(old)
+            self._note_tail()
+            # Or a power cut could bring the old file back, without the records that follow.
+            files.sync_folder(os.path.dirname(self.path))
+        except OSError as error:
+            raise LogUnsafe(f"cannot sync the folder of {self.path}: {error.strerror}") from None
+
+    @property
+    def last_cut(self) -> int:
+        """A call first sent when the log ended before this number may have had its record cut."""
+        header = self.reader.header
+        return header.first_seq + header.renumbered if header.is_cut else 0
 
     def check_path(self) -> None:
         """Raise `LogUnsafe` unless the path names this file, and it is as this writer left it."""

@@ -6,7 +6,8 @@ from pathlib import Path
 from unicodedata import normalize
 
 LOG_SUFFIX = ".jsonl"
-COMPANIONS = ("snapshot", "torn", "lost", "pending")  # The kinds of file that move with their log.
+# The kinds of file that move with their log.
+COMPANIONS = ("snapshot", "torn", "lost", "pending", "cut", "uncut")
 GATE_PREFIX = "gate-"
 HASH_SEED = ".supervisor/hash-seed"
 LAYOUT = ".supervisor/layout"

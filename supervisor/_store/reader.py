@@ -74,6 +74,8 @@ class LogReader:
     def read(self, cursor: Cursor | None = None) -> Iterator[Record]:
         """The records after the cursor, which moves along. They end before a torn last line."""
         cursor = cursor or self.beginning()
+        if self.header.is_cut and cursor.seq < self.header.first_seq:
+            yield self._read_base(cursor)
         for line in lines.forward(self.fd, cursor.size):
             if (fields := records.unseal(line)) is not None:
                 record = self._check_record(fields, cursor)
@@ -91,13 +93,25 @@ class LogReader:
         """All events with their times, in one step. None unless the log is short and regular."""
         from supervisor._core import bulk  # Not in a tree's processes: see its docstring.
 
+        if self.header.is_cut:
+            return None
         body = os.pread(self.fd, _BLOCK, self._beginning.size)
         return bulk.timed_events(body, self.header.first_seq) if len(body) < _BLOCK else None
 
     def newest_first(self, end: Cursor) -> Iterator[bytes]:
         """The line of each record before the cursor, unchecked, from the last back to the first."""
-        found = filter(bytes.strip, lines.backward(self.fd, end.size))
-        return islice(found, end.seq - self._beginning.seq)
+        return islice(self.newest_lines(end), end.seq - self._beginning.seq)
+
+    def newest_lines(self, end: Cursor) -> Iterator[bytes]:
+        """The same, and then the header."""
+        return filter(bytes.strip, lines.backward(self.fd, end.size))
+
+    def answers(self) -> list[Record]:
+        """The cut records that the base keeps, without their events, oldest first."""
+        if not self.header.is_cut:
+            return []
+        base = self._read_base(self.beginning()).fields["base"]
+        return [*map(records.to_record, base["answers"])]
 
     def decode(self, line: bytes) -> Record:
         """The record on a line from `newest_first`."""
@@ -110,6 +124,11 @@ class LogReader:
     def record(self, seq: int, end: Cursor) -> Record:
         """The one of this number before the cursor, found by bisection."""
         low, high = self._beginning.size, end.size  # Its line begins in here.
+        if self.header.is_cut and seq <= self.header.first_seq:
+            for record in self.answers():
+                if record.seq == seq:
+                    return record
+            high = low
         while low < high:
             found = lines.forward(self.fd, (middle := (low + high) // 2) - 1)
             start = middle - 1 + len(next(found))  # That of the first line from the middle on.
@@ -177,6 +196,21 @@ class LogReader:
         if sealed is None or not isinstance(sealed.get("id"), str):
             raise self._damage(cursor, "the header's checksum is wrong")
         return records.to_header(sealed)
+
+    def _read_base(self, cursor: Cursor) -> Record:
+        """It was whole before it was in the log, so not even a last line counts as torn."""
+        for line in lines.forward(self.fd, cursor.size):
+            if line.isspace():
+                cursor.advance(line)
+                continue
+            if not records.is_base(fields := records.unseal(line) or {}):
+                break
+            record = self._check_record(fields, cursor)
+            cursor.seq, cursor.unterminated = record.seq, not line.endswith(b"\n")
+            cursor.advance(line)
+            return record
+        cut = records.span(1, self.header.first_seq)
+        raise self._damage(cursor, f"the base, which stands for {cut}, is damaged or missing")
 
     def _check_record(self, fields: Fields, cursor: Cursor) -> Record:
         if fields.get("seq") != cursor.seq + 1:

@@ -107,6 +107,8 @@ class Disk:
     def rename(self, source, target):
         self._kernel.step("renames", name := _short_name(source))
         self._kernel.note("renames", name, "to", _short_name(target))
+        if os.path.exists(target):  # The name never lacks a file: it has the old one, or the new.
+            return os.rename(source, target)
         entry = os.stat(source).st_ino, os.path.isdir(source)
         ends = [(os.stat(up).st_ino, name) for up, name in map(os.path.split, (source, target))]
         os.rename(source, target)

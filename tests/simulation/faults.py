@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from tests.simulation import programs
+from tests.simulation import erasures, programs
 from tests.simulation.bank import LISTED, MEMBERS
 from tests.simulation.oracle import first_path
 
@@ -23,6 +23,7 @@ WEIGHTS = {
     "sleep": 5,
     "backup": 1,
     "deploy": 2,
+    "erasure": 2,
 }
 
 
@@ -70,7 +71,7 @@ class Faults:
         getattr(self, f"_{kind}")(process)
 
     def _kill_server(self, process):
-        self._kill("kill_server", process, "server")
+        self._kill("kill_server", process, "server", "cut")
 
     def _kill_caller(self, process):
         if victim := self._kill("kill_caller", process, "caller", "operator", "backup"):
@@ -122,6 +123,9 @@ class Faults:
     def _deploy(self, process):
         self.count("deploy")
         self._world.deploy(is_orderly=self._random.random() < 0.5)
+
+    def _erasure(self, process):
+        self._order(erasures.visit)
 
     def _order(self, program, *args):
         self._kernel.spawn("helper", "helper", partial(program, self._world, *args))

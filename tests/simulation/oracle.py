@@ -4,7 +4,9 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from itertools import pairwise
+from typing import NamedTuple
 
 MOVES = {"ann": "desk/anna", "bank/": "vault/"}  # From the first release to the second.
 
@@ -21,6 +23,13 @@ class Violation(Exception):
     pass
 
 
+class Grave(NamedTuple):
+    """A member as it was when its erasure was about to be decided."""
+
+    log: bytes
+    time: float
+
+
 @dataclass
 class History:
     """What was seen from outside the logs."""
@@ -30,20 +39,41 @@ class History:
     failed: set = field(default_factory=set)  # Tags at which a method raised.
     notes: list = field(default_factory=list)  # For the operator.
     hearsay: dict = field(default_factory=dict)  # By an audit's tag: all that its runs have told.
+    graves: dict = field(default_factory=dict)  # By the member's name.
+    erased: list = field(default_factory=list)  # The names for which `erase` has returned.
 
 
 class Books:
-    def __init__(self, directory):
+    def __init__(self, directory, graves, archive):
         self.events = defaultdict(list)  # By server. Each also gets its server and its place.
         self.letters = []  # Every dead letter that there has been, once for each cause.
         self.retries = Counter()  # How many records each has left.
-        for log in sorted(directory.rglob("*.jsonl")):
-            self._read(log, first_path(str(log.relative_to(directory).with_suffix(""))))
+        self.files = sorted(path.name for path in directory.rglob("*"))
+        self.graves = {
+            f"bank/{name}": grave
+            for name, grave in graves.items()
+            if {_digest(name), f".erasing-{_digest(name)}"} & {*self.files}
+        }
+        logs = {
+            first_path(str(log.relative_to(directory).with_suffix(""))): log.read_bytes()
+            for log in sorted(directory.rglob("*.jsonl"))
+        }
+        for server, log in (logs | {path: own.log for path, own in self.graves.items()}).items():
+            self._read(archive.whole(log), server)
         self.all = [event for events in self.events.values() for event in events]
         self.by_tag = {event["tag"]: event for event in self.all}
         self.cancels = {
             event["cancels"]: event for event in reversed(self.all) if "cancels" in event
         }
+
+    def written_off(self):
+        """The casts that an erasure has ended: timers to or from its member, and dead letters."""
+        refused = {own["arguments"][0][0] for own in self.letters if own["cause"][:6] == "Erased"}
+        for event in self.all:
+            is_dropped = "due" in event and {event["server"], event["to"]} & self.graves.keys()
+            for tag in event.get("casts", ()):
+                if tag not in self.by_tag and (is_dropped or tag in refused):
+                    yield tag
 
     def closed(self):
         """The accounts that refuse payments."""
@@ -51,13 +81,15 @@ class Books:
         return [server for server, is_closed in last.items() if is_closed]
 
     def _read(self, log, server):
-        *lines, _torn = log.read_bytes().split(b"\n")
+        *lines, _torn = log.split(b"\n")
         version = None
         for number, line in enumerate(lines):
             try:
                 record = json.loads(line)
             except ValueError:
                 raise Violation(f"logs_are_sound: {server}, line {number + 1}: {line}") from None
+            if record["seq"] != number:
+                raise Violation(f"logs_are_sound: {server}, line {number + 1} is out of turn")
             version = record.get("format", version)
             if version == 1 and {"key", "casts", "letter"} & record.keys():
                 raise Violation(f"logs_are_sound: {server}, line {number + 1} is not of format 1")
@@ -81,7 +113,7 @@ def holds(log, tag):
 
 
 def is_work_left(books):
-    return any(any(rule(books, None)) for rule in IN_THE_END)
+    return ".erasing" in books.files or any(any(rule(books, None)) for rule in IN_THE_END)
 
 
 def nothing_happens_twice(books, history):
@@ -173,13 +205,15 @@ def money_is_conserved(books, history):
     sums = Counter()
     for event in books.all:
         sums[event["tag"].partition("/")[0]] += event["amount"]
+    sums.update(tag.partition("/")[0] for tag in books.written_off() if not tag.endswith("/ring"))
     return (f"{tag} made {amount}" for tag, amount in sums.items() if amount)
 
 
 def every_cast_arrives(books, history):
     soon = (event for event in books.all if event.get("due", 0) < event["now"] + 60)
     casts = (tag for event in soon for tag in event.get("casts", ()))
-    return (tag for tag in casts if tag not in books.by_tag and tag not in books.cancels)
+    ended = {*books.by_tag, *books.cancels, *books.written_off()}
+    return (tag for tag in casts if tag not in ended)
 
 
 def no_part_lacks_its_whole(books, history):
@@ -188,6 +222,25 @@ def no_part_lacks_its_whole(books, history):
         whole = tag.rpartition("/")[0]
         if whole and whole not in books.by_tag and f"{whole}/refund" not in books.by_tag:
             yield tag
+
+
+def the_erased_stay_erased(books, history):
+    return (name for name in history.erased if f"bank/{name}" not in books.graves)
+
+
+def no_timer_outlives_its_owner(books, history):
+    for path, grave in books.graves.items():
+        for timer in books.events[path]:
+            if timer.get("due", 0) > grave.time + 1e-5:
+                yield from (ring["tag"] for ring in _arrivals(timer, books, history))
+
+
+def no_file_of_the_erased_is_left(books, history):
+    return (file for file in books.files if f"bank/{file.partition('.')[0]}" in books.graves)
+
+
+def _digest(name):
+    return blake2b(name.encode(), digest_size=12).hexdigest()
 
 
 def _is_changed_audit(letter, history):
@@ -213,5 +266,12 @@ ALWAYS = [
     a_cancelled_timer_is_silent,
     letters_have_good_cause,
     no_loss_is_reported,
+    the_erased_stay_erased,
+    no_timer_outlives_its_owner,
 ]
-IN_THE_END = [money_is_conserved, every_cast_arrives, no_part_lacks_its_whole]
+IN_THE_END = [
+    money_is_conserved,
+    every_cast_arrives,
+    no_part_lacks_its_whole,
+    no_file_of_the_erased_is_left,
+]

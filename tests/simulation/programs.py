@@ -1,5 +1,6 @@
 """Those who use the tree: callers and an operator. They know only its public methods."""
 
+import re
 from collections import defaultdict
 from contextlib import nullcontext, suppress
 from itertools import count
@@ -13,16 +14,17 @@ from supervisor.errors import (
     Deadlock,
     DiskError,
     Diverged,
+    Erased,
     NotRunning,
     Refusal,
     StartError,
     Unanswered,
 )
-from tests.simulation import oracle
+from tests.simulation import cuts, forgetting, oracle
 from tests.simulation.bank import ACCOUNTS, LISTED, MEMBERS, TELLERS, Bug
 
 # What the faults may do to a call. Any other error fails the run.
-MISHAPS = (Bug, Deadlock, DiskError, Diverged, NotRunning, Refusal, StartError, Unanswered)
+MISHAPS = (Bug, Deadlock, DiskError, Diverged, Erased, NotRunning, Refusal, StartError, Unanswered)
 
 
 class Work(NamedTuple):
@@ -37,6 +39,7 @@ class Callers:
     def __init__(self, world):
         self._world, self._random = world, world.kernel.random
         self._weights = defaultdict(lambda: self._random.choice([0.1, 1, 4]))  # By method.
+        self._weights.update(dict.fromkeys(cuts.LEFT_OUT if world.has_cuts else (), 0))
         self._pause = self._random.choice([0.001, 0.005, 0.02])
         # Calls meet more often if they are to the same servers as the last.
         self._parties, self._habit = None, self._random.choice([0, 0.8, 0.95])
@@ -56,7 +59,7 @@ class Callers:
     def call(self, proxy, work):
         history, note = self._world.history, self._world.kernel.note
         is_first = work not in self._keyed
-        if is_first and work.is_keyed:
+        if is_first and work.is_keyed and not self._world.has_cuts:
             self._keyed = [*self._keyed[-3:], work]
         self._world.work["calls"] += 1
         note("calls", work.path, work.method, work.args, "under a key" * work.is_keyed)
@@ -118,7 +121,7 @@ def retry_letters(world, at_most=None):
     tree = trees.this_tree()
     world.kernel.random.shuffle(letters := sorted(tree.dead_letters(), key=lambda own: own.id))
     for letter in letters[:at_most]:
-        is_settled = "refunded" in letter.cause  # It would only be refused again.
+        is_settled = re.search("refunded|^Erased", letter.cause)  # It would only be refused again.
         world.kernel.note("discards" if is_settled else "retries", letter.id, letter.args)
         with suppress(*MISHAPS):
             (tree.discard if is_settled else tree.retry)(letter)
@@ -150,11 +153,15 @@ def close_the_books(world):
     for path in LISTED + MEMBERS:
         _insist(_call, path, "read")
     _await_end_of_work(world)
+    while paths := forgetting.remembering(world.directory):  # Only one that is awake forgets.
+        for path in paths:
+            _insist(_call, path, "read")
+        clock.sleep(0.3)
 
 
 def _await_end_of_work(world):
     while True:
-        books = oracle.Books(world.directory)
+        books = oracle.Books(world.directory, world.history.graves, world.archive)
         for path in books.closed():
             _insist(_call, path, "set_closed", f"opening-{ids.random_hex(4)}", False)
         if not retry_letters(world) and not oracle.is_work_left(books):

@@ -17,7 +17,7 @@ from supervisor._store import backup, operator_log
 from supervisor._store.reader import LogReader
 from supervisor._supervising import supervisor
 from supervisor._supervising.child import Child
-from tests.simulation import bank, stand_ins, watch
+from tests.simulation import bank, cuts, erasures, forgetting, stand_ins, watch
 from tests.simulation.kernel import Poll
 
 SNAPSHOT_INTERVAL = 2000  # Bytes.
@@ -27,7 +27,7 @@ SNAPSHOT_INTERVAL = 2000  # Bytes.
 def installed(world):
     with ExitStack() as undo:
         parts = _time_and_chance, _files, _sockets, _processes, _globals, _sameness, watch.seams
-        for part in parts:
+        for part in *parts, erasures.seams, forgetting.seams, cuts.seams:
             for owner, replacements in part(world, world.kernel).items():
                 for name, replacement in replacements.items():
                     undo.callback(setattr, owner, name, getattr(owner, name))

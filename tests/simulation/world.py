@@ -12,7 +12,7 @@ from random import Random
 from supervisor._os import clock
 from supervisor._store import backup
 from supervisor.errors import SupervisorError
-from tests.simulation import bank, oracle, programs, seams, stand_ins
+from tests.simulation import bank, cuts, oracle, programs, seams, stand_ins
 from tests.simulation.disk import Disk
 from tests.simulation.faults import Faults
 from tests.simulation.kernel import Kernel
@@ -28,12 +28,14 @@ RELEASES = bank.releases()
 class World:
     def __init__(self, seed, faults=Faults):
         self.kernel = Kernel(Random(seed))
+        self.has_cuts, self.archive = faults is Faults and seed % 4 == 3, cuts.Archive()
+        self._releases = [*map(cuts.with_keep, RELEASES)] if self.has_cuts else RELEASES
         self.disk = Disk(self.kernel, str(MOUNT))
         self.faults = faults(self)
         self.history = oracle.History()
         self.callers = programs.Callers(self)
         self.directory, self.root = TREE, None
-        self.spec = RELEASES[0]
+        self.spec = self._releases[0]
         self.work = Counter()
         self._backups = []  # Each with the receipts that were given before it began.
         self._backup_numbers = count(1)
@@ -47,7 +49,8 @@ class World:
             )
             self.faults.end()
             self._judge()
-            for directory, receipts in self._backups:
+            for directory, receipts, erased, graves in self._backups:
+                self.history.erased, self.history.graves = erased, graves
                 self.directory, self.history.receipts = directory, receipts
                 self.faults.count("backup", "is opened:", self.directory.name)
                 self.history.denied.clear()  # It may hold a call that was denied only later.
@@ -78,12 +81,16 @@ class World:
         """It has left its server, so it must be on disk: now, and not by the next power cut."""
         server, _, tag = receipt
         self.history.receipts.append(receipt)
+        grave = self.history.graves.get(server.rpartition("/")[2])
+        if tag and grave and oracle.holds(self.archive.whole(grave.log), tag):
+            return
         logs = (self.directory / f"{path}.jsonl" for path in (server, oracle.moved_path(server)))
-        if tag and not any(oracle.holds(self.disk.surely_holds(log), tag) for log in logs):
+        on_disk = (self.archive.whole(self.disk.surely_holds(log)) for log in logs)
+        if tag and not any(oracle.holds(log, tag) for log in on_disk):
             self.kernel.fail(oracle.Violation(f"what_is_told_is_on_disk: {tag} of {server}"))
 
     def deploy(self, is_orderly):
-        self.spec = RELEASES[self.spec is RELEASES[0]]
+        self.spec = self._releases[self.spec is self._releases[0]]
         self.root.restart(self.spec, is_orderly)
 
     def reboot(self):
@@ -102,14 +109,17 @@ class World:
         if self.faults.are_on:
             for role in self.faults.programs:
                 self.start_program(role)
+            for _ in range(2 * self.has_cuts):
+                self.kernel.spawn("helper", "helper", partial(cuts.compact_often, self))
 
     def _back_up(self):
         name, receipts = f"backup-{next(self._backup_numbers)}", [*self.history.receipts]
+        erased = [*self.history.erased]
         target = MOUNT / f"for-{name}" / name  # The folder above it has to be made too.
         with suppress(OSError, SupervisorError):
             backup.back_up(TREE, target)
             self.kernel.note("has made", target.name)
-            self._backups.append((target, receipts))
+            self._backups.append((target, receipts, erased, dict(self.history.graves)))
 
     def _judge(self):
         """Let all work end, and judge the logs as a last power cut leaves them."""
@@ -120,9 +130,9 @@ class World:
         has_ended = closer.is_doomed
         kernel.kill_all()
         self.disk.cut_power()
-        books = oracle.Books(self.directory)
+        books = oracle.Books(self.directory, self.history.graves, self.archive)
         oracle.check(books, self.history)
         if not has_ended:
-            raise oracle.Violation("all_work_ends: a caller still waits, or a dead letter stays")
+            raise oracle.Violation("all_work_ends: a caller waits, or a dead letter or an id stays")
         if self.directory == TREE:
             self.work.update(events=len(books.all), dead_letters=len(books.letters))

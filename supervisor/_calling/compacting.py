@@ -1,0 +1,96 @@
+"""`Tree.compact`: has each server that has `keep` cut its own log."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, islice
+from pathlib import Path
+from typing import Protocol
+
+from supervisor._calling.link import Link
+from supervisor._calling.session import Session
+from supervisor._core import policy
+from supervisor._core.messages import Description
+from supervisor._core.methods import COMPACT
+from supervisor._core.spec import ChildInfo, Spec, join
+from supervisor._os import clock
+from supervisor._store import armed_faults, paths
+from supervisor._store.reader import reading
+from supervisor.errors import SupervisorError, UnknownChild
+
+
+class _Tree(Protocol):
+    _session: Session
+
+    def which_children(self, under: str = "") -> list[ChildInfo]: ...
+    def members(self, family: str) -> list[str]: ...
+    def sleep_child(self, path: str) -> None: ...
+    def _describe(self, path: str) -> Description: ...
+
+
+def compact(tree: _Tree, path: str) -> list[str]:
+    session, cut, problems = tree._session, [], []
+    children = tree.which_children()
+    awake = {child.path for child in children if child.pid is not None}
+    for link, spec in _servers(tree, session.client.spec.present_path(path), children):
+        log = session.settings.directory / paths.log_of(link.path, spec.log)
+        try:
+            if (before := _first_if_old(session, log, spec)) is None:
+                continue
+            if problem := _cut(link):
+                problems.append(f"{link.path!r}: {problem}")
+            elif _first(log) not in (before, None):
+                cut.append(link.path)
+            if spec.on_demand and link.path not in awake:
+                tree.sleep_child(link.path)
+        except SupervisorError as error:  # The other logs may yet be cut.
+            problems.append(f"{link.path!r}: {error}")
+    if problems:
+        more = f" (and {len(problems) - 1} more)" * (len(problems) > 1)
+        raise SupervisorError(f"nothing was cut from {problems[0]}{more}")
+    return cut
+
+
+def _servers(tree: _Tree, under: str, children: list[ChildInfo]) -> Iterator[tuple[Link, Spec]]:
+    session = tree._session
+    root, on_demand = session.client.spec, dict(session.links_on_demand)
+    specs = root.workers() | {path: link.spec for path, link in on_demand.items() if link.spec}
+    for child in children:
+        if child.kind == "server" and root.find(child.path) is None:
+            with suppress(UnknownChild):  # It has gone just now.
+                specs[child.path] = tree._describe(child.path).spec
+    if under and under not in specs:
+        specs[under] = root.find(under) or tree._describe(under).spec
+    for path, spec in specs.items():
+        if spec.keep is None or (under and not f"{path}/".startswith(f"{under}/")):
+            continue
+        if spec.kind == "family":
+            for name in tree.members(path):
+                yield Link(session, join(path, name)), spec.member(name)
+        else:
+            yield on_demand.get(path) or Link(session, path), spec
+
+
+def _first_if_old(session: Session, log: Path, spec: Spec) -> tuple[int, bool] | None:
+    """None if there is nothing to cut, so that no member is woken in vain."""
+    settings = session.settings
+    skipped = armed_faults.skipped_time(settings.directory) if settings.testing else 0
+    with suppress(FileNotFoundError), reading(log) as reader:
+        for oldest in islice(reader.read(), reader.header.is_cut, reader.header.is_cut + 1):
+            if oldest.time < clock.now() + skipped - (spec.keep or 0):
+                return reader.header.first_seq, reader.header.is_cut
+    return None
+
+
+def _first(log: Path) -> tuple[int, bool] | None:
+    """None if it has been moved or erased meanwhile."""
+    with suppress(FileNotFoundError), reading(log) as reader:
+        return reader.header.first_seq, reader.header.is_cut
+    return None
+
+
+def _cut(link: Link) -> str:
+    """The server answers at once, as it has other calls to serve. So it is asked until it knows."""
+    asked, tries = clock.monotonic(), count(1)
+    while (problem := link.call(COMPACT, asked)) is None:
+        clock.sleep(min(0.002 * next(tries), policy.TICK))
+    return str(problem)
