@@ -38,7 +38,7 @@ def gate_over_members(
         assert (verdict.logs, verdict.misfits) == (size, [])
 
     for size in few, many:
-        _write_members(folder / str(size), size)
+        write_members(folder / str(size), size)
     os.sync()
     whole = timed(partial(check, many))
     timings = interleave({"the gate, many members": whole, "reading their logs": timed(read)}, 2)
@@ -65,7 +65,7 @@ def pauses(folder: Path, members: int = 100_000, length: int = 1_000_000) -> dic
     with ExitStack() as stack:
         trees = {}
         for name, (cls, size, count) in cases.items():
-            _write_members(directory := folder / name, size)
+            write_members(directory := folder / name, size)
             _write_log(directory / "ledger.jsonl", count)
             _index_all(directory, size)
             spec = Supervisor([Child("ledger", cls), Family("accounts", Account)])
@@ -109,7 +109,7 @@ def _await_rest() -> None:
         sleep(0.05)
 
 
-def _write_members(directory: Path, size: int) -> None:
+def write_members(directory: Path, size: int) -> None:
     (directory / "accounts").mkdir(parents=True)
     for number in range(size):
         _write_log(directory / "accounts" / f"m{number}.jsonl", 10, f"m{number}")

@@ -45,7 +45,7 @@ def call(
 
     Each ARG is JSON, so text needs quotes inside the shell's: '"apple"'.
     """
-    values = [_parse(text) for text in arguments]
+    values = [parse_argument(text) for text in arguments]
     under_key = nullcontext() if key is None else once(key)
     # A reply may import its class's module, and that may print.
     with connect(directory) as tree, under_key, redirect_stdout(sys.stderr):
@@ -55,7 +55,7 @@ def call(
     say(to_json(replies.plain(reply)))
 
 
-def _parse(text: str) -> Any:
+def parse_argument(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=_refuse)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Where the gate's process begins."""
+"""Where the gate's process begins, and a scan's."""
 
 import os
 
@@ -9,7 +9,7 @@ from supervisor._main import root  # noqa: F401
 def main(fd: int) -> None:
     """It is sent an `Order`, and sends `Progress` in each tick and at last a `Verdict`."""
     from supervisor._core import codec
-    from supervisor._gate.inspection import Inspection
+    from supervisor._core.messages import Scan
     from supervisor._os import system
     from supervisor._os.channel import Channel
     from supervisor._store import operator_log
@@ -24,8 +24,15 @@ def main(fd: int) -> None:
     order = codec.loads(channel.await_first_message())
     system.tie_to_parent(fd, fd)  # Nothing more comes, so any news on it is its closing.
     # A root sets its title too, with a module that the snapshots must then name.
-    system.set_title(f"{order.launch.spec.name}: the gate")
-    operator_log.speaker = "the gate"
+    operator_log.speaker = "a scan" if isinstance(order, Scan) else "the gate"
+    system.set_title(f"{order.launch.spec.name}: {operator_log.speaker}")
     operator_log.label_output()
-    report(Inspection(order, report).run())
+    if isinstance(order, Scan):
+        from supervisor._main.scan import serve
+
+        serve(order, fd, report)
+    else:
+        from supervisor._gate.inspection import Inspection
+
+        report(Inspection(order, report).run())
     os._exit(0)

@@ -5,7 +5,8 @@ log for as long as the last has left nothing behind that the next could see.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -61,15 +62,16 @@ class Apart:
 
     def each(
         self, sources: Iterable[Source], visit: Callable[[Subject], object]
-    ) -> Iterator[tuple[Source, Any]]:
+    ) -> Generator[tuple[Source, Any], None, None]:
         """Each result that a visit tells, and a `Died` for each that raises, kills or hangs."""
         sources, batch = iter(sources), list[Source]()
         while batch := batch + list(islice(sources, _BATCH - len(batch))):
             fork = Watched()
             work = partial(self._visit_some, fork, batch, visit)
             try:
-                for at, result in fork.run(work, self._limit, self._waiting):
-                    yield batch[at], result
+                with closing(fork.run(work, self._limit, self._waiting)) as results:
+                    for at, result in results:
+                        yield batch[at], result
                 done = fork.place
             except Died as death:
                 # Only the first of a fork is surely to blame. Any other is the next fork's first.

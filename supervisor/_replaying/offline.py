@@ -48,7 +48,7 @@ class _Tree(Tree):
     def _kind_of(self, path: str) -> str:
         return "server"
 
-    _ask = _order = restart = wait = stop = _refuse
+    _ask = _order = scan = restart = wait = stop = _refuse
 
 
 def enter(launch: Launch) -> None:

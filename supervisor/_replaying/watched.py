@@ -3,7 +3,7 @@
 import mmap
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -53,7 +53,7 @@ class Watched:
 
     def run(
         self, work: Callable[[], object], limit: float, waiting: Callable[[], object]
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """All that `work` sends. It may stand still for `limit`; `waiting` is called meanwhile."""
         own_end, parents_end = os.pipe()
         if (pid := os.fork()) == 0:

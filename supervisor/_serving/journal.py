@@ -74,7 +74,7 @@ class Journal:
         log, fields = self.log, draft.fields
         if self.delivered:
             fields["sent"] = [*self.delivered, *fields.get("sent", ())]
-        if "sent" in fields and not all(map(self._is_to_self, fields["sent"])):
+        if fields and self._frees_a_target(fields):
             fields["synced"] = log.synced_seq
         if letter := fields.get("letter"):
             letter["log"] = os.path.relpath(log.path, self._settings.directory)
@@ -164,5 +164,10 @@ class Journal:
                 self.append("", draft)
         self.commit()
 
-    def _is_to_self(self, cast_id: str) -> bool:
-        return cast_id in self.bookkeeping.receipts.remembered
+    def _frees_a_target(self, fields: Fields) -> bool:
+        """Whether the record ends a cast whose id another server may remember."""
+        own, outbox = self.bookkeeping.receipts.remembered, self.bookkeeping.outbox
+        if any(cast_id not in own for cast_id in fields.get("sent", ())):
+            return True
+        timers = filter(None, map(outbox.get, fields.get("cancelled", ())))
+        return any(timer["to"] != self.path and due_of(timer) <= clock.now() for timer in timers)

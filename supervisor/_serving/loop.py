@@ -136,7 +136,8 @@ class ServerLoop:
             if inbox.is_stopping:
                 break
             has_chores = self._courier or journal.new_casts or interrupted or parking.count or job
-            has_chores = has_chores or (received and self._has_ids_to_forget())
+            if not has_chores and (received or self._forgetting):
+                has_chores = self._has_ids_to_forget()
             patience = self._do_chores(is_busy=job is not None) if has_chores else None
             if next_turn is not None and (patience is None or patience > 1000 * next_turn):
                 patience = 1000 * next_turn

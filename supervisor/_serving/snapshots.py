@@ -52,7 +52,7 @@ def peek(spec: Spec, reader: LogReader) -> tuple[Any, Cursor] | None:
     if _why_void(saved, _target_of(spec)):
         return None
     cursor = reader.resume(saved["place"], quick=False)
-    return cursor and (saved["state"], cursor)
+    return (saved["state"], cursor) if cursor else None
 
 
 def _why_void(saved: dict[str, Any], target: int) -> str:

@@ -15,7 +15,7 @@ def acknowledged(
     A line may be seen before it is synced. So `sent` counts only once a later record says, by
     `synced`, that it is on disk. A cast that the log lacks was cut from it, or erased with it.
     """
-    unseen, found, synced = set(cast_ids), set(), 0
+    unseen, found, synced = set(cast_ids), set[str](), 0
     try:
         fd = os.open(log, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):

@@ -305,7 +305,7 @@ def test_a_log_moves_to_format_3_only_when_a_record_needs_it(tree, teller, fault
     half_move(tree, tree.proxy("tellers/x"))
     logs = "b", "a", "teller", "front", "tellers/x"
     formats = [log_lines(tree.directory / f"{name}.jsonl")[0]["format"] for name in logs]
-    assert formats == [1, 2, 3, 2, 3]
+    assert formats == [1, 3, 3, 3, 3]
 
 
 @pytest.mark.parametrize("way", [("teller",), ("tellers/x", "teller")], ids=len)
