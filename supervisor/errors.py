@@ -91,6 +91,14 @@ class LogGone(SupervisorError):
     """The server's log was deleted, or swapped for another server's."""
 
 
+class Erased(LogGone):
+    """The member was erased. Its name stays taken until `repair.clear` frees it."""
+
+
+class EraseRefused(SupervisorError, Refusal):
+    """The member has work that must end first, so nothing of it was erased."""
+
+
 class LogDamaged(SupervisorError):
     """A log has a bad, missing or repeated line. The message names the file and the line."""
 

@@ -12,6 +12,7 @@ from supervisor._gate.one_log import Findings, OneLog
 from supervisor._replaying.apart import Apart, Source, Subject, WantsOwnProcess
 from supervisor._replaying.watched import Died
 from supervisor._serving import snapshots
+from supervisor._store import erasing
 from supervisor.server import Server
 
 _MOST_HANGS = 3  # Each takes the whole time limit, and a family may have thousands more.
@@ -78,6 +79,7 @@ class Worker:
             with suppress(Exception):
                 state = subject.values.encode_exact(log.server.snapshot(), unshared=True)
                 snapshots.save_for_launch(spec, log.place, log.bookkeeping.save(), state)
+                erasing.take_back_gate_snapshot(subject.source.log, log.place[0])
                 subject.tell(_SAVED)
 
 

@@ -19,7 +19,8 @@ from supervisor._serving import moves
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
 from supervisor._serving.tasks import Tasks
-from supervisor.errors import DiskError, SupervisorError, UnknownChild
+from supervisor._store import operator_log
+from supervisor.errors import DiskError, Erased, SupervisorError, UnknownChild
 
 _AT_ONCE = 64  # Targets.
 _MOST_IN_BATCH, _LARGEST_BATCH = 32, 1 << 14  # Casts, and characters of their arguments.
@@ -183,6 +184,8 @@ class Courier:
         self._maybe_sent.add(call.id)
         try:
             reply = await self.send(cast["to"], call)
+        except Erased as error:
+            return self._drop(cast) if "due" in cast else self._give_up(cast, codec.describe(error))
         except UnknownChild as error:
             return self._give_up(cast, codec.describe(error))
         except SupervisorError:  # Only the target's own word makes a dead letter.
@@ -218,6 +221,13 @@ class Courier:
             self._journal.note_delivered(cast_id)
         self._quiet = Deadline(policy.TICK)
         self.deliveries += len(cast_ids)
+
+    def _drop(self, timer: Fields) -> bool:
+        """The note does not name the member, as no erasure reaches the operator's log."""
+        what = f"{timer['method']}() to an erased member of {timer['to'].rpartition('/')[0]!r}"
+        operator_log.note(f"{self._path}: dropped a timer, {what}")
+        self._note_delivered(timer["id"])
+        return True
 
     def _give_up(self, cast: Fields, cause: str, did_nothing: bool = True) -> bool:
         """Only a target's record of format 2 leaves open whether the cast did something."""

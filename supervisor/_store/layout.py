@@ -12,7 +12,7 @@ from typing import NamedTuple
 from supervisor._core.places import Move, Place, check_not_listed, is_within
 from supervisor._core.records import Fields
 from supervisor._core.spec import Kind, Spec
-from supervisor._store import index, paths
+from supervisor._store import index, paths, tombstones
 from supervisor._store.pending import PendingFile
 from supervisor._store.witnesses import Witnesses
 from supervisor.errors import StartError
@@ -232,7 +232,8 @@ def _has_data(directory: Path, place: Place) -> bool:
     """A log that has gone missing counts, as it must not come back empty."""
     own, witness, *_ = parts(directory, place)
     if place.kind == "family":
-        return _holds(own, (paths.LOG_SUFFIX, ".pending")) or _holds(witness, (".seen",))
+        kept = paths.LOG_SUFFIX, ".pending", tombstones.FOLDER, tombstones.FLAG
+        return _holds(own, kept) or _holds(witness, (".seen",))
     try:
         with open(own, "rb") as log:
             if not log.readline().endswith(b"\n") or log.read(1):  # More than a sound header.

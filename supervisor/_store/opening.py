@@ -8,7 +8,7 @@ from supervisor._os import clock, files, ids
 from supervisor._store import locks, losses, paths
 from supervisor._store.losses import Loss
 from supervisor._store.witnesses import Witnesses
-from supervisor.errors import LogGone
+from supervisor.errors import Erased, LogGone
 
 _NO_ATIME = getattr(os, "O_NOATIME", 0)  # Or the read before each write would dirty the inode.
 
@@ -30,6 +30,8 @@ def _open(path: str, create: bool, member: str | None, witnesses: Witnesses | No
     with locks.lock_folder(folder, shared=True):
         has_existed = witnesses is not None and witnesses.has_existed(path)
         if create and not os.path.exists(path):
+            if member is not None:
+                _check_not_erased(path)
             if has_existed or os.path.exists(paths.companion(path, "snapshot")):
                 losses.report(path, Loss("it was missing, and is made anew, empty", True))
             _create(path, member)
@@ -43,6 +45,14 @@ def _open(path: str, create: bool, member: str | None, witnesses: Witnesses | No
                 files.sync_folder(folder)  # Or a power cut could leave the witness and no log.
                 witnesses.record(path)
     return fd
+
+
+def _check_not_erased(path: str) -> None:
+    """Its family starts no erased member, but one may outlive a killed family for a moment."""
+    from supervisor._store.tombstones import is_erased  # A family has it, and a root needs none.
+
+    if is_erased(path):
+        raise Erased("this log's member was erased")
 
 
 def _create(path: str, member: str | None) -> None:

@@ -29,6 +29,11 @@ def add(directory: Path, path: str, call_id: str) -> None:
         files.replace(_file(directory, path), "\n".join(latest).encode())
 
 
+def remove(directory: Path, path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_file(directory, path))
+
+
 def _file(directory: Path, path: str) -> str:
     # If two servers' checksums collide, no harm is done: no two calls share an id.
     return f"{directory}/{paths.OVERRUNS}-{crc32(path.encode()):08x}"

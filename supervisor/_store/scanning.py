@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
@@ -10,6 +11,7 @@ from supervisor._store import folders, layout, paths
 from supervisor._store.index import Entry, Index
 from supervisor._store.pending import PendingFile
 from supervisor._store.reader import reading
+from supervisor._store.tombstones import Tombstones
 from supervisor.errors import LogDamaged
 
 
@@ -20,9 +22,12 @@ def member_names(folder: str) -> list[str]:
 
 def members(folder: str) -> Iterator[tuple[str, str]]:
     """Each member's name and log, in no order and in flat memory. Its first call may lack a log."""
+    is_erased = _erased_in(folder)
     with suppress(FileNotFoundError), os.scandir(folder) as found:
         for file in found:
             stem, _, kind = file.name.rpartition(".")
+            if kind in ("jsonl", "pending") and is_erased(stem):
+                continue
             log = f"{folder}/{stem}{paths.LOG_SUFFIX}"
             if kind == "pending" and not os.path.lexists(log):
                 yield from {(call.intent.name, log) for call in PendingFile(file.path).read()}
@@ -91,9 +96,15 @@ def index_entries(folder: str) -> Iterator[Entry | None]:
         yield None
 
 
+def _erased_in(folder: str) -> Callable[[str], bool]:
+    tombstones = Tombstones(folder)
+    return tombstones.has if tombstones.may_have_any() else lambda _: False
+
+
 def _stems(folder: str, suffix: str) -> list[str]:
     with suppress(FileNotFoundError):
-        return [name.removesuffix(suffix) for name in os.listdir(folder) if name.endswith(suffix)]
+        stems = [name.removesuffix(suffix) for name in os.listdir(folder) if name.endswith(suffix)]
+        return list(filterfalse(_erased_in(folder), stems))
     return []
 
 

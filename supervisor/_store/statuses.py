@@ -45,6 +45,10 @@ class Statuses:
             with suppress(OSError):
                 self._link(path).unlink()
 
+    def folder_of(self, path: str) -> str:
+        """Where those of a supervisor's children lie."""
+        return str(self._link(path).with_suffix(""))
+
     def follow(self, root: Spec) -> None:
         """Listed children may have new paths. A family takes its members along."""
         for path, spec in root.workers().items():

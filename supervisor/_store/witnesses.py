@@ -56,11 +56,13 @@ class Witnesses:
 
     def missing(self, folder: str | Path | None = None) -> list[Path]:
         """The logs that have existed and are not there, in the whole tree or under a folder."""
+        from supervisor._store.tombstones import is_erased  # A root does without.
+
         found = []
         for file in self._under(folder or self.directory):
             log = self.directory + file[len(self._folder) : -len(_SUFFIX)] + paths.LOG_SUFFIX
             # Asked again, as a log that is being moved loses its witness first.
-            if not os.path.exists(log) and self.has_existed(log):
+            if not os.path.exists(log) and self.has_existed(log) and not is_erased(log):
                 found.append(Path(log))
         return sorted(found)
 

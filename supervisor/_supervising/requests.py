@@ -42,6 +42,7 @@ class Requests:
             messages.RestartChild: self._restart,
             messages.TerminateChild: self._terminate,
             messages.DeleteChild: self._delete,
+            messages.EraseChild: self._erase,
             messages.SleepChild: self._sleep,
         }
 
@@ -69,8 +70,9 @@ class Requests:
     def _dispatch(self, pipe: Mailbox, message: bytes) -> None:
         try:
             request: Request = codec.loads(message)
-            self.handlers[type(request)](pipe, request)
-        except SupervisorError as error:
+            if not self.supervisor.holds_back(request, lambda: self._dispatch(pipe, message)):
+                self.handlers[type(request)](pipe, request)
+        except (SupervisorError, NoDescriptor) as error:
             self.answer(pipe, error)
         except Exception as error:  # One program's bad request must not end everyone's tree.
             operator_log.note(f"a request failed: {codec.format_traceback(error)}")
@@ -163,6 +165,9 @@ class Requests:
             _check_is_down(child)
             self.supervisor.tell(child, Event.DELETE)
         self.answer(pipe, None)
+
+    def _erase(self, pipe: Mailbox, request: Request) -> None:
+        self.supervisor.erase(request.name, pipe, lambda outcome: self.answer(pipe, outcome))
 
     def _sleep(self, pipe: Mailbox, request: Request) -> None:
         child = self._look_up(request)

@@ -2,18 +2,19 @@
 
 import signal
 from collections import deque
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from itertools import count
 from operator import attrgetter
 
 from supervisor._core import codec, context, lifecycle, policy
 from supervisor._core.lifecycle import Action, Effect, Event, Facts, Note, Record, State
-from supervisor._core.messages import Assignment, Exit
+from supervisor._core.messages import Assignment, Exit, Request
 from supervisor._core.policy import TICK
 from supervisor._core.spec import Settings, Spec, join
 from supervisor._os import system
 from supervisor._os.deadline import Deadline
+from supervisor._os.mailbox import Mailbox
 from supervisor._store import operator_log, paths
 from supervisor._store.statuses import Statuses
 from supervisor._store.witnesses import Witnesses
@@ -23,7 +24,7 @@ from supervisor._supervising.fork import Forker
 from supervisor._supervising.loop import Loop
 from supervisor._supervising.process import Process
 from supervisor._supervising.spares import Spares
-from supervisor.errors import GaveUp, StartError, SupervisorError
+from supervisor.errors import GaveUp, StartError, SupervisorError, UnknownChild
 
 _GLANCE = 0.004
 
@@ -117,6 +118,13 @@ class Supervisor:
     def spec_of(self, name: str) -> Spec | None:
         """That of a child which a request may start without bringing one."""
         return None
+
+    def holds_back(self, request: Request, take_up: Callable[[], None]) -> bool:
+        """Whether a request has to wait. If so, `take_up` is called when it need no longer."""
+        return False
+
+    def erase(self, name: str, pipe: Mailbox, answer: Callable[[object], None]) -> None:
+        raise UnknownChild(f"{self.path!r} is no family, so it has no member to erase")
 
     def kept_awake(self) -> Container[str]:
         """The names of idle children that keep their processes, even past `max_live`."""

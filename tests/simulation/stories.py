@@ -47,6 +47,8 @@ def _make(world, calls):
         if isinstance(call, tuple):
             work = call if isinstance(call, Work) else Work(call[2], *call[:2], call[2:])
             world.callers.call(trees.this_tree().proxy(work.path), work)
+        elif callable(call):
+            call(world)
         else:
             clock.sleep(call)
 
