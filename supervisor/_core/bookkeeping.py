@@ -46,9 +46,9 @@ class Bookkeeping:
             self.outbox[cast["id"]] = cast
         for cast_id in *fields.get("sent", ()), *fields.get("cancelled", ()):
             self.outbox.pop(cast_id, None)
-            self._forget(cast_id)  # If it was to this server itself.
+            self._forget(cast_id, {})  # If it was to this server itself.
         for cast_id in fields.get("forgotten", ()):
-            self._forget(cast_id)
+            self._forget(cast_id, fields.get("acknowledged", {}))
         if "synced" in fields:
             self.owes_synced = "sent" in fields or "cancelled" in fields
         if "letter" in fields:
@@ -60,8 +60,8 @@ class Bookkeeping:
         casts = (cast for cast in self.outbox.values() if cast["to"] not in but_to)
         return min(map(due_of, casts), default=None)
 
-    def _forget(self, cast_id: str) -> None:
-        if self.receipts.forget(cast_id):
+    def _forget(self, cast_id: str, acknowledged: Fields) -> None:
+        if self.receipts.forget(cast_id, acknowledged):
             self.keys.pop(cast_id, None)
 
 

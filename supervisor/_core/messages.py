@@ -36,6 +36,8 @@ class Call(NamedTuple):
     sender: str | None = None  # The path of the server that made it, if one did.
     attempt: str = ""  # Names a new attempt at a call that may have become a dead letter.
     unheard: bool = False  # It is part of a retry or a delivery, so no caller hears a refusal.
+    # Of a cast that an earlier process may have sent: its sender's last record as this one began.
+    found_at: int | None = None
 
     @staticmethod
     def first(
@@ -47,7 +49,10 @@ class Call(NamedTuple):
         now: float,
     ) -> "Call":
         """As a proxy makes it. The constructor, with its defaults, takes twice as long."""
-        fields = call_id, method, args, kwargs, None, (), False, Mode.RUN, key, now, None, "", False
+        # fmt: off
+        fields = (call_id, method, args, kwargs, None, (), False, Mode.RUN, key, now,
+                  None, "", False, None)
+        # fmt: on
         return _from_fields(Call, fields)
 
     @property

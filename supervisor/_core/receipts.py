@@ -13,7 +13,8 @@ class Receipts:
     def __init__(self, saved: Any = None) -> None:
         remembered, last, others, unsigned = saved or ({}, {}, 0.0, 0.0)
         self.remembered: dict[str, list[Any]] = remembered  # By id: its sender and its time.
-        # By sender, for the latest few: the time and id of its last cast that is forgotten.
+        # By sender, for the latest few: the time and id of its last cast that is forgotten, and
+        # the number of its last record that acknowledged one.
         self.last: dict[str, list[Any]] = last
         self.others: float = others  # The latest such time among all other senders.
         self.unsigned: float = unsigned  # When the last delivery that names no sender was stored.
@@ -26,20 +27,21 @@ class Receipts:
         if "from" in fields:
             self.remembered[cast_id] = fields["from"]
             return True
-        if "attempt" in fields and "discarded" in fields:  # Its letter here was resumed.
-            return False
+        if "attempt" in fields and ("discarded" in fields or "resume" in fields.get("letter", ())):
+            return False  # Its letter here was resumed.
         # It is of format 2, so there is no sender to wait for. The log itself is searched for it.
         self.unsigned = max(self.unsigned, time)
         return "error" in fields or "lost" in fields
 
-    def forget(self, cast_id: str) -> bool:
+    def forget(self, cast_id: str, acknowledged: Fields) -> bool:
         """False if it is not remembered."""
         if (receipt := self.remembered.pop(cast_id, None)) is None:
             return False
         sender, time = receipt
-        before = self.last.pop(sender, [0.0, ""])
+        before = self.last.pop(sender, [0.0, "", 0])
         # A delivery that was rerun after a death has no time.
-        self.last[sender] = before if before[0] > time > 0 else [time or before[0], cast_id]
+        last = before[:2] if before[0] > time > 0 else [time or before[0], cast_id]
+        self.last[sender] = [*last, acknowledged.get(sender, before[2])]
         if len(self.last) > _MOST_SENDERS:
             self.others = max(self.others, self.last.pop(next(iter(self.last)))[0])
         return True

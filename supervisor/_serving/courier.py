@@ -31,6 +31,7 @@ _MOST_UNSAID = 256  # Deliveries with no record yet. Their targets must remember
 class _Queue(deque[str]):
     """The ids of one target's casts that are due."""
 
+    found_at: int | None = None  # See `Call`. Once a cast has got through, none is in doubt.
     batch_size = 2  # It follows what the target gets through, so that little is encoded in vain.
 
 
@@ -50,6 +51,10 @@ class Courier:
         self._maybe_sent = self._outbox.keys() - new  # By this process or an earlier one.
         self._add(cast for cast in self._outbox.values() if cast["id"] not in new)
         self._release_timers(clock.now() if not new else 0)
+        log = journal.log
+        for queue in self._queues.values() if self._maybe_sent else ():
+            # After a repair, the numbers of its records say nothing.
+            queue.found_at = 0 if log.reader.header.renumbered else log.cursor.seq
         # The targets that could not be reached when they were last tried.
         entry = journal.index_entry
         self.waits_for = frozenset(self._queues.keys() & (entry.written.waits_for if entry else ()))
@@ -156,6 +161,7 @@ class Courier:
         done: int = reply.value
         self._maybe_sent.difference_update(sent)
         self._note_delivered(*sent[:done])
+        queue.found_at = None
         queue.batch_size = min(_MOST_IN_BATCH, max(2, 2 * done))
         if reply.failure and (failed := self._outbox.get(sent[done])):
             done += self._settle(failed, reply)
@@ -198,6 +204,7 @@ class Courier:
             return False
         if reply.failure is None or reply.letter:  # If it is unfinished, its target keeps it.
             self._note_delivered(cast["id"])
+            self._queues[cast["to"]].found_at = None
             return True
         return self._give_up(cast, reply.failure.summary, did_nothing=not reply.took_effect)
 
@@ -214,6 +221,7 @@ class Courier:
             sent_at=max(cast["made"], due_of(cast)),
             sender=self._path,
             attempt=cast.get("attempt", ""),
+            found_at=self._queues[cast["to"]].found_at,
         )
 
     def _note_delivered(self, *cast_ids: str) -> None:

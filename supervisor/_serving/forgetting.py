@@ -48,17 +48,21 @@ class Forgetting:
         by_sender: dict[str, list[str]] = {}
         for cast_id, (sender, _) in self._remembered.items():
             by_sender.setdefault(sender, []).append(cast_id)
-        done, read_to = set(), {}
+        done, read_to, last = set(), {}, {}
         for sender, cast_ids in by_sender.items():
             if log := self._log_of(sender):
                 with suppress(OSError):
                     after = self._read_to.get(sender, 0)
-                    found, read_to[sender] = acknowledged(log, cast_ids, after, self._beat)
-                    done |= found
+                    found = acknowledged(log, cast_ids, after, self._beat)
+                    done |= found.cast_ids
+                    read_to[sender] = found.read_to
+                    if found.last:
+                        last[sender] = found.last
         with suppress(DiskError):
             if done:
                 draft = Draft()
                 draft.fields["forgotten"] = [one for one in self._remembered if one in done]
+                draft.fields["acknowledged"] = last
                 self._journal.append("", draft)
                 self._journal.commit()
             self._read_to = read_to

@@ -24,10 +24,10 @@ def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], o
         return False
     time = call.sent_at
     own = [last for path, last in receipts.last.items() if moves.present_path(path) == call.sender]
-    is_suspect = time <= receipts.unsigned or any(is_up_to(last, time, call.id) for last in own)
+    earlier = [last for last in own if is_up_to(last, time, call.id)]
     if call.attempt and (receipts.last or receipts.unsigned):
         since = 0.0  # A retry does not say when it was first made.
-    elif is_suspect or time <= receipts.unsigned + _SET_BACK:
+    elif earlier or time <= receipts.unsigned + _SET_BACK:
         since = time - _SET_BACK
     elif not own and time <= receipts.others:
         since = time
@@ -35,7 +35,9 @@ def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], o
         return False
     if _mentions(log, call.id, since, beat):
         return True
-    if is_suspect and _is_cut_since(log, time):
+    # A clock may be set back, so the sender must also lack a record that it once had.
+    has_gone_back = call.found_at is not None and any(call.found_at < last[2] for last in earlier)
+    if (has_gone_back or time <= receipts.unsigned) and _is_cut_since(log, time):
         raise Unanswered(
             f"the cast of {call.method}() may have been delivered before its target's log was cut: "
             "retry it if it was not, and otherwise discard it"
