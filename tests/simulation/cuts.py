@@ -1,7 +1,7 @@
 """Cuts in the simulation: a process in place of the fork, and a memory of what was cut.
 
 A key or an inner call that is older than `keep` is no longer known, and the oracle would take that
-for a fault. So the seeds that cut make no inner call with an effect, and use no key twice.
+for a fault. So the seeds that cut make no inner call, and use no key twice.
 """
 
 import errno
@@ -19,7 +19,7 @@ from tests.simulation.bank import LISTED, MEMBERS
 from tests.simulation.oracle import Violation
 
 KEEP, LEAST = 0.005, 1500  # Seconds and bytes.
-LEFT_OUT = ("move", "order", "pay", "relay")
+LEFT_OUT = ("audit", "move", "order", "pay", "relay")
 
 
 def with_keep(spec):
