@@ -242,7 +242,8 @@ class ServerLoop:
     def _correct_index(self) -> None:
         if entry := self.journal.index_entry:
             waits_for = self._courier.waits_for if self._courier else frozenset()
-            entry.correct(self.journal.bookkeeping, bool(self._interrupted.calls), waits_for)
+            is_busy = bool(self._interrupted.calls) or self.journal.owes_word  # On a full disk.
+            entry.correct(self.journal.bookkeeping, is_busy, waits_for)
 
     def _save_snapshot(self) -> None:
         self.journal.acknowledge()  # Or only the snapshot would know of these.

@@ -91,8 +91,9 @@ def index_entries(folder: str) -> Iterator[Entry | None]:
             yield from read_bookkeeping(
                 f"{folder}/{stem}{paths.LOG_SUFFIX}", bookkeeping := Bookkeeping()
             )
-            if (bookkeeping.outbox or bookkeeping.letters) and (name := _name_of(folder, stem)):
-                yield Entry(name, bookkeeping.next_due(), bool(bookkeeping.letters))
+            due = AT_ONCE if bookkeeping.owes_synced else bookkeeping.next_due()
+            if (due is not None or bookkeeping.letters) and (name := _name_of(folder, stem)):
+                yield Entry(name, due, bool(bookkeeping.letters))
         yield None
 
 
