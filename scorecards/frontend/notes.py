@@ -2,7 +2,7 @@
 
 from scorecards.errors import listing
 from scorecards.frontend import wording
-from scorecards.frontend.view import View
+from scorecards.frontend.view import CardView, View
 from scorecards.games import GAMES, turns
 from scorecards.games.game import TallyGame
 from scorecards.games.results import HighScore
@@ -33,6 +33,10 @@ def new_table(view: View) -> str:
     """Of one that another program has made."""
     players = listing([seat.player for seat in view.seats])
     return f"There is a new table, {view.table}: {wording.title(view.cards[0])} for {players}."
+
+
+def before_undoing(card: CardView) -> str:
+    return f"This takes back {card.player}'s {wording.describe(card.scores()[-1])}."
 
 
 def before_ending() -> str:

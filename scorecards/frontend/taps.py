@@ -4,6 +4,7 @@ Each names the table that the phone showed and, for a move, how far that player 
 """
 
 import threading
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Annotated, NamedTuple
 
@@ -101,6 +102,7 @@ class Entry(OfPlayer):
 
 class Score(Entry):
     moves: Count | None = None  # With rolled dice, which must be those that the phone showed.
+    seen: Count | None = None  # How many of the card's moves the phone showed.
 
 
 class Correct(Entry):
@@ -118,8 +120,16 @@ def carry_out(keeper: Scorekeeper, tap: AnyTap, in_play: str | None) -> Done:
         return _new_game(keeper, tap, key)
     table, view = table_of(keeper, tap)
     try:
-        if tap.follows and names.key(in_play or "") != names.key(table.name):
+        if isinstance(tap, Rematch | Join) and (rematch := _rematch_under_way(table, view, tap)):
+            if isinstance(tap, Join) and _has_taken(table, key):
+                return Done("", rematch.name, tap.name)
+            table, view = rematch, look(rematch)  # Another phone was first to ask for it.
+            if isinstance(tap, Rematch):
+                return Done(moves.begun(table), table.name)
+        elif tap.follows and names.key(in_play or "") != names.key(table.name):
             _check_outlasts_its_table(tap, view)
+        if isinstance(tap, Score) and _was_taken_back(view, tap):
+            return Done("That was entered already, and has been taken back.")
         with once(key):
             return _at_table(table, view, tap)
     except (ScorecardError, KeyReused) as refusal:
@@ -148,7 +158,11 @@ def _at_table(table: Table, view: View, tap: AtTable) -> Done:
             name = _one_name(tap.name)
             _check_room(len({names.key(name), *(names.key(s.player) for s in view.seats)}))
             new, news = forms.seat_all(table, view, [name])
-            return Done(news, None if new is table else new.name, new.card(name).player)
+            return Done(
+                news,
+                None if names.key(new.name) == names.key(tap.table) else new.name,
+                new.card(name).player,
+            )
         case Leave():
             return Done(moves.leave(table, tap.player))
         case Rename():
@@ -189,9 +203,34 @@ def _new_game(keeper: Scorekeeper, tap: New, key: str) -> Done:
 
 
 def _check_outlasts_its_table(tap: AtTable, view: View) -> None:
-    """These mean the same once another game is in play. Two who ask for a rematch get one."""
-    if not isinstance(tap, Correct | Rename | Rematch):
+    """Only a correction means the same once another game is in play."""
+    if not isinstance(tap, Correct):
         raise MovedOn(f"that was meant for table {view.table!r}, and another game is in play now")
+
+
+def _rematch_under_way(table: Table, view: View, tap: Rematch | Join) -> Table | None:
+    if not table.log_path.exists() or (isinstance(tap, Join) and not forms.is_over(view)):
+        return None
+    events = [event for _, event in logs.read_events(table.log_path)]
+    for name in [event["table"] for event in events if event["type"] == "rematch"][-1:]:
+        with suppress(UnknownCard):
+            if not (rematch := table.keeper.table(name)).status().finished:
+                return rematch
+    return None
+
+
+def _was_taken_back(view: View, tap: Score) -> bool:
+    """Whether the same was entered for this turn since the phone looked, and then undone."""
+    seat, turns = view.seat_of(tap.player), 0
+    if tap.seen is None or view.seats[seat].rolled or view.seats[seat].turns >= tap.turn:
+        return False
+    for number, event in enumerate(view.cards[seat].moves()):
+        turns += {"scored": 1, "undone": -1}.get(event["type"], 0)
+        if number >= tap.seen and (event["type"], turns) == ("scored", tap.turn):
+            move = _read(view, tap)
+            if event.get("category") == move.box and _is_same(view, event, move):
+                return True
+    return False
 
 
 def _has_taken(table: Table, key: str) -> bool:

@@ -216,7 +216,7 @@ class TableServer(Server):
             newest = max(seat.last_roll, seat.last_score, *seat.kept_places)
             self.last_place = max(self.last_place, floor(newest))
         self.lapsed |= turns.lapsed_places(self.seats.values())
-        if event["type"] not in ("caught_up", "rename"):
+        if event["type"] not in ("caught_up", "rename", "correct"):
             self.last_to_leave = event.get("ends_the_game")
 
     def snapshot(self) -> Any:

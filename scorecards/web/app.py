@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from scorecards.errors import ScorecardError, UnknownCard
+from scorecards.errors import MovedOn, ScorecardError, UnknownCard
 from scorecards.frontend import processes, questions, spreadsheet, taps, wording
 from scorecards.frontend.view import look, look_at_all
 from scorecards.frontend.which_table import InPlay
@@ -201,4 +201,5 @@ async def _refuse(request: Request, error: Exception) -> Response:
     else:
         status = 503
     cure = "; see scorecards repair" * isinstance(error, LogDamaged)
-    return PlainTextResponse(wording.sentence(f"{error}{cure}"), status)
+    headers = {"moved-on": "yes"} if isinstance(error, MovedOn) else {}  # The turn is not free.
+    return PlainTextResponse(wording.sentence(f"{error}{cure}"), status, headers)

@@ -15,6 +15,7 @@ from scorecards.frontend.resuming import TARGET
 from scorecards.frontend.view import View
 from scorecards.frontend.which_table import InPlay
 from scorecards.games import GAMES, names, results
+from scorecards.games.dice import MAX_POINTS
 from scorecards.games.greed_card import made_in
 from scorecards.games.yahtzee import Yahtzee
 
@@ -38,6 +39,7 @@ _templates.globals |= {
     "GAMES": GAMES,
     "JOKERS": Yahtzee.jokers,
     "LEVELS": LEVELS,
+    "MAX_POINTS": MAX_POINTS,
     "TARGET": TARGET,
 }
 
@@ -68,6 +70,7 @@ def live(view: View | None, remark: str, in_play: InPlay) -> str:
         "live",
         view=view,
         remark=remark,
+        in_play=in_play.name,
         newer=None
         if names.key(in_play.newest or view.table) == names.key(view.table)
         else in_play.newest,
@@ -142,5 +145,6 @@ def _player(view: View, seat: int) -> dict[str, Any]:
         "hasLeft": own.has_left,
         "rolled": own.rolled,
         "mayScore": view.may_score(seat),
+        "undoing": notes.before_undoing(card) if own.turns else "",
         "question": hints.question(view, seat),
     }

@@ -31,8 +31,7 @@ export const actions = {
   },
 
   enter() {
-    const able = players().filter((player) => player.mayScore && !player.rolled && mayMove(player));
-    begin(able.sort((one, other) => nextTurn(one) - nextTurn(other))[0] ?? up());
+    begin(whoMayEnter());
     return "boxes" in facts() ? openDice() : openKeypad();
   },
 
@@ -60,6 +59,11 @@ export const actions = {
 
 export const forms = { keypad: (fields) => save({ points: Number(fields.get("points")) }) };
 
+export function whoMayEnter() {
+  const able = players().filter((player) => player.mayScore && !player.rolled && mayMove(player));
+  return able.sort((one, other) => nextTurn(one) - nextTurn(other))[0];
+}
+
 export async function hint(player, faces, place) {
   const now = players().find((other) => other.names[0] === player.names[0]) ?? player;
   if (now.question && !(await isSure(now.question))) return undefined;
@@ -72,12 +76,13 @@ function begin(player, where) {
   [who, dice] = [player, undefined];
   title = where ? `${nameOf(player)}: ${where}` : nameOf(player);
   const moves = player.rolled ? player.moves : null;
-  entry = { do: "score", ...about(player), turn: nextTurn(player), moves };
+  entry = { do: "score", ...about(player), turn: nextTurn(player), moves, seen: player.moves };
 }
 
 function nextTurn(player) {
-  const scores = unsent(player).filter((tap) => tap.do === "score");
-  return Math.max(player.turns, ...scores.map((tap) => tap.turn)) + 1;
+  const last = unsent(player).filter((tap) => tap.do === "score" || tap.do === "undo").pop();
+  if (!last) return player.turns + 1;
+  return last.do === "undo" ? last.turn : Math.max(player.turns, last.turn) + 1;
 }
 
 function save(score) {

@@ -11,7 +11,7 @@ export const actions = {
     meant = facts() && about();
     const choices = players().filter((player) => dialog !== "leave" || !player.hasLeft);
     $(`#${dialog} select`)?.replaceChildren(
-      ...choices.map((own) => new Option(nameOf(own), own.names[0], false, isMine(own))),
+      ...choices.map((own) => new Option(nameOf(own), nameOf(own), false, isMine(own))),
     );
     for (const field of $$(`#${dialog} [name=name]`)) field.value = "";
     show(dialog);

@@ -13,20 +13,34 @@ export const players = () => JSON.parse(facts()?.players ?? "[]");
 export const up = () => (facts()?.up ? players()[facts().up] : undefined);
 export const nameOf = (player) => player.names[player.names.length - 1];
 
+// A seat is known by its card at the table where it was last seen, and at any other by its name.
 const seats = () => JSON.parse(localStorage.getItem(SEATS) ?? "[]");
-export const isMine = (player) => !player.isBot && player.names.some((n) => seats().includes(n));
+const fold = (name) => name.normalize("NFKC").toLowerCase();
+const seatOf = (player) => ({ since: facts().since, card: player.names[0], name: nameOf(player) });
+const isFor = (player) => (seat) =>
+  seat.since === facts().since ? seat.card === player.names[0] : fold(seat.name) === fold(nameOf(player));
+const keep = (kept) => localStorage.setItem(SEATS, JSON.stringify(kept));
+
+export const isMine = (player) => !player.isBot && seats().some(isFor(player));
 export const mine = () => players().filter(isMine);
 // A phone with no seat is one that is passed round.
 export const mayMove = (player) => !player.isBot && (isMine(player) || !mine().length);
 
-export function setMine(names, is) {
-  const others = seats().filter((name) => !names.includes(name));
-  localStorage.setItem(SEATS, JSON.stringify(is ? [...others, ...names] : others));
+export function setMine(player, is) {
+  const others = seats().filter((seat) => !isFor(player)(seat));
+  keep(is ? [...others, seatOf(player)] : others);
 }
+
+// For a player whom the page does not show yet.
+export const claim = (name) => keep([...seats(), { name }]);
 
 // A rematch knows a player only by the newest name.
 export function keepUpWithRenames() {
-  for (const player of mine()) if (!seats().includes(nameOf(player))) setMine(player.names, true);
+  for (const player of mine()) {
+    const seat = seats().find(isFor(player));
+    const isStale = seat.since !== facts().since || seat.name !== nameOf(player);
+    if (isStale && document.hasFocus()) setMine(player, true); // Or two tabs would take turns.
+  }
 }
 
 // The start of a tap, as the page is now. By a player's first name, which a rename leaves valid.
@@ -57,10 +71,10 @@ export function element(tag, text, attributes = {}) {
 
 // The second tap of a double tap must not land on whatever the first has brought there.
 let settling;
-export function settle() {
+export function settle(milliseconds = 450) {
   document.documentElement.classList.add("settling");
   clearTimeout(settling);
-  settling = setTimeout(() => document.documentElement.classList.remove("settling"), 300);
+  settling = setTimeout(() => document.documentElement.classList.remove("settling"), milliseconds);
 }
 
 export function show(id, title) {

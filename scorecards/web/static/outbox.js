@@ -2,6 +2,7 @@
 // are sent in order. The server knows a repeat by its key.
 
 const PREFIX = `${document.body.dataset.storage} tap `;
+const REFUSED = `${document.body.dataset.storage} refused `;
 const PATIENCE = 8000;
 const PAUSE = 700;
 
@@ -9,13 +10,19 @@ let isSending = false;
 let timer;
 
 // An item for each, so that two tabs cannot write over one another's.
-export function waiting() {
+function stored(prefix) {
   return Object.keys(localStorage)
-    .filter((name) => name.startsWith(PREFIX))
+    .filter((name) => name.startsWith(prefix))
     .map((name) => JSON.parse(localStorage.getItem(name)))
     .filter(Boolean)
     .sort((one, other) => one.number - other.number);
 }
+
+export const waiting = () => stored(PREFIX);
+
+// They are kept until somebody has read them.
+export const refused = () => stored(REFUSED);
+export const dismiss = (key) => localStorage.removeItem(REFUSED + key);
 
 export function add(tap, label) {
   const isSame = (item) => JSON.stringify({ ...item.tap, key: undefined }) === JSON.stringify(tap);
@@ -37,6 +44,10 @@ export async function send() {
       const response = await post("/tap", item.tap, PATIENCE);
       const answer = await (response.ok ? response.json() : response.text());
       if (!isFinal(response.status)) throw new Later(answer);
+      if (!response.ok && localStorage.getItem(PREFIX + item.tap.key)) {
+        localStorage.setItem(REFUSED + item.tap.key, JSON.stringify({ ...item, answer }));
+        renumberAfter(item.tap, response.headers.has("Moved-On"));
+      }
       localStorage.removeItem(PREFIX + item.tap.key);
       tell(response.ok ? "saved" : "refused", { ...item, answer });
     }
@@ -45,6 +56,19 @@ export async function send() {
     timer = setTimeout(send, PAUSE);
   } finally {
     isSending = false;
+  }
+}
+
+// The player's later scores have counted on this tap, and none of them has been sent yet.
+function renumberAfter(refusal, hasMovedOn) {
+  const shift = hasMovedOn ? 0 : ({ score: -1, undo: 1 }[refusal.do] ?? 0);
+  for (const item of shift ? waiting() : []) {
+    const { tap } = item;
+    const isTheirs = tap.since === refusal.since && tap.player === refusal.player;
+    if (isTheirs && tap.do === "score" && tap.key !== refusal.key) {
+      tap.turn += shift;
+      localStorage.setItem(PREFIX + tap.key, JSON.stringify(item));
+    }
   }
 }
 

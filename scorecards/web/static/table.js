@@ -2,8 +2,8 @@
 
 import * as entry from "./entry.js";
 import * as evening from "./evening.js";
-import { $, $$, about, ask, element, facts, follows, isMine, keepUpWithRenames, mayMove } from "./game.js";
-import { justSaved, mine, nameOf, players, send, setMine, settle, unsent, up } from "./game.js";
+import { $, $$, about, ask, claim, element, facts, follows, isMine, isSure, keepUpWithRenames } from "./game.js";
+import { justSaved, mayMove, mine, nameOf, players, send, setMine, settle, unsent, up } from "./game.js";
 import { morph } from "./morph.js";
 import * as outbox from "./outbox.js";
 import { follow } from "./stream.js";
@@ -24,18 +24,19 @@ const actions = {
   ...evening.actions,
   close: (button) => (button.closest("dialog").close(), settle()),
   yes: (button) => (button.closest("dialog").close("yes"), settle()),
-  dismiss: (button) => (button.parentElement.remove(), settle()),
+  dismiss: (button) => (outbox.dismiss(button.dataset.key), settle(), draw()),
 
   seat(button) {
     const player = players()[button.dataset.seat];
-    setMine(player.names, !isMine(player));
+    setMine(player, !isMine(player));
     settle();
     draw();
   },
 
-  undo() {
+  async undo() {
     const player = lastToScore();
-    send({ do: "undo", ...about(player), moves: player.moves }, `Undoing ${nameOf(player)}'s score`);
+    const tap = { do: "undo", ...about(player), moves: player.moves, turn: player.turns };
+    if (await isSure(player.undoing)) send(tap, `Undoing ${nameOf(player)}'s score`);
   },
 
   hold(button) {
@@ -47,6 +48,7 @@ const actions = {
   roll() {
     const held = "boxes" in facts() ? faces().filter((_, place) => roll.held[place]) : [];
     send({ do: "roll", ...about(up()), moves: up().moves, hold: held }, `${nameOf(up())}'s roll`);
+    settle(900); // The button stays under the finger, and nobody needs it again so soon.
   },
 
   async hint() {
@@ -81,6 +83,7 @@ function draw() {
     drawReview();
   }
   drawStatus();
+  drawRefusals();
 }
 
 function drawSeats() {
@@ -91,11 +94,12 @@ function drawSeats() {
       const row = $$("#game tbody tr").find(({ dataset: { box, turn } }) =>
         tap.box ? box === tap.box : turn && Number(turn) === tap.turn,
       );
-      const cell = row?.cells[seat + 1].firstElementChild;
+      const cell = tap.do === "undo" ? null : row?.cells[seat + 1].firstElementChild;
       cell?.setAttribute("data-unsent", tap.points ?? "…");
       setUsable(cell, false);
     }
   });
+  setUsable($("[data-do=enter]"), entry.whoMayEnter());
   const last = lastToScore();
   setUsable($("[data-do=undo]"), last && !unsent(last).length);
   $("#join-in").hidden = mine().length > 0;
@@ -124,10 +128,10 @@ function drawReview() {
 }
 
 function drawStatus() {
-  const count = outbox.waiting().length;
-  const [kind, text] = count
+  const labels = outbox.waiting().map((item) => item.label);
+  const [kind, text] = labels.length
     ? status.isStuck
-      ? ["unsent", `Not sent: ${count} waiting. ${status.why || "It will be sent again."}`]
+      ? ["unsent", `Not sent: ${labels.length} waiting (${labels.join("; ")}). ${status.why}`]
       : ["", "Sending…"]
     : !status.isInTouch
       ? ["unsent", status.shutOut || "The table cannot be reached. Trying again…"]
@@ -156,19 +160,25 @@ function onSaved({ tap, answer: { news, table, seat, isInPlay } }) {
   Object.assign(status, { isStuck: false, news: `Saved. ${news}`, newsOf: table ?? tap.table });
   justSaved.add(tap);
   setTimeout(() => justSaved.delete(tap) && draw(), 3000); // It may have been undone unseen.
-  if (seat) setMine([seat], true);
+  if (seat) claim(seat);
   draw();
   // A game with rolled dice may be one of several, so its phone keeps to it.
   const wanted = isInPlay && !tap.rolled ? "" : `?table=${encodeURIComponent(table)}`;
   if (table && (wanted || !follows)) location.assign(location.pathname + wanted);
 }
 
-function onRefused({ label, answer }) {
-  Object.assign(status, { isStuck: false, news: "" });
-  const refusal = element("div", "");
-  refusal.append(element("p", `Refused (${label}). ${answer}`), element("button", "OK", { "data-do": "dismiss" }));
-  $("#refusals").append(refusal);
-  draw();
+function drawRefusals() {
+  const refusals = outbox.refused();
+  const shown = $$("#refusals button").map((button) => button.dataset.key);
+  if (`${shown}` === `${refusals.map(({ tap }) => tap.key)}`) return;
+  $("#refusals").replaceChildren(
+    ...refusals.map(({ tap, label, answer }) => {
+      const refusal = element("div", "");
+      const button = element("button", "OK", { "data-do": "dismiss", "data-key": tap.key });
+      refusal.append(element("p", `Refused (${label}). ${answer}`), button);
+      return refusal;
+    }),
+  );
 }
 
 async function showProcesses(request) {
@@ -189,9 +199,9 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   forms[event.target.dataset.form](new FormData(event.target));
 });
-addEventListener("tap-sending", draw);
+addEventListener("tap-sending", () => ((status.news = ""), draw()));
 addEventListener("tap-saved", ({ detail }) => onSaved(detail));
-addEventListener("tap-refused", ({ detail }) => onRefused(detail));
+addEventListener("tap-refused", () => (Object.assign(status, { isStuck: false, news: "" }), draw()));
 addEventListener("tap-unsent", ({ detail }) => (Object.assign(status, { isStuck: true, why: detail }), draw()));
 addEventListener("online", outbox.send);
 addEventListener("storage", draw); // Another tab has changed the seats or the taps.

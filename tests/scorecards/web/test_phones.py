@@ -66,7 +66,7 @@ def test_a_whole_game_of_boxes_from_two_phones(phone, keeper):
     ann.button("3").tap()
     bo.sees("60 to go"), bo.sees("Bo is next")
     bo.score("Bo", "ones", 1), bo.is_told("Bo scores 1")
-    ann.press("[data-do=undo]"), ann.is_told("Took back 3 in ones from Ann")
+    ann.press("[data-do=undo]", "[data-do=yes]"), ann.is_told("Took back 3 in ones from Ann")
     ann.score("Ann", "ones", 2), ann.is_told("Ann scores 2")
     bo.sees("Ann scored 2")
     bo.score("Ann", "ones", 4)
@@ -205,7 +205,7 @@ def test_double_taps_and_two_phones_on_one_turn(phone, keeper):
     one.is_told("Saved. Ann scores 3")
     expect(one("dialog[open]")).to_have_count(0)
     one.score("Ann", "twos", 2), one.sees("Ann scored 2")
-    one.button("Undo").dblclick(delay=20)
+    one.button("Undo").tap(), one.button("Yes").dblclick(delay=20)
     one.sees("Ann's 2 in twos was taken back")
     for box, points in ("ones", 2), ("twos", 4):
         two.press(two.cell("Bo", box))
@@ -222,6 +222,36 @@ def test_double_taps_and_two_phones_on_one_turn(phone, keeper):
     two.sees(again.name, "h1"), two.button("18").tap()
     two.sees("another game is in play now", "#refusals")
     assert turns(table) == [[3], [2, 2]] and turns(again) == [[], []]
+
+
+def test_taps_that_wait_count_on_one_another_and_a_refusal_outlasts_a_reload(phone, keeper):
+    table = keeper.new_table("yatzy", ["Ann", "Bo"])
+    ann = phone(0)
+    ann.score("Ann", "ones", 3), ann.sees("Ann scored 3")
+    ann.page.context.set_offline(True)
+    ann.press("[data-do=undo]", "[data-do=yes]"), ann.is_told("Undoing Ann's score")
+    ann.score("Ann", "threes", 9), ann.is_told("Threes, 9")
+    ann.press(ann.cell("Ann", "twos"))
+    ann("#points [data-points='4']").evaluate("button => button.dataset.points = 5")  # No such.
+    ann.press("#points [data-points='5']"), ann.score("Ann", "fours", 12)
+    ann.page.context.set_offline(False)
+    ann.sees("Ann scored 12"), ann.page.reload()
+    ann.sees("No roll gives 5 in twos", "#refusals"), ann.press("[data-do=dismiss]")
+    expect(ann("#refusals")).to_be_empty()
+    assert turns(table) == [[9, 12], []]
+
+
+def test_a_seat_and_a_rename_go_by_the_present_name(phone, keeper):
+    past = keeper.new_table("greed", ["Bo"])
+    table = keeper.new_table("greed", ["Bo"], target=1000)
+    own = phone(0)
+    table.rename("Bo", "Cy"), own.sees("Cy")
+    own.press("[data-dialog=menu]", "[data-dialog=rename]", "[name=everywhere]")
+    own("#rename [name=name]").fill("Cyrus")
+    own.press("#rename .primary"), own.sees("Cyrus")
+    assert past.cards()[0].player == "Bo"
+    own.sees(keeper.new_table("greed", ["Bo", "cyrus"]).name, "h1")
+    expect(own("[data-seat][aria-pressed=true]")).to_have_text(["cyrus 0"])
 
 
 def test_the_keyboard_does_it_all_and_keeps_its_place(phone, keeper):
@@ -262,7 +292,7 @@ def test_every_view_fits_eight_players_and_has_no_serious_finding(phone, keeper,
         ],
         f"/?table={greed.name}": [
             ["[data-do=enter]"],
-            ["[data-do=enter]", "[data-do=digit]", "#keypad .primary", "#refusals p"],
+            ["[data-do=enter]", "[data-do=digit]", "#keypad .primary", "#keypad input:invalid"],
         ],
         f"/?table={rolled.name}": [["#tray button"]],
         f"/?table={won.name}": [[]],
@@ -287,7 +317,7 @@ def test_a_phone_with_a_replaced_link_is_told_and_keeps_its_tap(phone, keeper, s
     ann = phone(0)
     served.stop(), served.start("--new-link")
     ann.is_told("has been replaced. Scan the code again")
-    ann.score("Ann", "ones", 3), ann.is_told("Not sent: 1 waiting. This link")
+    ann.score("Ann", "ones", 3), ann.is_told("Not sent: 1 waiting (Ann: Ones, 3). This link")
     ann.page.goto(served.link)
     ann.is_told("Saved")
     assert turns(table) == [[3]]

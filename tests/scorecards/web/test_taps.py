@@ -197,3 +197,20 @@ def test_the_pad_and_the_phones_see_one_anothers_scores(served, keeper):
     with served.stream() as views:
         drive(Pad(keeper, table), script)
         until(views, "Bo scored")
+
+
+def test_a_late_rematch_or_join_goes_to_the_rematch_that_is_under_way(served, keeper):
+    table = greed_after(keeper, "Ann 1000, Bob 300")
+    taps = [tap("join", table, name="Flo"), tap("join", table, name="Gus"), tap("rematch", table)]
+    assert len({served.send(own).json()["table"] for own in taps * 2}) == 1
+    assert [card.player for card in keeper.table().cards()] == ["Bob", "Ann", "Flo", "Gus"]
+    assert keeper.tables()[-2] == table.name
+
+
+def test_a_score_that_was_entered_already_does_not_come_back_after_an_undo(served, keeper):
+    table = keeper.new_table("greed", ["Ann"])
+    late = tap("score", table, player="Ann", turn=1, points=50, seen=0)
+    table.register("Ann", points=50), table.undo()
+    assert "taken back" in served.send(late).text and turns(table) == [[]]
+    served.send(tap("score", table, player="Ann", turn=1, points=50, seen=2))
+    assert turns(table) == [[50]]
