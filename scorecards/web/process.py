@@ -26,15 +26,14 @@ _PAUSE = 0.02  # So that a process which is killed as it starts does not make th
 
 def serve(listener: socket.socket, directory: Path, app: Callable[[Scorekeeper], ASGIApp]) -> int:
     """Until Ctrl-C or SIGTERM. Returns the exit status."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    for stop in signal.SIGINT, signal.SIGTERM:  # A shell's `&` would have the first ignored.
+        signal.signal(stop, lambda *_: sys.exit(0))
     fork = multiprocessing.get_context("fork")
     while True:
         process = fork.Process(target=_run, args=(listener, directory, app))
         try:
             process.start()
             process.join()
-        except KeyboardInterrupt:
-            return 0
         finally:
             if process.is_alive():  # No tap is hurt by that, and no open stream can hold it up.
                 process.kill()
