@@ -13,8 +13,14 @@ from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, ForwardRef, Literal, get_args, get_origin
 
+from supervisor._core.methods import old_names
+
 Scopes = tuple[Mapping[str, Any], ...]
 Table = dict[str, set[type]]
+
+
+class UnknownClass(LookupError):
+    """No class has this name, or had it."""
 
 
 class Classes:
@@ -22,21 +28,49 @@ class Classes:
         self._server = server
 
     def find(self, name: str) -> type:
-        """The dataclass, NamedTuple or enum of this qualified name, or LookupError."""
+        """The dataclass, NamedTuple or enum with this present or old name, or LookupError."""
         found = self._annotated.get(name) or self._visible.get(name, set())
         if len(found) == 1:
             return next(iter(found))
         server = self._server.__qualname__
+        if renamed := sorted(cls.__qualname__ for cls in found if cls.__qualname__ != name):
+            raise LookupError(
+                f"to {server}, the name {name} could mean {renamed[0]} or another class: keep "
+                f'@formerly("{name}") on one class, and let no class be named {name}'
+            )
         if found:
             modules = " and ".join(sorted(cls.__module__ for cls in found))
             raise LookupError(
                 f"{server} knows a class {name} from each of {modules}: rename one, or name only "
                 "one in the annotations of its methods"
             )
-        raise LookupError(
+        raise UnknownClass(
             f"the code of {server} names no dataclass, NamedTuple or enum {name}: name it in an "
             "annotation of one of its methods, and import it at the top of that module"
         )
+
+    def find_stored(self, name: str) -> type:
+        """`find` for a name that was read, and so was good once."""
+        try:
+            return self.find(name)
+        except UnknownClass as error:
+            raise LookupError(
+                f'{error}. If it was renamed, write @formerly("{name}") on it. If newer code '
+                "stored it, this code needs that class too"
+            ) from None
+
+    def renames(self) -> list[tuple[str, str]]:
+        """The present name of each class, with each of its old ones."""
+        classes = set().union(*self._annotated.values(), *self._visible.values())
+        return sorted((cls.__qualname__, old) for cls in classes for old in old_names(cls))
+
+    def check_old_names(self) -> None:
+        """Raise TypeError if one of them could mean two classes."""
+        for _, name in self.renames():
+            try:
+                self.find(name)
+            except LookupError as error:
+                raise TypeError(str(error)) from None
 
     @cached_property
     def _annotated(self) -> Table:
@@ -71,7 +105,7 @@ class _Search:
             if _is(item, ModuleType):
                 # A package has an attribute for each submodule that anyone has imported, so past
                 # the first step only what the methods spell out is the same in every process.
-                if (not imported or name in names) and _is_users(vars(item).get("__name__")):
+                if (not imported or name in names) and is_users(vars(item).get("__name__")):
                     self.scope(vars(item), names, imported=True)
             elif _is(item, type):
                 self.annotation(item, ())
@@ -79,7 +113,7 @@ class _Search:
                 for base in _own_bases(item):
                     self._nested(base)
             elif _is(item, FunctionType):
-                if _is_users(item.__module__):
+                if is_users(item.__module__):
                     self._signature(item, ())
             elif type(item).__module__ in ("types", "typing"):  # An alias, such as `A | B`.
                 self.annotation(item, (scope,))
@@ -99,8 +133,9 @@ class _Search:
         elif not self._first("annotation", hint):
             return
         elif _is(hint, type):
-            if _is_storable(hint):
-                self.table.setdefault(hint.__qualname__, set()).add(hint)
+            if is_storable(hint):
+                for name in hint.__qualname__, *old_names(hint):
+                    self.table.setdefault(name, set()).add(hint)
             return self._fields(hint)
         else:
             inner = _parts(hint)
@@ -135,19 +170,19 @@ def _is(item: object, kind: type) -> bool:
     return issubclass(type(item), kind)
 
 
-def _is_storable(cls: type) -> bool:
+def is_storable(cls: type) -> bool:
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         return True
     return issubclass(cls, Enum) or any("__dataclass_fields__" in vars(b) for b in cls.__mro__)
 
 
-def _is_users(module: object) -> bool:
+def is_users(module: object) -> bool:
     top = str(module).partition(".")[0]
     return top != "supervisor" and top not in sys.stdlib_module_names
 
 
 def _own_bases(cls: type) -> list[type]:
-    return [base for base in cls.__mro__ if _is_users(base.__module__)]
+    return [base for base in cls.__mro__ if is_users(base.__module__)]
 
 
 def _home(cls: type) -> Mapping[str, Any]:
@@ -237,10 +272,13 @@ def find_exception(module: str, name: str) -> type[Exception]:
         new = set(type.__subclasses__(todo.pop())) - loaded
         loaded |= new
         todo += new
-    named = [cls for cls in loaded if cls.__qualname__ == name]
+    named = [cls for cls in loaded if name in (cls.__qualname__, *old_names(cls))]
     found = [cls for cls in named if cls.__module__ == module]
     if not found and module in sys.modules:  # Its module no longer defines it, so it has moved.
         found = named
     if len(found) != 1:
-        raise LookupError(f"{len(found) or 'no'} exception classes {module}.{name} are loaded")
+        raise LookupError(
+            f"{len(found) or 'no'} exception classes {module}.{name} are loaded: one must have "
+            f'that name, or @formerly("{name}")'
+        )
     return found[0]

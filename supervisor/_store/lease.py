@@ -154,6 +154,19 @@ class Lease:
     def allow_only(self, code_id: str) -> None:
         files.write_link(self.beside("code"), code_id)
 
+    def is_settled_for(self, code_id: str) -> bool:
+        """Whether a root with this code has found the directory's files where it wants them."""
+        with suppress(OSError):
+            return self.beside("settled").read_bytes() == code_id.encode()
+        return False
+
+    def note_settled(self, code_id: str | None) -> None:
+        with suppress(OSError):
+            if code_id is None:
+                self.beside("settled").unlink()
+            else:
+                files.replace(self.beside("settled"), code_id.encode())
+
     def _tree(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
             return dict(json.loads(self.beside("tree").read_bytes()))

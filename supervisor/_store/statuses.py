@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from supervisor._core.spec import Settings, Status
+from supervisor._core.spec import Settings, Spec, Status
 from supervisor._os import files
 from supervisor._store import paths
 from supervisor._store.directory import is_in_place
@@ -44,6 +44,19 @@ class Statuses:
         for path in paths:
             with suppress(OSError):
                 self._link(path).unlink()
+
+    def follow(self, root: Spec) -> None:
+        """Listed children may have new paths. A family takes its members along."""
+        for path, spec in root.workers().items():
+            for old in spec.formerly:
+                self._move(old, path)
+
+    def _move(self, old: str, new: str) -> None:
+        for suffix in ".status", "":
+            if os.path.lexists(source := self._link(old).with_suffix(suffix)):
+                with suppress(OSError):
+                    files.make_folder((target := self._link(new).with_suffix(suffix)).parent)
+                    source.rename(target)
 
     def forget_descendants(self, path: str, keep_free: Iterable[str]) -> None:
         """A new child takes this name, and must inherit none of the old one's descendants."""

@@ -169,7 +169,9 @@ def test_sighup_deploys_under_load_and_kills(shell):
     a = (tree := shell.connect()).proxy("a")
     with load_and_kills(tree, lambda _: a.add()) as replies:
         for number in 1, 2, 3:
-            shell.write(f'Child("a", A), Child("new{number}", Counter)', version(number))
+            children = f'Child("a", A), Child("new{number}", Counter)'
+            earlier = [f"new{old}" for old in range(1, number)]
+            shell.write(children, version(number), f"retired={earlier}")
             service.send_signal(signal.SIGHUP)
             shell.await_error("supervisor: deployed", number)
             assert (a.version(), tree.proxy(f"new{number}").add()) == (number, 1)
@@ -220,6 +222,19 @@ if "run" in sys.orig_argv:
     service = shell.serve()
     wait_until(lambda: service.poll() is not None or running_pid(shell.data))
     assert service.poll() is None and shell.connect().proxy("a").add() == 1
+
+
+def test_sighup_refuses_code_that_a_sleeping_member_does_not_fit(shell):
+    family, imports = 'Family("f", A)', "from supervisor.tree import Family\n"
+    shell.write(family, imports + "class A(Rogue):\n def __init__(self, _): super().__init__()")
+    service = shell.serve()
+    (tree := shell.connect()).proxy("f/ann").add()
+    tree.sleep_child("f/ann")
+    root = tree.pid()
+    shell.write(family, imports + "class A(Rogue):\n __init__ = lambda *_: None")
+    service.send_signal(signal.SIGHUP)
+    shell.await_error("the deploy failed: 'f/ann' cannot start: AttributeError")
+    assert tree.pid() == root
 
 
 def test_a_failed_deploy_is_reported_and_the_old_processes_serve_on(shell):
@@ -312,7 +327,7 @@ def test_a_guest_waits_for_a_new_root_whose_preload_outlasts_the_timeout(shell):
     (a := shell.connect().proxy("a")).add()
     heavy.write_text(
         "import os, time\nfrom supervisor.tree import running_pid\n"
-        "if not running_pid('data'):\n"  # Not in the trial.
+        "if not running_pid('data'):\n"  # Not in the gate.
         "    open('importing', 'w').close()\n"
         "    while not os.path.exists('go'): time.sleep(0.01)\n"
     )
