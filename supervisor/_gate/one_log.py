@@ -35,10 +35,12 @@ class OneLog:
         self.server: Server | None = None  # Until it has failed: what follows is only read.
         self.place: Position | None = None  # Of the log's end, if a snapshot was wanted.
         self.is_long = False
+        self.last = 0  # The number of the last record that was read.
         self._made_in: dict[str, int] = {}  # The record of each open cast and letter.
         self._interrupted: dict[str, Intent] = {}
 
-    def examine(self, wants_place: bool) -> None:
+    def examine(self, wants_place: bool, until: int | None = None) -> None:
+        """`until` is the last record to read, in a log that may have grown."""
         log = self._subject.source.log
         try:
             self.server = self._subject.new()
@@ -49,7 +51,7 @@ class OneLog:
             for pending in PendingFile(paths.companion(log, "pending")).read():
                 self._interrupted[pending.intent.id] = pending.intent
             with suppress(FileNotFoundError), open(log, "rb", buffering=0) as file:
-                self._read(LogReader(log, file.fileno()), wants_place)
+                self._read(LogReader(log, file.fileno()), wants_place, until)
         except (LogDamaged, OSError) as error:
             return self._note_unreadable(error)
         for cast in self.bookkeeping.outbox.values():
@@ -60,13 +62,16 @@ class OneLog:
             call = {"id": "", "to": self._subject.source.path, "method": intent.method}
             self._note_call("interrupted call", call | {"arguments": intent.arguments})
 
-    def _read(self, reader: LogReader, wants_place: bool) -> None:
+    def _read(self, reader: LogReader, wants_place: bool, until: int | None) -> None:
         reader.read_header()
         cursor, beat = reader.beginning(), self._subject.beat
         if self._interrupted:
             own = "", reader.header.log_id
             self._interrupted = {k: v for k, v in self._interrupted.items() if v.log_id in own}
         for record in reader.read(cursor):
+            if self.last == until:
+                break
+            self.last = record.seq
             beat()
             self._apply(record)
             if len(record.fields) > _PLAIN:

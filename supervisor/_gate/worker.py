@@ -1,5 +1,6 @@
 """The gate's work on one listed child or family, in a process that has loaded only its code."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.spec import Spec
+from supervisor._gate import round_trip
 from supervisor._gate.calls import Calls
 from supervisor._gate.one_log import Findings, OneLog
 from supervisor._replaying.apart import Apart, Source, Subject, WantsOwnProcess
@@ -31,7 +33,7 @@ class Worker:
     ) -> None:
         self._spec, self._is_family = spec, spec.kind == "family"
         self._apart: Apart = Apart(spec, limit, lambda: progress(self._apart.visited))
-        self._may_save = may_save and snapshots.has_hooks(self._apart.cls)
+        self._may_save, self._runs_hooks = may_save, snapshots.has_hooks(self._apart.cls)
         self._misfits, self._calls = Tally(), Calls()
 
     def examine(self, sources: Iterable[Source]) -> Outcome:
@@ -41,12 +43,12 @@ class Worker:
                 for key, misfit in news.misfits.items():
                     self._misfits.add(key, misfit)
                 self._calls.add(source.path, news.calls)
-                self._may_save &= not any(misfit.refuses for misfit in news.misfits.values())
+                self._runs_hooks &= not any(misfit.refuses for misfit in news.misfits.values())
             elif not isinstance(news, Died):
                 is_long = news == _LONG or (is_long and news == _SAVING)
                 saving = source if news == _SAVING else None
             elif source == saving:  # A server does without its snapshots, and so can the gate.
-                self._may_save = False
+                self._runs_hooks = False
             else:
                 self._misfits.add(str(news), misfit_of(source.path, news))
                 if (hangs := hangs + news.hung) == _MOST_HANGS:
@@ -58,7 +60,7 @@ class Worker:
 
     def _visit(self, subject: Subject) -> None:
         """In a fork. Only a fresh one is trusted with a new cause, or with a snapshot."""
-        wants_snapshot = self._may_save and snapshots.is_worth_one(_size(subject.source.log))
+        wants_snapshot = self._runs_hooks and snapshots.is_worth_one(_size(subject.source.log))
         if wants_snapshot and not subject.is_first:
             raise WantsOwnProcess
         log = OneLog(subject, self._apart.cls, self._is_family)
@@ -77,8 +79,21 @@ class Worker:
             spec = self._spec.member(name) if self._is_family else self._spec
             with suppress(Exception):
                 state = subject.values.encode_exact(log.server.snapshot(), unshared=True)
-                snapshots.save_for_launch(spec, log.place, log.bookkeeping.save(), state)
+                if self._restores(subject, log.server, state, log.last) and self._may_save:
+                    snapshots.save_for_launch(spec, log.place, log.bookkeeping.save(), state)
                 subject.tell(_SAVED)
+
+    def _restores(self, subject: Subject, server: Server, state: str, last: int) -> bool:
+        def replay() -> Server | None:
+            again = OneLog(subject, self._apart.cls, self._is_family)
+            again.examine(wants_place=False, until=last)
+            return again.server
+
+        class_state = self._apart.class_state
+        if why := round_trip.why_lossy(subject, server, json.loads(state), class_state, replay):
+            cure = "snapshot() and restore() must carry all that apply() changes"
+            subject.tell(Findings({why: Misfit(subject.source.path, None, why, cure)}, []))
+        return not why
 
 
 def misfit_of(path: str, death: Died) -> Misfit:

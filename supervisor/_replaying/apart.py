@@ -55,7 +55,7 @@ class Apart:
         """A visit may stand still for `limit`. `waiting` is called in each tick."""
         self.cls, self._args = load(spec)
         self._is_family, self._limit, self._waiting = spec.kind == "family", limit, waiting
-        self._values, self._class_state = Values(self.cls), ClassState(self.cls)
+        self._values, self.class_state = Values(self.cls), ClassState(self.cls)
         self._shared = SharedState(self.cls, self._args) if self._is_family else None
         self.visited = 0
 
@@ -106,6 +106,6 @@ class Apart:
             return False
         if self._shared.is_untouched():
             return True
-        self._class_state.reset()
+        self.class_state.reset()
         self._shared.clear_caches()
         return self._shared.is_untouched()

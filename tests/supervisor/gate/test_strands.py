@@ -1,0 +1,22 @@
+"""Deploys that would read all the data, and yet lose state or strand work."""
+
+import pytest
+
+from supervisor._core.steps import Step
+from supervisor._store.pending import Intent, Pending, PendingFile
+from supervisor.calls import once
+from supervisor.errors import KeyReused, StartError
+from tests.helpers import wait_until
+from tests.supervisor.gate.test_misfits import causes
+from tests.supervisor.gate.test_pause import SAVING
+
+
+def test_a_snapshot_must_restore_the_state(release, data, write_log):
+    write_log("customers/ann", [1] * 200)
+    no_state = "name, 0", "name, 0\n        self.n, self.born = 0, time.time_ns()"
+    assert causes(release(no_state, more=SAVING), data) == []
+    counted = "self.total += event", "self.n += 1\n        self.total += event"
+    [cause] = causes(release(no_state, counted, more=SAVING), data)
+    assert "another self.n after restore()" in cause
+    [cause] = causes(release(more=SAVING + "Customer.restore = lambda self, n: n['n']"), data)
+    assert "cannot restore its own snapshot: TypeError" in cause
