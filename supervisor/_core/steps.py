@@ -74,6 +74,11 @@ class Steps:
         """The target and the method of each that is known to have taken effect."""
         return [[step.path, step.method] for step in self._all() if step.took_effect]
 
+    def to_meet_again(self) -> list[Step]:
+        """The calls to this tree's servers that a rerun may not leave out."""
+        own = (step for step in self._all() if step.path and not step.directory)
+        return [step for step in own if step.may_have_effect and not step.is_shared]
+
     def put(self, at: int, step: Step) -> None:
         """Add a step, or say more about the one that is there."""
         self.next_number = max(self.next_number, step.number + 1)

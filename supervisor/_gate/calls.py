@@ -8,8 +8,9 @@ from supervisor._core.fit import why_unfit
 from supervisor._core.misfits import Misfit
 from supervisor._core.spec import Spec
 from supervisor._core.values import Values
+from supervisor._store import layout
 
-LETTER = "dead letter"
+LETTER, STEP = "dead letter", "interrupted call's inner call"
 
 
 class Call(NamedTuple):
@@ -59,6 +60,8 @@ def _routed(call: Call, tree: Spec) -> Call | None:
     path = tree.present_path(call.to)
     if (target := tree.find(path)) is not None and target.kind == "server":
         return call._replace(to=path.rpartition("/")[0] if target.is_member else path)
+    if call.kind == STEP:
+        return _without_target(call, tree)
     if tree.is_retired(call.to):
         return None
     # The members of a family that is gone are one cause.
@@ -70,3 +73,20 @@ def _routed(call: Call, tree: Spec) -> Call | None:
         f"if it is dropped, write retired=[{gone!r}] on the supervisor"
     )
     return Call(call.kind, "", "", None, problem)
+
+
+def _without_target(step: Call, tree: Spec) -> Call | None:
+    """None if its target was never listed: an inner call may go to an added child too."""
+    assert context.launch is not None
+    places = layout.read_if_sound(context.launch.settings.directory).places
+    parent = step.to.rpartition("/")[0]
+    known = (
+        old.path for old in places if old.path == (parent if old.kind == "family" else step.to)
+    )
+    if not (gone := next(known, step.to * tree.is_retired(step.to))):
+        return None
+    problem = (
+        f"{gone!r} is no longer listed; if it has moved, write formerly={gone!r} on it; "
+        "otherwise keep it until that call has ended"
+    )
+    return Call(step.kind, "", "", None, problem)

@@ -1,5 +1,6 @@
 """What the gate does with one log: replay it, and read all else that a server may yet read."""
 
+import json
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,10 +10,10 @@ from supervisor._core.draft import events_of
 from supervisor._core.methods import renamed_methods
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.records import FIELDS, Fields, Record
-from supervisor._gate.calls import LETTER, Call
+from supervisor._gate.calls import LETTER, STEP, Call
 from supervisor._replaying.apart import Subject
 from supervisor._store import paths
-from supervisor._store.pending import Intent, PendingFile
+from supervisor._store.pending import Pending, PendingFile
 from supervisor._store.reader import LogReader, Position
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.server import Server
@@ -37,7 +38,7 @@ class OneLog:
         self.is_long = False
         self.last = 0  # The number of the last record that was read.
         self._made_in: dict[str, int] = {}  # The record of each open cast and letter.
-        self._interrupted: dict[str, Intent] = {}
+        self._interrupted: dict[str, Pending] = {}
 
     def examine(self, wants_place: bool, until: int | None = None) -> None:
         """`until` is the last record to read, in a log that may have grown."""
@@ -49,7 +50,7 @@ class OneLog:
         try:
             # First, so that a call which ends meanwhile is seen to have its record.
             for pending in PendingFile(paths.companion(log, "pending")).read():
-                self._interrupted[pending.intent.id] = pending.intent
+                self._interrupted[pending.intent.id] = pending
             with suppress(FileNotFoundError), open(log, "rb", buffering=0) as file:
                 self._read(LogReader(log, file.fileno()), wants_place, until)
         except (LogDamaged, OSError) as error:
@@ -58,16 +59,22 @@ class OneLog:
             self._note_call("timer" if "due" in cast else "cast", cast)
         for letter in self.bookkeeping.letters.values():
             self._note_call(LETTER, letter)
-        for intent in self._interrupted.values():
+        for pending in self._interrupted.values():
+            intent = pending.intent
             call = {"id": "", "to": self._subject.source.path, "method": intent.method}
             self._note_call("interrupted call", call | {"arguments": intent.arguments})
+            for step in pending.steps.to_meet_again():
+                noted = json.loads(step.arguments) if step.arguments.startswith("[") else None
+                call = {"id": "", "to": step.path, "method": step.method}
+                self._note_call(STEP, call | {"arguments": noted})
 
     def _read(self, reader: LogReader, wants_place: bool, until: int | None) -> None:
         reader.read_header()
         cursor, beat = reader.beginning(), self._subject.beat
         if self._interrupted:
             own = "", reader.header.log_id
-            self._interrupted = {k: v for k, v in self._interrupted.items() if v.log_id in own}
+            calls = self._interrupted.items()
+            self._interrupted = {k: v for k, v in calls if v.intent.log_id in own}
         for record in reader.read(cursor):
             if self.last == until:
                 break
@@ -103,7 +110,7 @@ class OneLog:
                 self._note_raised(error, record.seq, "apply() must take every stored event")
 
     def _strike(self, record: Record) -> None:
-        if (intent := self._interrupted.get(record.call)) and record.seq > intent.seq:
+        if (call := self._interrupted.get(record.call)) and record.seq > call.intent.seq:
             del self._interrupted[record.call]
 
     def _follow(self, record: Record) -> None:

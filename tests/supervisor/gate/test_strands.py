@@ -20,3 +20,23 @@ def test_a_snapshot_must_restore_the_state(release, data, write_log):
     assert "another self.n after restore()" in cause
     [cause] = causes(release(more=SAVING + "Customer.restore = lambda self, n: n['n']"), data)
     assert "cannot restore its own snapshot: TypeError" in cause
+
+
+def interrupt(log, *steps):
+    call = Pending(Intent("c", "", 9, "subscribe", [[], {}], [], False, "ann", 0, None, None, ""))
+    for at, step in enumerate(steps):
+        call.put(at, step)
+    file = PendingFile(str(log.with_suffix(".pending")))
+    file.note(call, None, sync=False)
+    file.close()
+
+
+def test_an_interrupted_calls_inner_calls_must_fit(release, data, write_log):
+    write_log("customers/ann", [1])
+    steps = Step("1", "", "mail", "renew", "0f"), Step("2", "", "added", "any", "0f")
+    interrupt(data / "customers/ann.jsonl", *steps)
+    assert causes(release(), data) == []
+    [cause] = causes(release(("def renew(", "def extend(")), data)
+    assert "inner call" in cause and '@formerly("renew")' in cause
+    [cause] = causes(release(more="del CHILDREN[0]; OPTIONS['retired'] = ['mail']"), data)
+    assert "keep it until that call has ended" in cause
