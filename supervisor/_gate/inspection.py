@@ -15,7 +15,7 @@ from supervisor._os.deadline import Deadline
 from supervisor._replaying import offline
 from supervisor._replaying.apart import Source, load
 from supervisor._replaying.watched import Died, Watched
-from supervisor._store import layout, operator_log, scanning
+from supervisor._store import layout, operator_log, retiring, scanning
 from supervisor.errors import StartError
 
 _NOTE_EVERY = 5.0
@@ -53,10 +53,18 @@ class Inspection:
         """If a start would be refused, that is one cause, and the rest is checked all the same."""
         directory, root = self._launch.settings.directory, self._launch.spec
         try:
+            before = layout.read(directory)
+            self._check_retired(before, layout.plan(directory, root, before))
             return layout.locate(directory, root)
         except StartError as error:
             self._misfits.add(str(error), Misfit("", None, str(error), ""))
         return layout.without_moves(directory, root)
+
+    def _check_retired(self, before: layout.Layout, after: layout.Layout) -> None:
+        try:
+            retiring.check_idle(self._launch.settings.directory, before, after)
+        except StartError as error:
+            self._misfits.add(str(error), Misfit("", None, str(error), ""))
 
     def _examine(self, path: str, spec: Spec) -> None:
         before = self._progress.logs

@@ -187,7 +187,7 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
         from supervisor._store import moving  # A root that replaces a dead one does without.
 
         lease.note_settled(None)
-        moving.settle(directory, spec, processes)
+        moving.settle(directory, spec, processes, is_deploy=bool(launch.gate_id))
     if recorded is not None:
         fresh = False  # The tree is open, and has only lost its root.
         if difference:

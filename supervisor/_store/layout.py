@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     places: tuple[Place, ...] = ()  # Of those that are listed, and of the retired that have data.
     moves: tuple[Move, ...] = ()  # All that there have been, oldest first.
     unfinished: tuple[Move, ...] = ()  # Those of them whose files may not all have moved.
+    retired: tuple[str, ...] = ()  # The paths of those places that are not listed.
 
     def encode(self) -> bytes:
         return json.dumps({"format": _FORMAT, **self._asdict()}).encode()
@@ -61,7 +62,8 @@ def read(directory: Path) -> Layout:
             tuple(Move(Place(*old), Place(*new)) for old, new in stored[field])
             for field in ("moves", "unfinished")
         )
-        return Layout(tuple(Place(*place) for place in stored["places"]), moves, unfinished)
+        places = tuple(Place(*place) for place in stored["places"])
+        return Layout(places, moves, unfinished, tuple(stored.get("retired", ())))
     except (FileNotFoundError, NotADirectoryError):
         return Layout()
     except (ValueError, TypeError, LookupError):
@@ -120,7 +122,7 @@ def plan(directory: Path, root: Spec, before: Layout) -> Layout:
     places = (*listed.values(), *left)
     for move in moves:
         survey.check_way(move, places)
-    return Layout(places, (*before.moves, *moves), tuple(moves))
+    return Layout(places, (*before.moves, *moves), tuple(moves), tuple(old.path for old in left))
 
 
 def parts(directory: Path, place: Place) -> list[str]:

@@ -12,16 +12,25 @@ from supervisor._core.places import Move, Place
 from supervisor._core.spec import Spec
 from supervisor._os import files
 from supervisor._store import layout, locks, operator_log, paths
+from supervisor._store import retiring
 from supervisor._store.layout import Layout
+from supervisor.errors import StartError
 
 
-def settle(directory: Path, root: Spec, processes: int) -> None:
+def settle(directory: Path, root: Spec, processes: int, is_deploy: bool = False) -> None:
     """Raises `StartError`, with nothing changed, if the spec does not fit the directory.
 
     `processes` is from `locks.join_processes`.
     """
     before = layout.read(directory)
     after = layout.plan(directory, root, before)
+    try:
+        retiring.check_idle(directory, before, after)
+    except StartError as error:
+        if not is_deploy:
+            raise
+        # It began behind the gate. The old processes are gone, so a refusal would stop them all.
+        operator_log.note(f"retired all the same, so list it again: {error}")
     if not (before.unfinished or after.unfinished):
         with suppress(OSError):  # A full disk must not stop reads. The next start tries again.
             if after != before:

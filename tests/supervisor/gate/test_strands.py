@@ -40,3 +40,22 @@ def test_an_interrupted_calls_inner_calls_must_fit(release, data, write_log):
     assert "inner call" in cause and '@formerly("renew")' in cause
     [cause] = causes(release(more="del CHILDREN[0]; OPTIONS['retired'] = ['mail']"), data)
     assert "keep it until that call has ended" in cause
+
+
+def test_work_in_flight_is_not_retired(release, supervised, data):
+    give = "Customer.give = lambda self: cast_after(3600, self.pay, 1) and None"
+    give += "\nfrom supervisor.server import cast"
+    give += "\nCustomer.send = lambda self: cast(self.tree.proxy('mail').pay, 4) and None"
+    tree = supervised(release(more=give), data)
+    tree.terminate_child("mail")
+    tree.proxy("customers/ann").give(), tree.proxy("customers/ann").send()
+    new = release(more="del CHILDREN[1]; OPTIONS['retired'] = ['customers']")
+    with pytest.raises(StartError, match=r"'customers/ann' has an undelivered cast of pay\(\)"):
+        supervised(new, data, replace=True)
+    tree.restart_child("mail")
+    wait_until(lambda: not causes(new, data))  # The timer is no obstacle.
+    assert tree.proxy("mail").pay(0) == 4
+    tree.stop()
+    interrupt(data / "mail.jsonl")
+    with pytest.raises(StartError, match=r"'mail' has a call of subscribe\(\) that is half"):
+        supervised(release(more="del CHILDREN[0]; OPTIONS['retired'] = ['mail']"), data)
