@@ -32,7 +32,8 @@ def from_here(spec: Spec, settings: Settings) -> Launch:
 
 
 def _in_brief(spec: Spec) -> object:
-    return crc32(spec.code), spec._replace(code=b"", children=()), [*map(_in_brief, spec.children)]
+    own = spec._replace(code=b"", children=(), moved=())
+    return crc32(spec.code), own, [*map(_in_brief, spec.children)]
 
 
 def prepare_directory(directory: Path) -> None:

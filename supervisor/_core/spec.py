@@ -41,6 +41,8 @@ class Spec(NamedTuple):
     formerly: tuple[str, ...] = ()  # Its earlier paths, from the root.
     retired: tuple[str, ...] = ()  # Paths that are dropped on purpose, from the root.
     renamed: tuple[tuple[str, str], ...] = ()  # Each old name of a method, with its present one.
+    # In a running root's: each old path that the directory remembers, its present one and kind.
+    moved: tuple[tuple[str, str, Kind], ...] = ()
 
     @property
     def supervises(self) -> bool:
@@ -81,12 +83,18 @@ class Spec(NamedTuple):
                     return join(present, member)
                 if path in spec.formerly:
                     return present
+            for old, present, kind in self.moved:
+                if kind == "family" and family == old:
+                    return join(present, member)
+                if path == old:
+                    return present
         return path
 
     def is_retired(self, path: str) -> bool:
         """In a root's: whether this path, or one above it, was dropped on purpose."""
+        path = self.present_path(path)
         is_under = any(f"{path}/".startswith(f"{old}/") for old in self.all_retired())
-        return is_under and self.find(self.present_path(path)) is None
+        return is_under and self.find(path) is None
 
     def all_retired(self) -> list[str]:
         return [*self.retired, *(old for child in self.children for old in child.all_retired())]

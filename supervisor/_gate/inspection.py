@@ -54,7 +54,8 @@ class Inspection:
         directory, root = self._launch.settings.directory, self._launch.spec
         try:
             before = layout.read(directory)
-            self._check_retired(before, layout.plan(directory, root, before))
+            self._check_retired(before, after := layout.plan(directory, root, before))
+            self._launch = self._launch._replace(spec=root._replace(moved=after.moved()))
             return layout.locate(directory, root)
         except StartError as error:
             self._misfits.add(str(error), Misfit("", None, str(error), ""))

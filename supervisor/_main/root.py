@@ -13,7 +13,7 @@ from supervisor._main.child import Children
 from supervisor._os import system
 from supervisor._os.channel import Channel, NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
-from supervisor._store import locks, operator_log, paths, root_lock
+from supervisor._store import layout, locks, operator_log, paths, root_lock
 from supervisor._store.directory import is_in_place, why_lost
 from supervisor._store.lease import Lease
 from supervisor._store.root_lock import RootLock
@@ -200,5 +200,6 @@ def _take_over(boot: Boot, channel: Channel) -> Root | None:
         operator_log.note(f"the root (pid {pid}) died, and its children with it; replacing it")
     lock.sign(launch.settings.timeout)
     operator_log.note(f"supervisor {spec.name!r} started (pid {os.getpid()})")
+    launch = launch._replace(spec=spec._replace(moved=layout.read_if_sound(directory).moved()))
     children = Children(launch, statuses, inherited)
     return Root(launch, children.supervisor("", spec, fresh), lease, lock)

@@ -35,6 +35,16 @@ class Layout(NamedTuple):
                 path = move.path_after(path)
         return path
 
+    def moved(self) -> tuple[tuple[str, str, Kind], ...]:
+        """For `Spec.moved`. Stored calls may use an old path long after `formerly` is gone."""
+        found, kept = {}, {place.path for place in self.places}
+        for at, (old, _) in enumerate(self.moves):
+            path = old.path
+            for move in self.moves[at:]:
+                path = move.path_after(path)
+            found[old.path] = old.path, path, old.kind
+        return tuple(each for each in found.values() if each[0] != each[1] and each[1] in kept)
+
     def own_letter(self, letter: Fields, log: str) -> Fields | None:
         """A letter that was found in this log, with today's paths. None if the log is a copy."""
         for start in range(len(self.moves) + 1):  # It may have been written after any of them.
@@ -122,7 +132,16 @@ def plan(directory: Path, root: Spec, before: Layout) -> Layout:
     places = (*listed.values(), *left)
     for move in moves:
         survey.check_way(move, places)
-    return Layout(places, (*before.moves, *moves), tuple(moves), tuple(old.path for old in left))
+    after = Layout(places, (*before.moves, *moves), tuple(moves), tuple(old.path for old in left))
+    for was, present, _ in after.moved():
+        if root.find(was) and all(place.path != was for place in before.places):
+            raise _refusal(
+                directory,
+                f"{was!r} has moved to {present!r}, and calls, casts and timers to it go there: "
+                f"give the new child another name, or to move the data back, write "
+                f"formerly={present!r} on it in place of listing {present!r}",
+            )
+    return after
 
 
 def parts(directory: Path, place: Place) -> list[str]:

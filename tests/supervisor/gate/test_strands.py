@@ -59,3 +59,18 @@ def test_work_in_flight_is_not_retired(release, supervised, data):
     interrupt(data / "mail.jsonl")
     with pytest.raises(StartError, match=r"'mail' has a call of subscribe\(\) that is half"):
         supervised(release(more="del CHILDREN[0]; OPTIONS['retired'] = ['mail']"), data)
+
+
+def test_a_move_holds_without_formerly(release, supervised, data, faults):
+    later = "Customer.later = lambda self: cast_after(3600, self.pay, 7) and None"
+    with supervised(release(more=later), data) as tree:
+        tree.proxy("customers/ann").later()
+    moved = '"customers", Customer', '"clients", Customer, formerly="customers"'
+    supervised(release(moved), data).stop()
+    renamed = '"customers"', '"clients"'
+    with pytest.raises(StartError, match="'customers' has moved to 'clients'"):
+        supervised(release(renamed, more="CHILDREN += [Family('customers', Customer)]"), data)
+    assert causes(new := release(renamed), data) == []
+    faults.skip_time(tree := supervised(new, data), 3601)
+    faults.settle(tree)
+    assert (tree.proxy("clients/ann").pay(0), tree.dead_letters()) == (7, [])
