@@ -2,14 +2,17 @@
 
 import json
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from supervisor._core import codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
+from supervisor._core.fit import why_unfit
 from supervisor._core.methods import renamed_methods
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.records import FIELDS, Fields, Record
+from supervisor._core.values import Values
 from supervisor._gate.calls import LETTER, STEP, Call
 from supervisor._replaying.apart import Subject
 from supervisor._store import paths
@@ -130,7 +133,12 @@ class OneLog:
         if not is_users:
             return
         try:
-            self._values.decode(fields["key"][-1])  # Its arguments, or their digest.
+            kept = self._values.decode(fields["key"][-1])  # Its arguments, or their digest.
+            if type(kept) is list and (
+                why := _why_unbound(self._cls, method, len(kept[0]), *kept[1])
+            ):
+                # Only named: a key is never forgotten, so a refusal would be for good.
+                self._add(why, Misfit(self._subject.source.path, record.seq, why, "", False))
             if "typed" in fields:
                 self._values.decode(record.reply)
         except ValueError as error:
@@ -177,3 +185,13 @@ class OneLog:
 
     def _add(self, key: object, misfit: Misfit) -> None:
         self.misfits.add(key, misfit._replace(servers=int(key not in self.misfits)))
+
+
+@cache
+def _why_unbound(cls: type, method: str, unnamed: int, *named: str) -> str | None:
+    """For the arguments under a key. None also if the method is gone."""
+    values = Values(cls)
+    if why_unfit(cls, values, method, None):
+        return None
+    why = why_unfit(cls, values, method, [[None] * unnamed, dict.fromkeys(named)])
+    return why and f"has a key under which a repeat would raise KeyReused: {why}"

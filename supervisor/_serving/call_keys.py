@@ -74,7 +74,14 @@ class CallKeys:
         text = self._spell(call)
         if type(kept) is list:
             args, kwargs = self._values.decode(kept)
-            return text == self._spell(call._replace(args=tuple(args), kwargs=kwargs))
+            if text == self._spell(call._replace(args=tuple(args), kwargs=kwargs)):
+                return True
+            try:
+                self._signature(self.present(call.method))[0].bind(*args, **kwargs)
+            except TypeError as error:
+                why = f"the stored arguments no longer bind to its parameters ({error})"
+                raise ValueError(why) from None
+            return False
         if kept in map(digest, under_old_names(self._values, text)):
             return True
         args, kwargs, _ = self._bind(call)  # Format 2 took the arguments as they were written.

@@ -20,8 +20,8 @@ from supervisor._store.pending import Pending
 from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
 
 _SAME_EACH_TIME = (
-    "a method must make the same inner calls each time that it is run. The usual causes are the "
-    "clock, chance, and the order of a set in the state, which a snapshot does not keep"
+    "a method must make the same inner calls each time that it is run. The usual causes are "
+    "changed code, the clock, chance, and the order of a set in the state, which a snapshot does not keep"
 )
 
 
@@ -175,7 +175,13 @@ class InnerCalls:
         if not reply.needs_to_write:
             return reply
         if ahead is not None:
-            raise _diverged(f"called {step} where it had called {self._steps.steps[ahead]}")
+            noted = self._steps.steps[ahead]
+            if (
+                old_steps.meaning(self._values, noted)[:3]
+                == old_steps.meaning(self._values, step)[:3]
+            ):
+                raise _diverged(f"called {step} with other arguments than before")
+            raise _diverged(f"called {step} where it had called {noted}")
         if self._must_wait_for_room():
             raise self._own_lack_of_room()
         self.lacks_room = (self._journal.path,)

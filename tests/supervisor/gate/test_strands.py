@@ -74,3 +74,13 @@ def test_a_move_holds_without_formerly(release, supervised, data, faults):
     faults.skip_time(tree := supervised(new, data), 3601)
     faults.settle(tree)
     assert (tree.proxy("clients/ann").pay(0), tree.dead_letters()) == (7, [])
+
+
+def test_a_key_whose_arguments_no_longer_bind_is_named(release, supervised, data):
+    with supervised(release(), data) as tree, once("k"):
+        tree.proxy("mail").pay(cents=5)
+    new = release(("pay(self, cents)", "pay(self, amount)"), ("Paid(cents)", "Paid(amount)"))
+    [cause] = causes(new, data)
+    assert cause.startswith("note: 'mail' has a key") and "Mail.pay()" in cause
+    with pytest.raises(KeyReused, match="no longer bind"), once("k"):
+        supervised(new, data).proxy("mail").pay(amount=5)
