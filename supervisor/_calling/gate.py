@@ -17,7 +17,7 @@ from supervisor._os.channel import Channel
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
-from supervisor._store import operator_log, paths
+from supervisor._store import operator_log, paths, refused_code
 from supervisor._store.directory import inode_of
 from supervisor.errors import StartError
 from supervisor.terminal import harmless
@@ -45,6 +45,7 @@ def admit(new: Launch, unlisted: list[Spec]) -> Launch:
         if lines := verdict.lines():
             _note(new, "\n".join(["the gate has found:", *map(harmless, lines)]))
         if error := verdict.error():
+            refused_code.note(new.settings.directory)
             raise error
     except BaseException:
         _remove([Path(paths.gate_folder(new.settings.directory, new.gate_id))])

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
@@ -25,7 +26,9 @@ def from_here(spec: Spec, settings: Settings) -> Launch:
     command, sys_path = interpreter.command(), interpreter.import_path()
     code_id = checksum((sys.prefix, command[1:], sys_path, _in_brief(spec)))
     cwd = interpreter.working_directory()
-    launch = Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
+    launch = Launch(
+        spec, settings, command, sys_path, dict(os.environ), cwd, code_id, made=time.time_ns()
+    )
     if (size := len(codec.dumps(launch))) > codec.MAX_MESSAGE - 4096:
         raise StartError(f"the children's code and arguments are too large: {size:,} bytes")
     return launch

@@ -12,7 +12,7 @@ from supervisor._os import system
 from supervisor._os.channel import Channel, Signal
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.loop import ServerLoop
-from supervisor._store import operator_log
+from supervisor._store import operator_log, refused_code
 from supervisor._store.directory import check_in_place
 from supervisor._store.statuses import Statuses
 from supervisor._supervising.fork import Forker
@@ -27,6 +27,7 @@ class Children:
     def __init__(self, launch: Launch, statuses: Statuses, inherited: set[int]) -> None:
         self._launch, self._statuses, self._inherited = launch, statuses, inherited
         self._descriptor_limit = system.descriptor_limit()  # Before a supervisor raises it.
+        self._preloaded = frozenset(sys.modules)
         self._server_loop: type[ServerLoop] = ServerLoop
         if launch.settings.testing:  # No other tree loads the code that crashes.
             from supervisor._serving.faulty import FaultyLoop, use_test_clock
@@ -57,6 +58,7 @@ class Children:
         system.set_descriptor_limit(self._descriptor_limit)
         sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
         target, args = codec.loads(spec.code)
+        refused_code.check(self._launch.settings.directory, self._launch.made, self._preloaded)
         if spec.kind == "function":
 
             def run() -> None:

@@ -11,8 +11,7 @@ from pathlib import Path
 from supervisor._core.places import Move, Place
 from supervisor._core.spec import Spec
 from supervisor._os import files
-from supervisor._store import layout, locks, operator_log, paths
-from supervisor._store import retiring
+from supervisor._store import layout, locks, operator_log, paths, retiring
 from supervisor._store.layout import Layout
 from supervisor.errors import StartError
 

@@ -5,7 +5,7 @@ import pytest
 from supervisor._core.steps import Step
 from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
-from supervisor.errors import KeyReused, StartError
+from supervisor.errors import KeyReused, StartError, SupervisorError
 from tests.helpers import wait_until
 from tests.supervisor.gate.test_misfits import causes
 from tests.supervisor.gate.test_pause import SAVING
@@ -84,3 +84,18 @@ def test_a_key_whose_arguments_no_longer_bind_is_named(release, supervised, data
     assert cause.startswith("note: 'mail' has a key") and "Mail.pay()" in cause
     with pytest.raises(KeyReused, match="no longer bind"), once("k"):
         supervised(new, data).proxy("mail").pay(amount=5)
+
+
+def test_no_child_starts_on_refused_code(release, supervised, data, faults):
+    tree = supervised(release(), data)
+    tree.proxy("mail").pay(5)
+    old = (file := release.folder / "shop.py").read_text()
+    file.write_text(old.replace("cents", "pennies"))
+    with pytest.raises(StartError, match="__upgrade__"):
+        tree.restart()
+    faults.kill(tree.proxy("mail"))
+    for path in "customers/ann", "mail":
+        with pytest.raises(SupervisorError, match="put the old code back"):
+            tree.proxy(path).pay(1)
+    file.write_text(old)
+    assert [tree.proxy(path).pay(1) for path in ("customers/ann", "mail")] == [1, 6]
