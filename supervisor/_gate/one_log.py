@@ -32,7 +32,8 @@ class Findings(NamedTuple):
 
 class OneLog:
     def __init__(self, subject: Subject, cls: type[Server], is_member: bool) -> None:
-        self._subject, self._cls, self._is_member = subject, cls, is_member
+        self._subject, self._is_member = subject, is_member
+        self._cls: type = cls
         self._values = subject.values
         self.misfits, self.bookkeeping = Tally(), Bookkeeping()
         self.calls: list[tuple[Call, int | None]] = []

@@ -21,7 +21,8 @@ from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
 
 _SAME_EACH_TIME = (
     "a method must make the same inner calls each time that it is run. The usual causes are "
-    "changed code, the clock, chance, and the order of a set in the state, which a snapshot does not keep"
+    "changed code, the clock, chance, and the order of a set in the state, which a snapshot does "
+    "not keep"
 )
 
 

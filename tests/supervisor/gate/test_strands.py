@@ -1,11 +1,13 @@
 """Deploys that would read all the data, and yet lose state or strand work."""
 
+from contextlib import suppress
+
 import pytest
 
 from supervisor._core.steps import Step
 from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
-from supervisor.errors import KeyReused, StartError, SupervisorError
+from supervisor.errors import KeyReused, StartError
 from tests.helpers import wait_until
 from tests.supervisor.gate.test_misfits import causes
 from tests.supervisor.gate.test_pause import SAVING
@@ -70,7 +72,8 @@ def test_a_move_holds_without_formerly(release, supervised, data, faults):
     renamed = '"customers"', '"clients"'
     with pytest.raises(StartError, match="'customers' has moved to 'clients'"):
         supervised(release(renamed, more="CHILDREN += [Family('customers', Customer)]"), data)
-    assert causes(new := release(renamed), data) == []
+    new = release(renamed)
+    assert causes(new, data) == []
     faults.skip_time(tree := supervised(new, data), 3601)
     faults.settle(tree)
     assert (tree.proxy("clients/ann").pay(0), tree.dead_letters()) == (7, [])
@@ -95,7 +98,12 @@ def test_no_child_starts_on_refused_code(release, supervised, data, faults):
         tree.restart()
     faults.kill(tree.proxy("mail"))
     for path in "customers/ann", "mail":
-        with pytest.raises(SupervisorError, match="put the old code back"):
+        with pytest.raises(StartError, match="put the old code back"):
             tree.proxy(path).pay(1)
     file.write_text(old)
-    assert [tree.proxy(path).pay(1) for path in ("customers/ann", "mail")] == [1, 6]
+
+    def totals():
+        with suppress(StartError):  # A failed child is tried again after a pause.
+            return [tree.proxy(path).pay(0) for path in ("customers/ann", "mail")]
+
+    wait_until(lambda: totals() == [0, 5])
