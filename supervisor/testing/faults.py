@@ -22,7 +22,7 @@ from supervisor._core import compare
 from supervisor._core.bookkeeping import due_of
 from supervisor._os import system
 from supervisor._os.deadline import Deadline
-from supervisor._store import scanning
+from supervisor._store import mistaken, scanning
 from supervisor._store.armed_faults import ArmedFaults, skip_time, skipped_time
 from supervisor.errors import NotRunning, UnknownChild, suggestion
 from supervisor.testing import (
@@ -201,6 +201,8 @@ class Faults:
         __tracebackhide__ = True
         if not logs.find(folder := resolve(directory)):  # A mistyped name must not pass.
             raise AssertionError(f"{folder} holds no logs")
+        if mistake := mistaken.why_another(folder, directory):
+            raise AssertionError(mistake)
         if error := gate.check(spec.to_spec(), folder).error():
             raise AssertionError(f"the code does not fit {folder}:\n{error}")
 

@@ -107,3 +107,11 @@ def test_no_child_starts_on_refused_code(release, supervised, data, faults):
             return [tree.proxy(path).pay(0) for path in ("customers/ann", "mail")]
 
     wait_until(lambda: totals() == [0, 5])
+
+
+def test_assert_opens_takes_no_folder_above_or_inside_a_tree(release, supervised, data, faults):
+    with supervised(spec := release(), data) as tree:
+        tree.proxy("customers/ann").pay(1)
+    for folder in data.parent, data / "customers":
+        with pytest.raises(AssertionError, match="is not a tree's directory"):
+            faults.assert_opens(spec, folder)
