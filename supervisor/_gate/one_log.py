@@ -1,18 +1,22 @@
 """What the gate does with one log: replay it, and read all else that a server may yet read."""
 
+import json
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from supervisor._core import codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
+from supervisor._core.fit import why_unfit
 from supervisor._core.methods import renamed_methods
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.records import FIELDS, Fields, Record
-from supervisor._gate.calls import LETTER, Call
+from supervisor._core.values import Values
+from supervisor._gate.calls import LETTER, STEP, Call
 from supervisor._replaying.apart import Subject
 from supervisor._store import paths
-from supervisor._store.pending import Intent, PendingFile
+from supervisor._store.pending import Pending, PendingFile
 from supervisor._store.reader import LogReader, Position
 from supervisor.errors import LogDamaged, LogTooNew
 from supervisor.server import Server
@@ -28,17 +32,20 @@ class Findings(NamedTuple):
 
 class OneLog:
     def __init__(self, subject: Subject, cls: type[Server], is_member: bool) -> None:
-        self._subject, self._cls, self._is_member = subject, cls, is_member
+        self._subject, self._is_member = subject, is_member
+        self._cls: type = cls
         self._values = subject.values
         self.misfits, self.bookkeeping = Tally(), Bookkeeping()
         self.calls: list[tuple[Call, int | None]] = []
         self.server: Server | None = None  # Until it has failed: what follows is only read.
         self.place: Position | None = None  # Of the log's end, if a snapshot was wanted.
         self.is_long = False
+        self.last = 0  # The number of the last record that was read.
         self._made_in: dict[str, int] = {}  # The record of each open cast and letter.
-        self._interrupted: dict[str, Intent] = {}
+        self._interrupted: dict[str, Pending] = {}
 
-    def examine(self, wants_place: bool) -> None:
+    def examine(self, wants_place: bool, until: int | None = None) -> None:
+        """`until` is the last record to read, in a log that may have grown."""
         log = self._subject.source.log
         try:
             self.server = self._subject.new()
@@ -47,26 +54,35 @@ class OneLog:
         try:
             # First, so that a call which ends meanwhile is seen to have its record.
             for pending in PendingFile(paths.companion(log, "pending")).read():
-                self._interrupted[pending.intent.id] = pending.intent
+                self._interrupted[pending.intent.id] = pending
             with suppress(FileNotFoundError), open(log, "rb", buffering=0) as file:
-                self._read(LogReader(log, file.fileno()), wants_place)
+                self._read(LogReader(log, file.fileno()), wants_place, until)
         except (LogDamaged, OSError) as error:
             return self._note_unreadable(error)
         for cast in self.bookkeeping.outbox.values():
             self._note_call("timer" if "due" in cast else "cast", cast)
         for letter in self.bookkeeping.letters.values():
             self._note_call(LETTER, letter)
-        for intent in self._interrupted.values():
+        for pending in self._interrupted.values():
+            intent = pending.intent
             call = {"id": "", "to": self._subject.source.path, "method": intent.method}
             self._note_call("interrupted call", call | {"arguments": intent.arguments})
+            for step in pending.steps.to_meet_again():
+                noted = json.loads(step.arguments) if step.arguments.startswith("[") else None
+                call = {"id": "", "to": step.path, "method": step.method}
+                self._note_call(STEP, call | {"arguments": noted})
 
-    def _read(self, reader: LogReader, wants_place: bool) -> None:
+    def _read(self, reader: LogReader, wants_place: bool, until: int | None) -> None:
         reader.read_header()
         cursor, beat = reader.beginning(), self._subject.beat
         if self._interrupted:
             own = "", reader.header.log_id
-            self._interrupted = {k: v for k, v in self._interrupted.items() if v.log_id in own}
+            calls = self._interrupted.items()
+            self._interrupted = {k: v for k, v in calls if v.intent.log_id in own}
         for record in reader.read(cursor):
+            if self.last == until:
+                break
+            self.last = record.seq
             beat()
             self._apply(record)
             if len(record.fields) > _PLAIN:
@@ -98,7 +114,7 @@ class OneLog:
                 self._note_raised(error, record.seq, "apply() must take every stored event")
 
     def _strike(self, record: Record) -> None:
-        if (intent := self._interrupted.get(record.call)) and record.seq > intent.seq:
+        if (call := self._interrupted.get(record.call)) and record.seq > call.intent.seq:
             del self._interrupted[record.call]
 
     def _follow(self, record: Record) -> None:
@@ -118,7 +134,12 @@ class OneLog:
         if not is_users:
             return
         try:
-            self._values.decode(fields["key"][-1])  # Its arguments, or their digest.
+            kept = self._values.decode(fields["key"][-1])  # Its arguments, or their digest.
+            if type(kept) is list and (
+                why := _why_unbound(self._cls, method, len(kept[0]), *kept[1])
+            ):
+                # Only named: a key is never forgotten, so a refusal would be for good.
+                self._add(why, Misfit(self._subject.source.path, record.seq, why, "", False))
             if "typed" in fields:
                 self._values.decode(record.reply)
         except ValueError as error:
@@ -165,3 +186,13 @@ class OneLog:
 
     def _add(self, key: object, misfit: Misfit) -> None:
         self.misfits.add(key, misfit._replace(servers=int(key not in self.misfits)))
+
+
+@cache
+def _why_unbound(cls: type, method: str, unnamed: int, *named: str) -> str | None:
+    """For the arguments under a key. None also if the method is gone."""
+    values = Values(cls)
+    if why_unfit(cls, values, method, None):
+        return None
+    why = why_unfit(cls, values, method, [[None] * unnamed, dict.fromkeys(named)])
+    return why and f"has a key under which a repeat would raise KeyReused: {why}"

@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     places: tuple[Place, ...] = ()  # Of those that are listed, and of the retired that have data.
     moves: tuple[Move, ...] = ()  # All that there have been, oldest first.
     unfinished: tuple[Move, ...] = ()  # Those of them whose files may not all have moved.
+    retired: tuple[str, ...] = ()  # The paths of those places that are not listed.
 
     def encode(self) -> bytes:
         return json.dumps({"format": _FORMAT, **self._asdict()}).encode()
@@ -33,6 +34,16 @@ class Layout(NamedTuple):
             for move in self.moves:
                 path = move.path_after(path)
         return path
+
+    def moved(self) -> tuple[tuple[str, str, Kind], ...]:
+        """For `Spec.moved`. Stored calls may use an old path long after `formerly` is gone."""
+        found, kept = {}, {place.path for place in self.places}
+        for at, (old, _) in enumerate(self.moves):
+            path = old.path
+            for move in self.moves[at:]:
+                path = move.path_after(path)
+            found[old.path] = old.path, path, old.kind
+        return tuple(each for each in found.values() if each[0] != each[1] and each[1] in kept)
 
     def own_letter(self, letter: Fields, log: str) -> Fields | None:
         """A letter that was found in this log, with today's paths. None if the log is a copy."""
@@ -61,7 +72,8 @@ def read(directory: Path) -> Layout:
             tuple(Move(Place(*old), Place(*new)) for old, new in stored[field])
             for field in ("moves", "unfinished")
         )
-        return Layout(tuple(Place(*place) for place in stored["places"]), moves, unfinished)
+        places = tuple(Place(*place) for place in stored["places"])
+        return Layout(places, moves, unfinished, tuple(stored.get("retired", ())))
     except (FileNotFoundError, NotADirectoryError):
         return Layout()
     except (ValueError, TypeError, LookupError):
@@ -120,7 +132,16 @@ def plan(directory: Path, root: Spec, before: Layout) -> Layout:
     places = (*listed.values(), *left)
     for move in moves:
         survey.check_way(move, places)
-    return Layout(places, (*before.moves, *moves), tuple(moves))
+    after = Layout(places, (*before.moves, *moves), tuple(moves), tuple(old.path for old in left))
+    for was, present, _ in after.moved():
+        if root.find(was) and all(place.path != was for place in before.places):
+            raise _refusal(
+                directory,
+                f"{was!r} has moved to {present!r}, and calls, casts and timers to it go there: "
+                f"give the new child another name, or to move the data back, write "
+                f"formerly={present!r} on it in place of listing {present!r}",
+            )
+    return after
 
 
 def parts(directory: Path, place: Place) -> list[str]:
