@@ -16,7 +16,7 @@ from supervisor._core.spec import Launch, Settings, Spec
 from supervisor._os import files
 from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
-from supervisor._store import operator_log, paths
+from supervisor._store import operator_log, paths, refused_code
 from supervisor._store.directory import check_owner
 from supervisor.errors import StartError
 
@@ -26,9 +26,8 @@ def from_here(spec: Spec, settings: Settings) -> Launch:
     command, sys_path = interpreter.command(), interpreter.import_path()
     code_id = checksum((sys.prefix, command[1:], sys_path, _in_brief(spec)))
     cwd = interpreter.working_directory()
-    launch = Launch(
-        spec, settings, command, sys_path, dict(os.environ), cwd, code_id, made=time.time_ns()
-    )
+    launch = Launch(spec, settings, command, sys_path, dict(os.environ), cwd, code_id)
+    launch = launch._replace(made=time.time_ns(), checksums=refused_code.checksums())
     if (size := len(codec.dumps(launch))) > codec.MAX_MESSAGE - 4096:
         raise StartError(f"the children's code and arguments are too large: {size:,} bytes")
     return launch

@@ -142,7 +142,8 @@ class Launch(NamedTuple):
     code_id: str  # The same for two launches that would run the same code.
     gate_id: str = ""  # In a deploy: it names the snapshots that the gate has saved for it.
     long_logs: tuple[str, ...] = ()  # Servers whose replay their younger siblings do not await.
-    made: int = 0  # When, in nanoseconds. A file that has changed since is not its code.
+    made: int = 0  # When, in nanoseconds. A file that has changed since is not its code,
+    checksums: frozenset[int] = frozenset()  # unless it has one of these.
 
 
 class ChildInfo(NamedTuple):

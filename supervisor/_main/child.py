@@ -58,7 +58,7 @@ class Children:
         system.set_descriptor_limit(self._descriptor_limit)
         sys.path += [folder for folder in spec.sys_path if folder not in sys.path]
         target, args = codec.loads(spec.code)
-        refused_code.check(self._launch.settings.directory, self._launch.made, self._preloaded)
+        refused_code.check(self._launch, target, self._preloaded)
         if spec.kind == "function":
 
             def run() -> None:

@@ -9,17 +9,22 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
+from supervisor._core.spec import Launch
 from supervisor._os import files, ids
 from supervisor.errors import StartError
 
 
 def loaded_files() -> set[str]:
-    found = set()
-    for module in list(sys.modules.values()):
-        with suppress(AttributeError):  # Not `getattr`, which would wake a lazy module.
-            found.add(object.__getattribute__(module, "__file__"))
-    return {os.path.realpath(file) for file in found if isinstance(file, str)}
+    return set(map(os.path.realpath, _files()))
+
+
+def checksums() -> frozenset[int]:
+    """Of the program's own files. What is installed is too much to read at each start."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    installed = (*(f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix)), f"{package}/")
+    return frozenset(_checksum(file) for file in _files() if not file.startswith(installed))
 
 
 def note(directory: Path) -> None:
@@ -31,22 +36,43 @@ def note(directory: Path) -> None:
         os.replace(draft, _file(directory))
 
 
-def check(directory: Path, launched: int, preloaded: frozenset[str]) -> None:
+def check(launch: Launch, target: object, preloaded: frozenset[str]) -> None:
     """In a child that has just loaded its code. `preloaded` are modules that it did not read."""
-    if not os.access(_file(directory), os.F_OK):
+    if not os.access(noted := _file(launch.settings.directory), os.F_OK):
         return
-    with suppress(OSError, ValueError), open(_file(directory), "rb") as opened:
-        edited = {file: at for file, at in json.load(opened).items() if at > launched}
+    with suppress(OSError, ValueError), open(noted, "rb") as opened:
+        changed = json.load(opened)
+        home = getattr(sys.modules.get(getattr(target, "__module__", "")), "__file__", None)
+        if home and os.path.realpath(home) not in changed:
+            return  # That was another release, which at most shares libraries with this one.
+        edited = {file: at for file, at in changed.items() if at > launch.made}
         # Any one lifts it, since the others may only have been written again as they were.
         if not edited or any(_changed_at(file) != at for file, at in edited.items()):
             return
         inherited = (getattr(sys.modules.get(name), "__file__", None) for name in preloaded)
         own = loaded_files() - {os.path.realpath(file) for file in inherited if file}
-        if refused := sorted(own & edited.keys()):
-            raise StartError(
-                f"the gate has refused the code in {refused[0]}; put the old code back, or "
-                "deploy a fix"
-            )
+        for file in sorted(own & edited.keys()):
+            if _checksum(file) not in launch.checksums:
+                raise StartError(
+                    f"the gate has refused the code in {file}; put the old code back, or "
+                    "deploy a fix"
+                )
+
+
+def _files() -> set[str]:
+    found = set()
+    for module in list(sys.modules.values()):
+        with suppress(AttributeError):  # Not `getattr`, which would wake a lazy module.
+            found.add(object.__getattribute__(module, "__file__"))
+    return {file for file in found if isinstance(file, str)}
+
+
+def _checksum(file: str) -> int:
+    try:
+        with open(file, "rb") as opened:
+            return crc32(opened.read(), crc32(os.fsencode(os.path.basename(file))))
+    except OSError:
+        return 0
 
 
 def _changed_at(file: str) -> int:

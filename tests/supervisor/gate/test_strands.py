@@ -1,5 +1,6 @@
 """Deploys that would read all the data, and yet lose state or strand work."""
 
+import sys
 from contextlib import suppress
 
 import pytest
@@ -8,6 +9,7 @@ from supervisor._core.steps import Step
 from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
 from supervisor.errors import KeyReused, StartError
+from supervisor.tree import Family, Supervisor
 from tests.helpers import wait_until
 from tests.supervisor.gate.test_misfits import causes
 from tests.supervisor.gate.test_pause import SAVING
@@ -115,3 +117,23 @@ def test_assert_opens_takes_no_folder_above_or_inside_a_tree(release, supervised
     for folder in data.parent, data / "customers":
         with pytest.raises(AssertionError, match="is not a tree's directory"):
             faults.assert_opens(spec, folder)
+
+
+def test_a_refusal_stops_no_code_that_was_only_written_again(release, supervised, data):
+    tree = supervised(release(), data)
+    tree.proxy("mail").pay(5)
+    (file := release.folder / "shop.py").write_text(file.read_text())
+    with pytest.raises(StartError, match="mail"):
+        Supervisor([Family("customers", sys.modules["shop"].Customer)]).start(data, replace=True)
+    assert tree.proxy("customers/ann").pay(1) == 1
+
+
+def test_a_refused_release_stops_no_other_that_shares_a_library(release, supervised, data):
+    release()
+    (library := release.folder / "shared_rates.py").write_text("")
+    tree = supervised(release(more="import shared_rates"), data)
+    tree.proxy("mail").pay(5)
+    library.write_text("UPGRADED = True")
+    with pytest.raises(StartError, match="__upgrade__"):
+        release(("cents", "pennies"), more="import shared_rates").start(data, replace=True)
+    assert tree.proxy("customers/ann").pay(1) == 1
