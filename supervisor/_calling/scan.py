@@ -18,7 +18,7 @@ from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
-from supervisor.errors import StartError, Unanswered, UnknownChild, suggestion
+from supervisor.errors import LogGone, StartError, Unanswered, UnknownChild, suggestion
 
 
 def prepare(session: Session, family: str, method: str, args: tuple[Any, ...]) -> Scan:
@@ -36,7 +36,8 @@ def prepare(session: Session, family: str, method: str, args: tuple[Any, ...]) -
         raise AttributeError(f"{family!r} has no method {method!r} that may be called{nearest}")
     limit = spec.timeout or settings.call_timeout
     folder = Index.of_family(settings.directory, path).logs
-    return Scan(launch, path, folder, Call("", present, args, {}).encode(), limit)
+    request = Call("", present, args, {}).encode()
+    return Scan(launch, path, folder, request, limit, os.path.isdir(folder))
 
 
 def replies(
@@ -51,6 +52,10 @@ def replies(
                 error.add_note(f"The scan was at {join(order.family, name)!r}.")
                 raise
             yield name, value
+    if order.had_folder and not os.path.isdir(order.folder):
+        gone = LogGone(f"the scan of {order.family!r} is incomplete: its logs were moved")
+        gone.maybe_applied = False
+        raise gone
 
 
 def _running(session: Session) -> Launch:

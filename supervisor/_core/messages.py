@@ -250,6 +250,7 @@ class Scan(NamedTuple):
     folder: str  # Of its members' logs.
     request: bytes  # An encoded `Call`.
     limit: float  # How long a member's code may make no progress.
+    had_folder: bool  # If that goes, the members were moved, and are not merely none.
 
 
 # Between a supervisor and a child, on their channel.

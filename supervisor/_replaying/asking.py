@@ -56,7 +56,7 @@ def ask(family: Spec, request: bytes, subject: Subject) -> None:
             reply = _run(subject, server, request, _Reading(subject, server, reader, end))
     except FileNotFoundError:
         if os.path.isdir(os.path.dirname(log)):
-            return  # It was erased just now, or its first call has not ended.
+            return  # It was erased just now.
         reply = _failed(LogGone(f"the log of {path!r} was moved during the scan"))
     except LogDamaged as error:
         reply = _failed(type(error)(f"{path!r} cannot be read: {error}"))
@@ -91,7 +91,8 @@ def _build(family: Spec, subject: Subject, reader: LogReader) -> tuple[Server, C
 def _replay(
     server: Server, subject: Subject, reader: LogReader, cursor: Cursor, size: int
 ) -> tuple[Server, Cursor]:
-    for record in reader.read(cursor):
+    # What lies past `size` may not be on disk yet.
+    for record in reader.read(cursor) if cursor.size < size else ():
         subject.beat()
         if "base" in record.fields:
             base.restore(server, record, subject.values)

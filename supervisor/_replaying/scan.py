@@ -31,7 +31,9 @@ def prepare(order: Scan, tick: Callable[[], object]) -> Apart:
 def run(order: Scan, apart: Apart, send: Callable[[tuple[str, bytes]], object]) -> None:
     """Sends each member's name with its encoded `Reply`."""
     spec = order.launch.spec.workers()[order.family]
-    sources = (Source(join(order.family, n), log) for n, log in scanning.members(order.folder))
+    # One that is in its first call would be listed again if its log came meanwhile.
+    members = scanning.members(order.folder, only_logged=True)
+    sources = (Source(join(order.family, name), log) for name, log in members)
     with closing(apart.each(sources, partial(ask, spec, order.request))) as results:
         for source, reply in results:
             if isinstance(reply, Died):

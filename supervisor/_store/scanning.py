@@ -20,7 +20,7 @@ def member_names(folder: str) -> list[str]:
     return sorted(filter(None, (_name_of(folder, stem) for stem in _stems(folder, ".jsonl"))))
 
 
-def members(folder: str) -> Iterator[tuple[str, str]]:
+def members(folder: str, only_logged: bool = False) -> Iterator[tuple[str, str]]:
     """Each member's name and log, in no order and in flat memory. Its first call may lack a log."""
     is_erased = _erased_in(folder)
     with suppress(FileNotFoundError), os.scandir(folder) as found:
@@ -29,7 +29,7 @@ def members(folder: str) -> Iterator[tuple[str, str]]:
             if kind in ("jsonl", "pending") and is_erased(stem):
                 continue
             log = f"{folder}/{stem}{paths.LOG_SUFFIX}"
-            if kind == "pending" and not os.path.lexists(log):
+            if kind == "pending" and not only_logged and not os.path.lexists(log):
                 yield from {(call.intent.name, log) for call in PendingFile(file.path).read()}
             elif file.name.endswith(paths.LOG_SUFFIX):
                 try:

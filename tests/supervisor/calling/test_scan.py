@@ -113,3 +113,10 @@ def test_the_command_prints_json_lines_and_names_a_member_that_fails(tree):
     failed = scan("misbehave", '"refuse"')
     assert failed.returncode == 1
     assert failed.stderr.startswith("supervisor: Refusal: no (The scan was at 'all/")
+
+
+def test_a_scan_whose_family_has_moved_raises(tree):
+    found = tree.scan("all", "total")
+    moved = Supervisor([Child("sum", Tally), Family("new", Tally, formerly="all")])
+    with moved.start(tree.directory, replace=True), pytest.raises(LogGone, match="incomplete"):
+        list(found)
