@@ -46,6 +46,17 @@ class Receipts:
             self.others = max(self.others, self.last.pop(next(iter(self.last)))[0])
         return True
 
+    def senders(self) -> set[str]:
+        return {*self.last, *(sender for sender, _ in self.remembered.values())}
+
+    def drop(self, senders: set[str]) -> list[str]:
+        """Keep no name of these, but only a time. Returns the ids that are so forgotten."""
+        cast_ids = [one for one, (sender, _) in self.remembered.items() if sender in senders]
+        times = [self.remembered.pop(one)[1] for one in cast_ids]
+        times += [self.last.pop(sender)[0] for sender in senders & self.last.keys()]
+        self.others = max([self.others, *times])
+        return cast_ids
+
 
 def is_up_to(last: list[Any], time: float, cast_id: str) -> bool:
     """Whether a cast is its sender's last forgotten one, or went before that."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from supervisor._core import ages, base, compare, records
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.records import Record
+from supervisor._serving.forgetting import drop_erased
 from supervisor._serving.replay import Replayer
 from supervisor._store import cutting
 from supervisor._store.cutting import NewLog
@@ -67,6 +68,7 @@ def fold(
 
 def drop_keys(bookkeeping: Bookkeeping, last_cut: int, but: frozenset[str]) -> None:
     """A cast's id, which has no space, is never forgotten by age."""
+    drop_erased(bookkeeping)
     bookkeeping.keys = {
         name: seq
         for name, seq in bookkeeping.keys.items()

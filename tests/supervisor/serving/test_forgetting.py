@@ -144,3 +144,18 @@ def test_only_a_cast_that_cannot_come_again_counts_as_acknowledged(tmp_path, lat
     rest = (line(seq, **fields) for seq, fields in enumerate(later, 2))
     write_log(log := tmp_path / "ann.jsonl", line(1, casts=[CAST]), *rest)
     assert bool(acknowledged(str(log), ["c-1"], 0, object)[0]) == is_over
+
+
+@pytest.mark.parametrize("count", [1, FEW])
+def test_a_cut_leaves_no_name_of_an_erased_sender(tree, count):
+    tree.proxy("all/quill").send("sum", count)
+    if count == FEW:
+        await_forgotten(tree, FEW)
+    tree.erase("all/quill")
+    faults.skip_time(tree.directory, 120)
+    tree.compact("sum")
+    for _ in range(150):  # Enough for a snapshot.
+        tree.proxy("sum").add()
+    tree.terminate_child("sum")
+    assert (tree.directory / "sum.snapshot").exists()
+    assert [file for file in tree.directory.glob("sum.*") if b"quill" in file.read_bytes()] == []
