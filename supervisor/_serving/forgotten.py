@@ -3,22 +3,17 @@
 It can be, if its sender's log was repaired or put back from an older copy.
 """
 
-import os
-import re
-from collections.abc import Callable
-
 from supervisor._core.messages import Call
 from supervisor._core.receipts import Receipts, is_up_to
 from supervisor._serving import moves
+from supervisor._serving.mentions import Mentions
 from supervisor._store.log import Log
 from supervisor.errors import Unanswered
 
-_BLOCK = 1 << 18
 _SET_BACK = 3600.0  # By how much the clock may have been, between a cast and its delivery.
-_TIME = re.compile(rb'\n\{"seq":\d+,"time":([\d.]+)')
 
 
-def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], object]) -> bool:
+def may_be_in_log(call: Call, receipts: Receipts, log: Log, mentions: Mentions) -> bool:
     """For a delivery whose id is not remembered. Raises `Unanswered` if a cut hides the answer."""
     if call.since is None and not call.attempt:
         return False
@@ -33,7 +28,7 @@ def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], o
         since = time
     else:
         return False
-    if _mentions(log, call.id, since, beat):
+    if mentions.has(call.id, since):
         return True
     # A clock may be set back, so the sender must also lack a record that it once had.
     has_gone_back = call.found_at is not None and any(call.found_at < last[2] for last in earlier)
@@ -42,19 +37,6 @@ def may_be_in_log(call: Call, receipts: Receipts, log: Log, beat: Callable[[], o
             f"the cast of {call.method}() may have been delivered before its target's log was cut: "
             "retry it if it was not, and otherwise discard it"
         )
-    return False
-
-
-def _mentions(log: Log, cast_id: str, since: float, beat: Callable[[], object]) -> bool:
-    """Whether it has a record since that time. By blocks, as lines would take far longer."""
-    mark = f'"call":"{cast_id}"'.encode()
-    for end in range(log.cursor.size, 0, -_BLOCK):
-        beat()
-        block = os.pread(log.fd, min(end, _BLOCK) + len(mark), max(0, end - _BLOCK))
-        if mark in block:
-            return True
-        if (first := _TIME.search(block)) and float(first[1]) < since:
-            break
     return False
 
 

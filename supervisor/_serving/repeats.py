@@ -14,6 +14,7 @@ from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.forgotten import may_be_in_log
 from supervisor._serving.job import Declined, Job
 from supervisor._serving.journal import Journal
+from supervisor._serving.mentions import Mentions
 from supervisor._serving.outcomes import Outcome, Outcomes
 from supervisor._store import overruns
 from supervisor.errors import KeyReused, Unanswered
@@ -31,6 +32,7 @@ class Repeats:
     ) -> None:
         self._journal, self._log, self._values, self._keys = journal, journal.log, values, keys
         self._outcomes, self._heartbeat, self._directory = outcomes, heartbeat, directory
+        self._mentions = Mentions(self._log, heartbeat.beat)
         self.last_rerun = "", b""  # Its task and reply, which the log may not have, or not whole.
 
     def recall(self, job: Job) -> Outcome | None:
@@ -99,8 +101,8 @@ class Repeats:
         if call.key is None:
             return None if call.since is None else self.find("call", call.id, call.since)
         if (seq := self._keys.newest(self._journal.bookkeeping, call)) is None:
-            receipts, beat = self._journal.bookkeeping.receipts, self._heartbeat.beat
-            if call.mode == Mode.DELIVER and may_be_in_log(call, receipts, self._log, beat):
+            receipts, mentions = self._journal.bookkeeping.receipts, self._mentions
+            if call.mode == Mode.DELIVER and may_be_in_log(call, receipts, self._log, mentions):
                 return self.find("call", call.id, 0)
             return None
         record = self._log.record(seq)

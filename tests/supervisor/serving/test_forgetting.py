@@ -1,11 +1,13 @@
 import json
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from supervisor._core import records
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._serving.forgetting import FEW
+from supervisor._serving.mentions import Mentions
 from supervisor._store.acknowledged import acknowledged
 from supervisor._store.reader import reading
 from supervisor.testing import faults
@@ -159,3 +161,16 @@ def test_a_cut_leaves_no_name_of_an_erased_sender(tree, count):
     tree.terminate_child("sum")
     assert (tree.directory / "sum.snapshot").exists()
     assert [file for file in tree.directory.glob("sum.*") if b"quill" in file.read_bytes()] == []
+
+
+def test_many_searches_of_a_growing_log_find_each_id_and_read_it_about_once(tmp_path):
+    lines, blocks = [line(n, f"c-{n}", ["1" * 500]) for n in range(1, 2001)], []
+    write_log(path := tmp_path / "sum.jsonl", *lines[:1500])
+    with reading(path) as reader, path.open("ab", buffering=0) as file:
+        log = SimpleNamespace(fd=reader.fd, reader=reader, cursor=SimpleNamespace(size=file.tell()))
+        mentions = Mentions(log, lambda: blocks.append(1))
+        for n, new in enumerate(lines[1500:], 1501):
+            assert not mentions.has(f"c-{n}", 1e9 + 2 * (2000 - n))
+            log.cursor.size += file.write(new)
+        assert len(blocks) < 600
+        assert all(mentions.has(f"c-{n}", 1e9 + n) for n in range(1, 2001, 7))
