@@ -11,6 +11,7 @@ METHOD = "<compare with replay>"
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type)
 _CODE = (FunctionType, MethodType, ModuleType)
+_OF_VALUES = {"datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid", "zoneinfo"}
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def flatten(server: object, ignore: set[str], inherited: dict[str, Any]) -> Iter
         where, value = todo.pop()
         if isinstance(value, _ATOMS):
             yield f"{where} = {value!r}"
-        elif id(value) in opened:
+        elif id(value) in opened and _is_alias(value, where, opened[id(value)][0]):
             yield f"{where} is {opened[id(value)][0]}"
         elif parts := _open(value):
             if not isinstance(value, tuple):  # Whether equal tuples are one object is chance.
@@ -48,6 +49,14 @@ def flatten(server: object, ignore: set[str], inherited: dict[str, Any]) -> Iter
         else:
             text = repr(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
             yield f"{where} = {type(value).__name__ if ' at 0x' in text else text}"
+
+
+def _is_alias(value: object, where: str, before: str) -> bool:
+    """Whether it matters that it was met before. If it is immutable, that is only in a cycle."""
+    is_frozen = getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
+    if is_frozen or type(value).__module__.partition(".")[0] in _OF_VALUES:
+        return before == "the server" or where.startswith(tuple(before + step for step in ".[<"))
+    return True
 
 
 def _open(value: Any) -> list[tuple[str, Any]]:

@@ -2,9 +2,13 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import make_dataclass
+from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
+from supervisor._core import compare
 from supervisor._core.steps import Step
 from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
@@ -137,3 +141,14 @@ def test_a_refused_release_stops_no_other_that_shares_a_library(release, supervi
     with pytest.raises(StartError, match="__upgrade__"):
         release(("cents", "pennies"), more="import shared_rates").start(data, replace=True)
     assert tree.proxy("customers/ann").pay(1) == 1
+
+
+PLAN = make_dataclass("Plan", ["name"], frozen=True)
+
+
+@pytest.mark.parametrize(("kind", "is_alike"), [(Decimal, True), (PLAN, True), (list, False)])
+def test_sharing_is_state_only_if_the_value_can_change(kind, is_alike):
+    def leaves(a, b):
+        return list(compare.flatten(SimpleNamespace(a=a, b=b), set(), {}))
+
+    assert (leaves(one := kind("1"), one) == leaves(one, kind("1"))) == is_alike
