@@ -2,10 +2,11 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from supervisor.server import Server, cast, cast_after
+from supervisor.server import NotYet, Server, cast, cast_after
 
 
 class Till(Server):
@@ -32,6 +33,27 @@ class Till(Server):
         for path in paths:
             self.tree.proxy(path).add(1)
         return self.add(-len(paths))
+
+    def spread_by_thread(self, path):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.tree.proxy(path).add, 1).result()
+        return self.add(-1)
+
+    def spread_once_there_is(self, flag, path):
+        if not os.path.exists(flag):
+            Path(flag).touch()
+            raise NotYet(30)
+        return self.spread_by_thread(path)
+
+    def spread_and_die_once(self, flag, path, by_thread):
+        """It dies with the inner call under way."""
+        if not os.path.exists(flag):
+            Path(flag).touch()
+            from supervisor._calling.link import Link
+
+            real = Link._finish
+            Link._finish = lambda *args: os._exit(1) if args[1] == "add" else real(*args)
+        return self.spread_by_thread(path) if by_thread else self.spread(path)
 
     def apply(self, event):
         self.cents += event[0]

@@ -44,9 +44,9 @@ class Link:
         self.keeps_to_its_log = True
         self.next_nudge = Deadline(0)  # One nudge does for all the calls that wait.
         self._idle = Idle()
-        self._seq = 0  # The log is known to reach this far.
-        self._cut = 0, 0.0  # As the last greeting gave it,
-        self._greeted_at = 0.0  # and when that was.
+        self._seq = 0  # The log is known to reach this far,
+        self._heard_at = 0.0  # and that was learnt no earlier than this.
+        self._cut = 0, 0.0  # As the last greeting gave it.
         self._timeout = session.settings.timeout
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,8 +82,8 @@ class Link:
     ) -> Reply:
         """`runtime` is the server that waits for it."""
         resends, watch, first = None, None, call
-        if before_sending and call.sent_at - self._greeted_at > _STALE:
-            self._refresh(call.sent_at)
+        if (now := clock.monotonic() + clock.skipped()) - self._heard_at > _STALE:
+            self._refresh()
         overran: list[str] = []
         while True:
             mailbox, known = None, 0
@@ -130,9 +130,11 @@ class Link:
             if resends.pause is None:
                 what = f"{call.method}() to {self.path!r}"
                 raise resends.error(what, await self._last_exit(waiter))
-            call = call._replace(since=resends.since)
+            reached = call.reached if read_at is None else min(call.reached, read_at)
+            call = call._replace(since=resends.since, reached=reached)
             if resends.pause:
                 await waiter.sleep(resends.pause)
+        self._heard_at = now
         return self._finish(call.method, mailbox, message)
 
     def pid(self) -> int:
@@ -169,20 +171,21 @@ class Link:
         def send(call: Call, before_sending: Callable[[int], None] | None) -> Reply:
             return self.send_from(own_runtime(), call, before_sending)  # Any thread may use it.
 
-        named, tell = runtime.thread_call(self.address, call, send)
+        named, before_sending, tell = runtime.thread_call(self.address, call, send)
         if isinstance(named, Reply):
             return named
         try:
-            reply = await self.send(waiter, named)
+            reply = await self.send(waiter, named, None, before_sending)
         except Exception as error:
             tell(Reply.of_error(error))
             raise
         return tell(reply)
 
-    def _refresh(self, now: float) -> None:
-        """An inner call's note says how far the log reached. A cut must not soon pass that."""
-        spec, self._greeted_at = self.spec or self.session.client.spec.find(self.present_path), now
-        while spec and spec.keep is not None and (mailbox := self._idle.take()):
+    def _refresh(self) -> None:
+        """A resend says how far the log reached. A cut must not soon pass that, so ask anew."""
+        spec = self.spec or self.session.client.spec.find(self.present_path)
+        may_be_cut = spec is None or spec.keep is not None  # One added at run time is not listed.
+        while may_be_cut and (mailbox := self._idle.take()):
             mailbox.close()
 
     def _about(self, kind: type[messages.Request]) -> tuple[messages.Request, str]:
@@ -205,7 +208,7 @@ class Link:
             raise
         self._bind(greeting.log_id)
         self._seq, self._timeout, mailbox.peer = greeting.seq, greeting.timeout, greeting.pid
-        self._cut, self._greeted_at = greeting.cut, clock.monotonic()
+        self._cut = greeting.cut
         self.session.pool.add(mailbox, self._idle)
         return mailbox
 

@@ -58,8 +58,11 @@ class Runtime(Protocol):
 
     def thread_call(
         self, target: Address, call: Call, send: Send
-    ) -> tuple[Call | Reply, Callable[[Reply], Reply]]:
-        """For another thread: the call to send or its old reply, and what a new reply must pass."""
+    ) -> tuple[Call | Reply, Callable[[int], None] | None, Callable[[Reply], Reply]]:
+        """For another thread: the call to send or its old reply, and what comes before and after.
+
+        Those are `before_sending`, and what a new reply must pass.
+        """
 
     def note_wait(self, target: str | None = None, starting: Collection[str] = ()) -> None:
         """Another process keeps this one waiting.

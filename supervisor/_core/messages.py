@@ -38,6 +38,7 @@ class Call(NamedTuple):
     unheard: bool = False  # It is part of a retry or a delivery, so no caller hears a refusal.
     # Of a cast that an earlier process may have sent: its sender's last record as this one began.
     found_at: int | None = None
+    reached: int = 0  # Of a thread's call, whose `since` is 0: as `Step.reached`.
 
     @staticmethod
     def first(
@@ -51,7 +52,7 @@ class Call(NamedTuple):
         """As a proxy makes it. The constructor, with its defaults, takes twice as long."""
         # fmt: off
         fields = (call_id, method, args, kwargs, None, (), False, Mode.RUN, key, now,
-                  None, "", False, None)
+                  None, "", False, None, 0)
         # fmt: on
         return _from_fields(Call, fields)
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+UNSENT = 1 << 62  # Past the end of any log.
+
 
 class Answer(NamedTuple):
     """What came of an inner call."""
@@ -23,6 +25,9 @@ class Step(NamedTuple):
     number: int = 0  # The order in which the calls of all threads began.
     ended: int = 0  # The number of the first that began after its answer.
     is_shared: bool = False  # Its thread is older than the outer call, and may work for another.
+    # Of a thread's call, which is looked for in the whole log: how far that reached when the call
+    # was first sent, or `UNSENT`. A cut up to there has not taken its record.
+    reached: int = 0
     answer: Answer | None = None  # None: it may have been sent, and nothing more is known.
 
     @classmethod

@@ -8,7 +8,7 @@ from supervisor._core import arguments, codec, context
 from supervisor._core.context import Address, Send
 from supervisor._core.fingerprint import spell
 from supervisor._core.messages import Call, Mode, Reply
-from supervisor._core.steps import Answer, Step
+from supervisor._core.steps import UNSENT, Answer, Step
 from supervisor._core.values import Values
 from supervisor._os import ids
 from supervisor._serving import moves, old_steps
@@ -100,8 +100,16 @@ class InnerCalls:
         if step is None or not step.may_have_effect:
             names = step or self._step_for(call.id, target, call)  # Those that its id is made from.
             number = self._steps.next_number
-            step = names._replace(number=number, ended=0, is_shared=is_shared, answer=None)
-            self._note(self._steps.BY_THREAD, step, sync=True)
+            step = names._replace(
+                number=number, ended=0, is_shared=is_shared, reached=UNSENT, answer=None
+            )
+            self._note(self._steps.BY_THREAD, step)
+        return step
+
+    def send_thread_call(self, step: Step, seq: int) -> Step:
+        """Just before it leaves, for a target whose log reaches that far."""
+        if seq < step.reached:
+            self._note(self._steps.BY_THREAD, step := step._replace(reached=seq), sync=True)
         return step
 
     def end_thread_call(self, step: Step, call: Call, send: Send, reply: Reply) -> Reply:
@@ -231,7 +239,8 @@ class InnerCalls:
         if reply.lacks_room:
             may_have_effect = step.took_effect or reply.took_effect is not False
             if may_have_effect or self._steps.took_effect(apart_from=step.id):
-                raise _wait_for_room(send, call._replace(since=step.since), reply)
+                resend = call._replace(since=step.since, reached=step.reached)
+                raise _wait_for_room(send, resend, reply)
             self.lacks_room = reply.lacks_room
             if self._pending.intent.mode == Mode.DELIVER:
                 self._note(at, step._replace(answer=Answer(False, "unheard", None)))
@@ -314,7 +323,7 @@ def _wait_for_room(send: Send, resend: Call, reply: Reply) -> NoRoom:
 
 
 def _question(step: Step) -> Call:
-    return Call(step.id, step.method, (), {}, step.since, mode=Mode.LOOK_UP)
+    return Call(step.id, step.method, (), {}, step.since, mode=Mode.LOOK_UP, reached=step.reached)
 
 
 def _attempt(send: Send, call: Call, before_sending: Callable[[int], None] | None) -> Reply:

@@ -88,7 +88,7 @@ class Repeats:
         """A cast is known by its id, which outlives its record. The others here leave none."""
         if call.mode in (Mode.DELIVER, Mode.READ) or call.method == methods.COMPACT:
             return False
-        return call.since is not None and call.since < self._log.last_cut
+        return call.since is not None and max(call.since, call.reached) < self._log.last_cut
 
     def _has_ended(self, call: Call) -> bool:
         """Whether this attempt has a record. It need not be the newest of its call."""

@@ -219,13 +219,13 @@ class Runtime:
 
     def thread_call(
         self, target: Address, call: Call, send: Send
-    ) -> tuple[Call | Reply, Callable[[Reply], Reply]]:
+    ) -> tuple[Call | Reply, Callable[[int], None] | None, Callable[[Reply], Reply]]:
         """A thread that a call has started gives its calls the same ids in each rerun."""
         self._has_thread_calls = True  # Before it looks at `_job`: see `run`.
         with self.journal.lock:
             job, thread = self._job, threading.current_thread()
             if job is None or thread in (self._background or ()):
-                return call, _unchanged
+                return call, None, _unchanged
             is_shared = thread in self._older_threads
             if is_shared and isinstance(job.doom, NoRoom):  # That would end a worker's loop.
                 refusal = DiskError("the running call waits for room on a disk")
@@ -236,16 +236,22 @@ class Runtime:
             with _Dooming(job):
                 self.journal.commit()
             if job.only_reads:
-                return call._replace(mode=Mode.READ), partial(_check_read, job)
+                return call._replace(mode=Mode.READ), None, partial(_check_read, job)
             inner = self._inner_calls(job)
             call = self._name_thread_call(job, inner, target, call)
         with _Dooming(job):
             if reply := inner.old_thread_reply(call, send):  # It may wait, so it holds no lock.
-                return reply, _unchanged
+                return reply, None, _unchanged
         with self.journal.lock:
             if self._inner is not inner:  # The call has ended without waiting for its thread.
-                return call, _unchanged
+                return call, None, _unchanged
             step = inner.begin_thread_call(target, call, is_shared)
+
+        def before_sending(seq: int) -> None:
+            nonlocal step
+            with self.journal.lock, _Dooming(job):
+                if self._inner is inner:
+                    step = inner.send_thread_call(step, seq)
 
         def tell(reply: Reply) -> Reply:
             with self.journal.lock, suppress(NoRoom), _Dooming(job):
@@ -253,7 +259,7 @@ class Runtime:
                     return inner.end_thread_call(step, call, send, reply)
             return reply
 
-        return call, tell
+        return call._replace(reached=step.reached), before_sending, tell
 
     def _name_thread_call(self, job: Job, inner: InnerCalls, target: Address, call: Call) -> Call:
         return call._replace(

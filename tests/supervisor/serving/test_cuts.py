@@ -206,6 +206,27 @@ def test_a_proxy_that_was_idle_over_a_cut_still_rides_out_a_crash(tree, a, fault
         assert a.add(2) == 3
 
 
+@pytest.mark.parametrize("by_thread", [False, True])
+def test_a_young_inner_call_to_a_cut_log_outlives_its_caller(tree, a, age, tmp_path, by_thread):
+    a.spread("c")  # Its link then lies idle.
+    tree.proxy("c").add(10)
+    age(tree)
+    assert tree.compact() == ["a", "c"]
+    assert a.spread_and_die_once(str(tmp_path / "flag"), "c", by_thread) == -2
+    assert tree.proxy("c").total() == 12
+
+
+def test_a_thread_of_a_call_that_was_parked_may_call_a_cut_log(tree, a, age, tmp_path):
+    tree.proxy("c").add(10)
+    age(tree)
+    tree.compact()
+    with ThreadPoolExecutor(1) as pool:
+        parked = pool.submit(a.spread_once_there_is, str(flag := tmp_path / "flag"), "c")
+        wait_until(flag.exists)
+        tree.proxy("a").add(5)
+        assert (parked.result(), tree.proxy("c").total()) == (4, 11)
+
+
 def test_keys_go_but_dead_letters_timers_and_casts_stay(tree, a, faults, age):
     with once("old"):
         a.add(10)
