@@ -80,7 +80,9 @@ class OneLog:
             calls = self._interrupted.items()
             self._interrupted = {k: v for k, v in calls if v.intent.log_id in own}
         for record in reader.read(cursor):
-            if self.last == until:
+            if until is not None and record.seq > until:
+                if "base" in record.fields:  # It has been cut meanwhile, and that state is gone.
+                    self.server = None
                 break
             self.last = record.seq
             beat()
