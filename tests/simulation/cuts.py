@@ -1,7 +1,7 @@
 """Cuts in the simulation: a process in place of the fork, and a memory of what was cut.
 
-A key or an inner call that is older than `keep` is no longer known, and the oracle would take that
-for a fault. So the seeds that cut make no inner call, and use no key twice.
+A key that is older than `keep` is no longer known, and the oracle would take that for a fault. So
+the seeds that cut use no key twice.
 """
 
 import errno
@@ -9,6 +9,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from supervisor._calling import link
 from supervisor._calling import tree as trees
 from supervisor._core import codec
 from supervisor._os import clock
@@ -19,7 +20,6 @@ from tests.simulation.bank import LISTED, MEMBERS
 from tests.simulation.oracle import Violation
 
 KEEP, LEAST = 0.005, 1500  # Seconds and bytes.
-LEFT_OUT = ("audit", "move", "order", "pay", "relay")
 
 
 def with_keep(spec):
@@ -92,5 +92,6 @@ def seams(world, kernel):
 
     return {
         cutter: {"Background": Background, "_LEAST": LEAST, "_FIRST_PAUSE": KEEP},
+        link: {"_STALE": KEEP / 6},
         folding.cutting: {"write_draft": remembering},
     }

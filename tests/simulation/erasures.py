@@ -35,7 +35,7 @@ def visit(world):
         path, method, *args = random.choice(
             [
                 (guest, "add", 0),
-                (guest, "add", 0) if world.has_cuts else (guest, "pay", other, 1),
+                (guest, "pay", other, 1),
                 (guest, "remind", random.choice([guest, other]), seconds),
                 (guest, "send", other, 2),
                 (other, "remind", guest, seconds),

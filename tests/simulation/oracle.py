@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 MOVES = {"ann": "desk/anna", "bank/": "vault/"}  # From the first release to the second.
+CUT_OFF = "first sent before its log was cut"
 
 
 def moved_path(path):
@@ -74,6 +75,11 @@ class Books:
             for tag in event.get("casts", ()):
                 if tag not in self.by_tag and (is_dropped or tag in refused):
                     yield tag
+
+    def cut_off(self):
+        """The work that stays half done, as a cut has hidden the outcome of one of its steps."""
+        tags = (own["arguments"][0][0] for own in self.letters if CUT_OFF in own["cause"])
+        return {tag.partition("/")[0] for tag in tags}
 
     def closed(self):
         """The accounts that refuse payments."""
@@ -206,19 +212,22 @@ def money_is_conserved(books, history):
     for event in books.all:
         sums[event["tag"].partition("/")[0]] += event["amount"]
     sums.update(tag.partition("/")[0] for tag in books.written_off() if not tag.endswith("/ring"))
-    return (f"{tag} made {amount}" for tag, amount in sums.items() if amount)
+    excused = books.cut_off()
+    return (f"{tag} made {amount}" for tag, amount in sums.items() if amount and tag not in excused)
 
 
 def every_cast_arrives(books, history):
     soon = (event for event in books.all if event.get("due", 0) < event["now"] + 60)
     casts = (tag for event in soon for tag in event.get("casts", ()))
     ended = {*books.by_tag, *books.cancels, *books.written_off()}
-    return (tag for tag in casts if tag not in ended)
+    excused = books.cut_off()
+    return (tag for tag in casts if tag not in ended and tag.partition("/")[0] not in excused)
 
 
 def no_part_lacks_its_whole(books, history):
     """A cast goes out only if its call returns, and a call that has had an effect is finished."""
-    for tag in books.by_tag:
+    excused = books.cut_off()
+    for tag in (tag for tag in books.by_tag if tag.partition("/")[0] not in excused):
         whole = tag.rpartition("/")[0]
         if whole and whole not in books.by_tag and f"{whole}/refund" not in books.by_tag:
             yield tag

@@ -20,7 +20,7 @@ from supervisor.errors import (
     StartError,
     Unanswered,
 )
-from tests.simulation import cuts, forgetting, oracle
+from tests.simulation import forgetting, oracle
 from tests.simulation.bank import ACCOUNTS, LISTED, MEMBERS, TELLERS, Bug
 
 # What the faults may do to a call. Any other error fails the run.
@@ -39,7 +39,6 @@ class Callers:
     def __init__(self, world):
         self._world, self._random = world, world.kernel.random
         self._weights = defaultdict(lambda: self._random.choice([0.1, 1, 4]))  # By method.
-        self._weights.update(dict.fromkeys(cuts.LEFT_OUT if world.has_cuts else (), 0))
         self._pause = self._random.choice([0.001, 0.005, 0.02])
         # Calls meet more often if they are to the same servers as the last.
         self._parties, self._habit = None, self._random.choice([0, 0.8, 0.95])
@@ -121,7 +120,8 @@ def retry_letters(world, at_most=None):
     tree = trees.this_tree()
     world.kernel.random.shuffle(letters := sorted(tree.dead_letters(), key=lambda own: own.id))
     for letter in letters[:at_most]:
-        is_settled = re.search("refunded|^Erased", letter.cause)  # It would only be refused again.
+        # It would only fail again.
+        is_settled = re.search(f"refunded|^Erased|{oracle.CUT_OFF}", letter.cause)
         world.kernel.note("discards" if is_settled else "retries", letter.id, letter.args)
         with suppress(*MISHAPS):
             (tree.discard if is_settled else tree.retry)(letter)
