@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from math import inf
 from pathlib import Path
 
 from supervisor._core import codec
 from supervisor._core.ages import Horizon
-from supervisor._os import clock, files
+from supervisor._os import clock
 from supervisor._serving import folding
 from supervisor._serving.background import Background
 from supervisor._serving.folding import Folded, Order
@@ -123,10 +123,7 @@ class Cutter:
             wanted = (paths.run_folder(self._directory), False), (os.path.dirname(log.path), True)
             if not all(held.enter_context(locks.try_folder(*lock)) for lock in wanted):
                 return False
-            # A call's notes are cleared with no sync, as its record shows that it has ended.
-            notes = paths.companion(log.path, "pending")
-            with suppress(FileNotFoundError), open(notes, "r+b", buffering=0) as file:
-                files.sync_or_write_again(file.fileno())
+            self._journal.pending_file.settle()
             log.replace_by(folded.new)
         last_cut = log.reader.header.first_seq
         folding.drop_keys(self._journal.bookkeeping, last_cut, folded.letters_keys)

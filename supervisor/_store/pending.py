@@ -69,6 +69,7 @@ class PendingFile:
         self._fd: int | None = None
         self._end = self._synced_end = 0
         self._open_calls: dict[str, Pending] = {}
+        self._has_failed = False  # Then it may hold a call that has ended.
 
     def read(self) -> list[Pending]:
         """The calls that did not end, oldest first."""
@@ -109,12 +110,21 @@ class PendingFile:
         was_large = self._end > _ROOMY
         if not self._open_calls:
             self._end = self._synced_end = 0
+            self._has_failed = False
         is_needed = call.is_in_file and bool(self._open_calls)
         self._write({"call": call.intent.task, "end": True} if is_needed else None)
         if sync:
             self._sync()
         if was_large and not self._open_calls:
             os.ftruncate(self._open(), _ROOMY)
+
+    def settle(self) -> None:
+        """Before a cut, which may take the record that alone shows that a call has ended."""
+        if self._open_calls and self._has_failed:
+            raise OSError(f"a write to {self._path} has failed, and a call is still under way")
+        if os.access(self._path, os.F_OK):
+            self._write(None)
+            self._sync()
 
     def remove_if_empty(self) -> None:
         if not self._open_calls:
@@ -148,7 +158,7 @@ class PendingFile:
 
     def _rewind(self) -> None:
         """After a failure, all since the last sync is in doubt: the kernel may have dropped it."""
-        self._end = self._synced_end
+        self._end, self._has_failed = self._synced_end, True
         for call in self._open_calls.values():
             call.is_up_to_date = False
 

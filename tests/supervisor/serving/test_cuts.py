@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 
@@ -11,6 +12,7 @@ from supervisor._commands.follow import Follower
 from supervisor._core import ages
 from supervisor._core.messages import Mode
 from supervisor._store import backup
+from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
 from supervisor.errors import LogDamaged, NotRunning, StartError, SupervisorError, Unanswered
 from supervisor.server import formerly
@@ -225,6 +227,18 @@ def test_a_thread_of_a_call_that_was_parked_may_call_a_cut_log(tree, a, age, tmp
         wait_until(flag.exists)
         tree.proxy("a").add(5)
         assert (parked.result(), tree.proxy("c").total()) == (4, 11)
+
+
+def test_notes_that_could_not_be_cleared_do_not_outlive_their_record(tmp_path):
+    notes = PendingFile(path := str(tmp_path / "a.pending"))
+    call = Pending(Intent("x-1", "", 0, "spread", None, [], False, "a", Mode.RUN, None, None, ""))
+    notes.note(call, None, sync=True)
+    with patch.object(notes, "write_at", side_effect=OSError), pytest.raises(OSError):
+        notes.end(call, sync=False)
+    assert len(PendingFile(path).read()) == 1
+    notes.settle()
+    notes.close()
+    assert PendingFile(path).read() == []
 
 
 def test_keys_go_but_dead_letters_timers_and_casts_stay(tree, a, faults, age):
