@@ -170,4 +170,5 @@ class Journal:
         if any(cast_id not in own for cast_id in fields.get("sent", ())):
             return True
         timers = filter(None, map(outbox.get, fields.get("cancelled", ())))
-        return any(timer["to"] != self.path and due_of(timer) <= clock.now() for timer in timers)
+        # Even one that is not due: it may have been delivered before the clock was set back.
+        return any(timer["to"] != self.path for timer in timers)

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from supervisor.errors import Refusal
-from supervisor.server import Server, cast, cast_after, formerly
+from supervisor.server import Server, cancel, cast, cast_after, formerly
 
 
 class Tally(Server):
@@ -21,6 +21,9 @@ class Tally(Server):
     def remind(self, to, times):
         for _ in range(times):
             cast_after(0, self.tree.proxy(to).add)
+
+    def call_off(self, timer):
+        cancel(timer)
 
     @formerly("sum")
     def total(self, factor=1):

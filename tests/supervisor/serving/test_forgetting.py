@@ -129,6 +129,13 @@ def test_a_sender_that_died_after_its_sync_says_so_when_it_starts(supervised, sp
     assert acknowledged(str(log), ["c-1"], 0, object)[0] == {"c-1"}
 
 
+def test_a_cancelled_timer_is_acknowledged_even_if_it_is_not_due(supervised, spec, tmp_path):
+    """It may have been delivered before the clock was set back."""
+    write_log(log := tmp_path / "ann.jsonl", line(1, casts=[CAST | {"due": 1e10}]))
+    supervised(spec, tmp_path).proxy("ann").call_off("c-1")
+    wait_until(lambda: acknowledged(str(log), ["c-1"], 0, object)[0] == {"c-1"})
+
+
 @pytest.mark.parametrize(
     ("later", "is_over"),
     [
