@@ -17,6 +17,7 @@ from scorecards.games.results import HighScore, Standing, Stat
 from scorecards.progress import Progress
 from scorecards.servers.card import CardServer
 from scorecards.servers.children import card_proxy, child_name
+from scorecards.servers.table import TableServer
 from scorecards.servers.table_link import TableLink
 from scorecards.store import new_tables, trash
 from scorecards.store.catalog import Catalog
@@ -63,7 +64,8 @@ class Scorekeeper:
         self.tree: Tree = Supervisor(name="scorecards").start(
             self.directory,
             timeout=timeout,
-            preload=[self._server_class.__module__],
+            # Or each restart of a table would spend most of its time on imports.
+            preload=[self._server_class.__module__, TableServer.__module__],
             max_live=max_live,
             testing=self._testing,
         )
