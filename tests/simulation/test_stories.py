@@ -130,6 +130,7 @@ def test_a_timer_is_in_the_index_though_the_last_change_to_that_failed_halfway()
         ("bank/bo syncs bo.due",),
         ("bank/bo syncs bo.due",),
         ("bank/bo syncs bo.jsonl",),
+        ("bank/bo syncs bo.jsonl",),
         ("bank/bo syncs bo.jsonl", "kill_server"),
         ("bank/bo syncs bo.due",),
         ("bank/bo syncs the folder bank", "failed_sync"),

@@ -13,6 +13,7 @@ from supervisor._core import records
 from supervisor._store.pending import Intent, Pending, PendingFile
 from supervisor.calls import once
 from supervisor.errors import StartError
+from tests.conftest import ROOT
 
 RENAMED_FIELD = ("    cents: int", "    amount: int"), ("event.cents", "event.amount")
 DATED = ("    cents: int", "    cents: int\n    at: datetime = field(default_factory=datetime.now)")
@@ -32,7 +33,8 @@ def shop(release, supervised, data):
 def check(release, data, *options, **streams):
     command = [sys.executable, "-m", "supervisor", "check", data, "--against", "shop:SPEC"]
     streams = streams or {"capture_output": True, "text": True}
-    return subprocess.run([*command, *options], cwd=release.folder, timeout=60, **streams)
+    env = os.environ | {"PYTHONPATH": str(ROOT)}  # The shop imports from the tests.
+    return subprocess.run([*command, *options], cwd=release.folder, env=env, timeout=60, **streams)
 
 
 def causes(spec, data):
