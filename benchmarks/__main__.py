@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from benchmarks import cuts, deploys, services, web, workloads, years
 from benchmarks.coach import coach
-from benchmarks.timing import Timing, one_core
+from benchmarks.timing import Timing, one_core, ratio_row
 
 T = TypeVar("T")
 
@@ -117,9 +117,8 @@ def main(parts: list[str]) -> None:
         print(f"| memory (PSS) a card, among 1,000 | | {MIB_A_CARD} MiB | {used} |")
     if peaks:
         (few, less), (many, more) = peaks.items()
-        grown = f"{more / less:.3g}×{' (missed)' * (more / less > GATE_GROWTH)}"
         work = f"the gate's peak memory, {many:,} members: {more / 2**20:.0f} MiB"
-        print(f"| {work} | {few:,} members | {GATE_GROWTH}× | {grown} |")
+        print(ratio_row(work, f"{few:,} members", GATE_GROWTH, more / less))
     if "cuts" in parts:
         print(in_new_folder(cuts.cuts))
     for part in (part for part in parts if part in YEARS):
@@ -142,6 +141,7 @@ def main(parts: list[str]) -> None:
         plot(timings)
 
 
-if unknown := set(sys.argv[1:]) - set(PARTS):
-    sys.exit(f"unknown part {unknown.pop()!r}; there are {', '.join(PARTS)}")
-main(sys.argv[1:] or PARTS)
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"unknown part {unknown.pop()!r}; there are {', '.join(PARTS)}")
+    main(sys.argv[1:] or PARTS)

@@ -9,7 +9,7 @@ from time import perf_counter, sleep, time
 import psutil
 
 from benchmarks.servers import SavedAccount
-from benchmarks.timing import Trial, interleave, spell
+from benchmarks.timing import Trial, interleave, ratio_row, spell
 from supervisor._core import records
 from supervisor._store.armed_faults import skip_time
 from supervisor.tree import Child, Supervisor, Tree
@@ -41,7 +41,7 @@ def _growth(folder: Path, each: int = 250) -> list[str]:
                 found.append((max(sizes), memory, interleave({"": _restart(tree)}, 15)[""].median))
     names = "log at its longest", "memory", "restart"
     return [
-        _row(f"{name}, after ten times `keep`", "after one time", 2.5, after / before)
+        ratio_row(f"{name}, after ten times `keep`", "after one time", 2.5, after / before)
         for name, before, after in zip(names, *found, strict=True)
     ]
 
@@ -69,7 +69,7 @@ def _pause(folder: Path, size: int = 100_000_000) -> str:
     with _SPEC.start(folder) as tree:  # A tree for testing restarts more slowly.
         restart = interleave({"": _restart(tree)}, 15)[""].median
     work = f"the slowest call during the cut of {size / 1e6:g} MB: {spell(slowest)}"
-    return _row(work, f"a restart: {spell(restart)}", 20, slowest / restart)
+    return ratio_row(work, f"a restart: {spell(restart)}", 20, slowest / restart)
 
 
 def _restart(tree: Tree) -> Trial:
@@ -84,7 +84,3 @@ def _restart(tree: Tree) -> Trial:
         return perf_counter() - began
 
     return trial
-
-
-def _row(work: str, against: str, target: float, ratio: float) -> str:
-    return f"| {work} | {against} | {target}× | {ratio:.3g}×{' (missed)' * (ratio > target)} |"

@@ -53,3 +53,7 @@ def one_core() -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def ratio_row(work: str, against: str, target: float, ratio: float) -> str:
+    return f"| {work} | {against} | {target}× | {ratio:.3g}×{' (missed)' * (ratio > target)} |"

@@ -8,7 +8,7 @@ import psutil
 
 from benchmarks.deploys import write_members
 from benchmarks.servers import Account, SavedAccount
-from benchmarks.timing import spell
+from benchmarks.timing import ratio_row, spell
 from supervisor._core import records
 from supervisor._serving.forgetting import MANY
 from supervisor.tree import Child, Family, Supervisor
@@ -21,7 +21,9 @@ def forgetting(folder: Path, many: int = 1_000_000) -> str:
     """Rows for the table of targets."""
     few, more = (_after_casts(folder / str(count), count) for count in (_LIVE, many))
     return "\n".join(
-        _row(f"a counter's {what} after {many:,} casts: {b / 1024:,.0f} KiB", "1,000", 1.5, b / a)
+        ratio_row(
+            f"a counter's {what} after {many:,} casts: {b / 1024:,.0f} KiB", "1,000", 1.5, b / a
+        )
         for what, a, b in zip(("memory", "snapshot"), few, more, strict=True)
     )
 
@@ -43,9 +45,11 @@ def scan(folder: Path, many: int = 100_000) -> str:
         for number in range(sample := min(many, _WOKEN)):
             tree.proxy(f"accounts/m{number}").balance()
         waking = (perf_counter() - began) * many / sample
-    speed = _row(f"a scan of {many:,} members: {spell(took)}", "waking them", 0.1, took / waking)
+    speed = ratio_row(
+        f"a scan of {many:,} members: {spell(took)}", "waking them", 0.1, took / waking
+    )
     memory = f"its memory near the end: {sizes[1] / 2**20:.0f} MiB"
-    return f"{speed}\n{_row(memory, 'after a tenth', 1.2, sizes[1] / sizes[0])}"
+    return f"{speed}\n{ratio_row(memory, 'after a tenth', 1.2, sizes[1] / sizes[0])}"
 
 
 def _after_casts(directory: Path, count: int) -> tuple[int, int]:
@@ -74,7 +78,3 @@ def _write_deliveries(path: Path, count: int) -> None:
                 log.write(records.encode(seq := seq + 1, now, cast_id, ["1"], "null", more))
             more = f',"forgotten":{records.to_json(ids)}'
             log.write(records.encode(seq := seq + 1, now, "", [], "null", more))
-
-
-def _row(work: str, against: str, target: float, ratio: float) -> str:
-    return f"| {work} | {against} | {target}× | {ratio:.3g}×{' (missed)' * (ratio > target)} |"
