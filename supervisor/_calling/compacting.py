@@ -11,7 +11,7 @@ from supervisor._calling.session import Session
 from supervisor._core import policy
 from supervisor._core.messages import Description
 from supervisor._core.methods import COMPACT
-from supervisor._core.spec import ChildInfo, Spec, join
+from supervisor._core.spec import ChildInfo, Spec, is_within, join
 from supervisor._os import clock
 from supervisor._store import armed_faults, paths
 from supervisor._store.reader import reading
@@ -61,7 +61,7 @@ def _servers(tree: _Tree, under: str, children: list[ChildInfo]) -> Iterator[tup
     if under and under not in specs:
         specs[under] = root.find(under) or tree._describe(under).spec
     for path, spec in specs.items():
-        if spec.keep is None or (under and not f"{path}/".startswith(f"{under}/")):
+        if spec.keep is None or (under and not is_within(path, under)):
             continue
         if spec.kind == "family":
             for name in tree.members(path):

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from supervisor._calling import interpreter
+from supervisor._calling.child_paths import find_family
 from supervisor._calling.connection import first_message
 from supervisor._calling.session import Session
 from supervisor._calling.waiting import note_wait
@@ -18,17 +19,14 @@ from supervisor._os.mailbox import LOST
 from supervisor._os.stall import Stall
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
-from supervisor.errors import LogGone, StartError, Unanswered, UnknownChild, suggestion
+from supervisor.errors import LogGone, StartError, Unanswered, suggestion
 
 
 def prepare(session: Session, family: str, method: str, args: tuple[Any, ...]) -> Scan:
     """Raises at once for a family or a method that the running tree lacks."""
     launch = _running(session)
-    settings, workers = launch.settings, launch.spec.workers()
-    spec = workers.get(path := launch.spec.present_path(family))
-    if spec is None or spec.kind != "family":
-        nearest = suggestion(family, (p for p, own in workers.items() if own.kind == "family"))
-        raise UnknownChild(f"there is no family {family!r}{nearest}")
+    settings, spec = launch.settings, find_family(launch.spec, family)
+    path = launch.spec.present_path(family)
     if not isinstance(method, str):
         raise TypeError(f"scan takes a method's name as text, not {method!r:.100}")
     if (present := dict(spec.renamed).get(method, method)) not in spec.methods:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
 from supervisor._calling import letters
+from supervisor._calling.child_paths import check_path, find_family, member_path
 from supervisor._calling.link import Link
 from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.session import Session, inside
@@ -30,7 +31,7 @@ from supervisor._core.fingerprint import checksum
 from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
-from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, join
+from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, is_within, join
 from supervisor._store import layout, scanning
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
@@ -40,7 +41,6 @@ from supervisor.errors import (
     NotRunning,
     StartError,
     UnknownChild,
-    suggestion,
 )
 
 S = TypeVar("S")
@@ -164,7 +164,7 @@ class Tree:
         may_share = session.client.is_in_child and isinstance(path, str)
         if may_share and (shared := _proxy_inside(path, cls)) is not None:
             return shared
-        known = session.client.spec.find(path := _check_path(path))
+        known = session.client.spec.find(path := check_path(path))
         if not (known and known.is_member) and (kind := self._kind_of(path)) != "server":
             raise TypeError(f"{path!r} is a {kind}; only a server has a proxy")
         return Proxy(Link(session, path), cls)
@@ -194,7 +194,7 @@ class Tree:
             return link_of(child).pid()
         if child == "":
             return self._session.root_pid()
-        request, under = self._session.about(messages.GetPid, _check_path(child))
+        request, under = self._session.about(messages.GetPid, check_path(child))
         try:
             return int(self._session.ask(request, under))
         except ChildExists:  # It asks about a name, which has passed to another child.
@@ -209,7 +209,7 @@ class Tree:
             raise TypeError(
                 "a family must be listed: nobody could wake the members of an added one"
             )
-        path = join(_check_path(under), spec.name)
+        path = join(check_path(under), spec.name)
         if path in self._session.added:  # A new supervisor must know that the name is taken.
             with suppress(UnknownChild):
                 self._describe(path)
@@ -237,7 +237,7 @@ class Tree:
     def which_children(self, under: str = "") -> list[ChildInfo]:
         """Every descendant of the root, or of the supervisor at `under`, each after its parent."""
         found = []
-        for child in self._session.ask(messages.ListChildren(), _check_path(under)):
+        for child in self._session.ask(messages.ListChildren(), check_path(under)):
             found.append(child)
             if (added := self._session.added.get(child.path)) and added.kind != "server":
                 with suppress(UnknownChild):
@@ -249,13 +249,7 @@ class Tree:
 
     def members(self, family: str) -> list[str]:
         """The names of a family's members that have a log. This wakes none."""
-        spec = self._session.client.spec.find(
-            self._session.client.spec.present_path(_check_path(family))
-        )
-        if spec is None or spec.kind != "family":
-            workers = self._session.client.spec.workers()
-            nearest = suggestion(family, (p for p, own in workers.items() if own.kind == "family"))
-            raise UnknownChild(f"there is no family {family!r}{nearest}")
+        find_family(self._session.client.spec, family)
         check_in_place(self._session.settings)
         # By the files, since a program that has made no call since a deploy has the old spec.
         family = layout.read_if_sound(self.directory).present_path(family)
@@ -282,7 +276,7 @@ class Tree:
         """
         from supervisor._calling import compacting  # Few programs need it.
 
-        return compacting.compact(self, _check_path(path))
+        return compacting.compact(self, check_path(path))
 
     def scan(self, family: str, method: str, *args: Any) -> Generator[tuple[str, Any], None, None]:
         """Each member's name and its reply to a method that only reads, in no order.
@@ -291,7 +285,7 @@ class Tree:
         """
         from supervisor._calling import scan  # Only now: most programs never scan.
 
-        return scan.replies(scan.prepare(self._session, _check_path(family), method, args))
+        return scan.replies(scan.prepare(self._session, check_path(family), method, args))
 
     def dead_letters(self) -> list[DeadLetter]:
         """The casts and calls that were given up, oldest first. This wakes no server."""
@@ -348,7 +342,7 @@ class Tree:
             ) from error
 
     def _ask(self, kind: type[messages.Request], path: object) -> Any:
-        return self._session.ask(*self._session.about(kind, _check_path(path)))
+        return self._session.ask(*self._session.about(kind, check_path(path)))
 
     def _kind_of(self, path: str) -> str:
         """A server's call may branch on whether the child exists, so this is one of its steps."""
@@ -383,7 +377,7 @@ class Tree:
     def _order(self, kind: type[messages.Order], path: str, spec: Spec | None = None) -> Any:
         """One that a server gives is a step of its call, and so is not repeated with it."""
         session = self._session
-        request, under = session.about(kind, _check_path(path), spec)
+        request, under = session.about(kind, check_path(path), spec)
 
         def send(step: Call, before_sending: Callable[[int], None] | None) -> Reply:
             if step.mode == Mode.READ:
@@ -401,7 +395,7 @@ class Tree:
 
     def _forget(self, path: str) -> None:
         for added in self._session.added.copy():
-            if added == path or added.startswith(f"{path}/"):
+            if is_within(added, path):
                 self._session.added.pop(added, None)
 
 
@@ -422,20 +416,8 @@ def link_inside(path: str) -> Link:
 def _proxy_inside(path: str, cls: Any) -> Proxy | None:
     """To a listed server or a member. Methods ask for their proxies anew in each call."""
     tree = inside().client.spec
-    known = tree.find(path := tree.present_path(_check_path(path)))
+    known = tree.find(path := tree.present_path(check_path(path)))
     return Proxy(link_inside(path), cls) if known and known.kind == "server" else None
-
-
-def member_path(tree: Spec, path: str) -> str:
-    """The present path of a member that is to be erased. Any other path raises."""
-    spec = tree.find(present := tree.present_path(_check_path(path)))
-    if spec and spec.is_member:
-        return present
-    families = [f"'{own}/NAME'" for own, spec in tree.workers().items() if spec.kind == "family"]
-    valid = f"such as {families[0]}" if families else "and this tree has no family"
-    if spec is None:
-        raise UnknownChild(f"{path!r} is no family's member; only those can be erased, {valid}")
-    raise TypeError(f"{path!r} is a listed {spec.kind}; only a member can be erased, {valid}")
 
 
 def resolve(directory: str | os.PathLike[str]) -> Path:
@@ -467,13 +449,3 @@ def _check_has_no_past(child: Child | Supervisor) -> None:
             f"{child.name!r}: formerly= and retired= are for a tree's listed children; one that is "
             "added or on demand keeps its data under a new name by log="
         )
-
-
-def _check_path(path: object) -> str:
-    if not isinstance(path, str):
-        raise TypeError(f"a child's path must be text, not {path!r}")
-    if path and not all(path.split("/")):
-        raise UnknownChild(f"there is no child {path!r}: a path is names with one '/' between them")
-    for name in path.split("/") if path else ():
-        check_name(name)
-    return "".join(path)

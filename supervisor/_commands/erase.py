@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from supervisor import repair
+from supervisor._calling.child_paths import member_path
 from supervisor._calling.joining import connect
-from supervisor._calling.tree import member_path
 from supervisor._commands.options import directory_argument
 from supervisor._commands.output import say
 from supervisor._commands.servers import log_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from supervisor._core.spec import Kind, Spec
+from supervisor._core.spec import Kind, Spec, is_within
 
 
 class Place(NamedTuple):
@@ -55,7 +55,3 @@ def check_not_listed(root: Spec) -> None:
                     f"{option}= names {old!r}, which is still listed; it takes paths from the "
                     "root that the tree no longer has"
                 )
-
-
-def is_within(name: str, outer: str) -> bool:
-    return f"{name}/".startswith(f"{outer}/")

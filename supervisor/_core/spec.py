@@ -94,7 +94,7 @@ class Spec(NamedTuple):
     def is_retired(self, path: str) -> bool:
         """In a root's: whether this path, or one above it, was dropped on purpose."""
         path = self.present_path(path)
-        is_under = any(f"{path}/".startswith(f"{old}/") for old in self.all_retired())
+        is_under = any(is_within(path, old) for old in self.all_retired())
         return is_under and self.find(path) is None
 
     def all_retired(self) -> list[str]:
@@ -166,6 +166,10 @@ def _intern(field: Any) -> Any:
 
 def join(parent: str, name: str) -> str:
     return f"{parent}/{name}" if parent else name
+
+
+def is_within(name: str, outer: str) -> bool:
+    return f"{name}/".startswith(f"{outer}/")
 
 
 def check_python(running: str) -> None:

@@ -15,9 +15,7 @@ def main(fd: int) -> None:
     from supervisor._store import operator_log
 
     def report(news: object) -> None:
-        channel.send(codec.dumps(news))
-        while channel.unsent:
-            channel.drain(1.0)
+        channel.send_whole(codec.dumps(news))
 
     system.reset_signals()
     channel = Channel(fd)

@@ -95,6 +95,12 @@ class Mailbox:
             self.flush()
         return not self.unsent
 
+    def send_whole(self, message: bytes) -> None:
+        """However long the peer takes to read it."""
+        self.send(message)
+        while self.unsent:
+            self.drain(1.0)
+
     def _unframe(self) -> bytes | None:
         if len(self._inbox) < HEADER:
             return None

@@ -47,9 +47,7 @@ class Watched:
 
     def send(self, news: object) -> None:
         """In the fork."""
-        self._theirs.send(codec.dumps(news))
-        while self._theirs.unsent:
-            self._theirs.drain(TICK)
+        self._theirs.send_whole(codec.dumps(news))
 
     def run(
         self, work: Callable[[], object], limit: float, waiting: Callable[[], object]

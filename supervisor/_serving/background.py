@@ -61,9 +61,7 @@ class Background:
 
     def _live(self, log: str, work: Work, server: channel.Channel) -> NoReturn:
         def tell(result: object) -> None:
-            server.send(codec.dumps(result))
-            while server.unsent:
-                server.drain(TICK)
+            server.send_whole(codec.dumps(result))
             while True:  # Until it is killed, or the server is gone.
                 server.wait(TICK)
 

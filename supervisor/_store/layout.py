@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor._core.places import Move, Place, check_not_listed, is_within
+from supervisor._core.places import Move, Place, check_not_listed
 from supervisor._core.records import Fields
-from supervisor._core.spec import Kind, Spec
+from supervisor._core.spec import Kind, Spec, is_within
 from supervisor._store import index, paths, tombstones
 from supervisor._store.pending import PendingFile
 from supervisor._store.witnesses import Witnesses

@@ -11,7 +11,7 @@ from supervisor._core import codec, context, lifecycle, policy
 from supervisor._core.lifecycle import Action, Effect, Event, Facts, Note, Record, State
 from supervisor._core.messages import Assignment, Exit, Request
 from supervisor._core.policy import TICK
-from supervisor._core.spec import Settings, Spec, join
+from supervisor._core.spec import Settings, Spec, is_within, join
 from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
@@ -317,7 +317,7 @@ class Supervisor:
     def _is_down(self, path: str) -> bool:
         """Whether the path is at or under a child that cannot start before others have stopped."""
         return any(
-            f"{path}/".startswith(f"{child.path}/")
+            is_within(path, child.path)
             and not child.process
             and (child.state.in_turn or self.ending)
             for child in self.unsettled
