@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from scorecards.errors import UnknownCard
 from scorecards.games import GAMES
 from scorecards.games.dice import Dice, DiceInput, read_dice, read_points
+from scorecards.games.heading import Heading
 from scorecards.games.history import Entry, entry_of
 from scorecards.games.sheet import Event, Score, Sheet, Turn
 from scorecards.servers.table import Roster
@@ -18,7 +19,7 @@ if TYPE_CHECKING:  # The coach is imported on use: it would add a tenth to every
     from scorecards.coach import Decision, Move
 
 
-class Card:
+class Card(Heading):
     """A score card, whichever process serves it. Threads may share it, and it can be pickled.
 
     In Greed to a target its moves go through its table, which alone knows when the game is over.
@@ -26,14 +27,7 @@ class Card:
 
     def __init__(self, server: Any, stored: Stored, table: TableLink) -> None:
         self._server, self._id, self._table, opening = server, stored.log_id, table, stored.opening
-        self.names = stored.names or (opening["player"],)  # All that the player has had here.
-        self.player: str = self.names[-1]
-        self.table: str = opening["table"]
-        self.game: str = opening["game"]
-        self.upper_bonus: bool = opening["upper_bonus"]
-        self.joker: str | None = opening["joker"]
-        self.target: int | None = opening.get("target")
-        self.bot: str | None = opening.get("bot")  # Its level, if the computer plays it.
+        super().__init__(opening, stored.names or (opening["player"],))
         self.log_path: Path = stored.log
 
     def __repr__(self) -> str:

@@ -21,6 +21,7 @@ from scorecards.servers.table import TableServer
 from scorecards.servers.table_link import TableLink
 from scorecards.store import new_tables, trash
 from scorecards.store.catalog import Catalog
+from scorecards.store.following import inode_of
 from scorecards.store.reading import Stored, read_card
 from scorecards.table import Table
 from supervisor.errors import LogDamaged, LogGone, NotRunning, suggestion
@@ -69,7 +70,7 @@ class Scorekeeper:
             max_live=max_live,
             testing=self._testing,
         )
-        self._inode = _inode_of(self.directory)
+        self._inode = inode_of(self.directory)
 
     def __enter__(self) -> Self:
         return self
@@ -112,9 +113,8 @@ class Scorekeeper:
         rules = read_rules(game, upper_bonus=upper_bonus, joker=joker, target=target)
         catalog = self.catalog
         if renamed := catalog.renamed_to(table, player):
-            player = renamed.opening[
-                "player"
-            ]  # Its card then answers, as for a name that is taken.
+            # Its card then answers, as for a name that is taken.
+            player = renamed.opening["player"]
         since, table, _ = catalog.table(table) or (new_tables.next_since(catalog), table, False)
         server = card_proxy(self.tree, self._server_class, table, player)
         try:
@@ -276,7 +276,7 @@ class Scorekeeper:
         return Catalog(self.directory)
 
     def check_directory(self) -> None:
-        if self._inode is None or _inode_of(self.directory) != self._inode:
+        if self._inode is None or inode_of(self.directory) != self._inode:
             raise NotRunning(
                 f"the directory {self.directory} is gone: it was moved, replaced or deleted"
             )
@@ -316,14 +316,6 @@ class Scorekeeper:
         if player is None or not players:
             return UnknownCard(f"there is no table {table!r}{suggestion(table, self.tables())}")
         return UnknownCard(f"{player} has no card at table {table!r}{suggestion(player, players)}")
-
-
-def _inode_of(directory: Path) -> tuple[int, int] | None:
-    try:
-        status = os.stat(directory)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_dev, status.st_ino
 
 
 def _is_damaged(log: Path) -> bool:

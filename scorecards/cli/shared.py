@@ -151,9 +151,8 @@ def games_at(table: Table) -> list[View]:
 
 def seat_of(table: Table, card: Card) -> tuple[View, int]:
     """The game that this card is in, and its seat there."""
-    read_timeline(
-        card.log_path
-    )  # It raises if the log is damaged, where a view would just lack it.
+    # It raises if the log is damaged, where a view would just lack it.
+    read_timeline(card.log_path)
     view = look(table, card.game)
     return view, view.seat_of(card.player)
 

@@ -8,6 +8,7 @@ from scorecards.errors import UnknownCard
 from scorecards.games import GAMES, names, results, turns
 from scorecards.games.box_card import Boxes
 from scorecards.games.dice import Dice, DiceInput, read_dice
+from scorecards.games.heading import Heading
 from scorecards.games.history import Entry, entry_of
 from scorecards.games.sheet import Event, Score, Sheet, Turn
 from scorecards.games.summary import Summary, Timeline
@@ -16,19 +17,12 @@ from scorecards.servers.table import Expected
 from scorecards.table import Table
 
 
-class CardView:
+class CardView(Heading):
     """A card as its log had it. It is read like a `Card`, by the coach too."""
 
     def __init__(self, timeline: Timeline) -> None:
         opening, self.timeline, self._scores = timeline.opening, timeline, timeline.card.scores
-        self.names = tuple(timeline.card.names)
-        self.player: str = self.names[-1]
-        self.table: str = opening["table"]
-        self.game: str = opening["game"]
-        self.upper_bonus: bool = opening["upper_bonus"]
-        self.joker: str | None = opening["joker"]
-        self.target: int | None = opening.get("target")
-        self.bot: str | None = opening.get("bot")
+        super().__init__(opening, tuple(timeline.card.names))
         self.identity = self.names[0], timeline.made_at  # The same in every look.
 
     def sheet(self) -> Sheet:

@@ -10,7 +10,6 @@ from scorecards.bots.position import GreedPosition
 from scorecards.frontend import hints, moves, wording
 from scorecards.frontend.rows import rows
 from scorecards.frontend.typed import Move, is_points
-from scorecards.games import GAMES
 from scorecards.games.dice import read_dice, spell
 from scorecards.games.greed_card import made_in
 from scorecards.screens.dice import Tray
@@ -92,7 +91,7 @@ class Pad(EveningScreen):
     def action_step(self, by: int) -> None:
         seat = self._seats_to_choose()[0] if self.seat is None else self.seat
         found: list[Where | None] = [*(self.choices or self._rows(seat, with_filled=self._roams))]
-        if not self._has_boxes:  # The turn to come lies below the last, and the ends do not meet.
+        if not self.has_boxes:  # The turn to come lies below the last, and the ends do not meet.
             found += [None] * (self.view.may_score(seat) or not found)
             at = found.index(self.cursor) + by if self.cursor in found else len(found) - 1
             self._choose(seat, found[max(0, min(at, len(found) - 1))])
@@ -125,7 +124,7 @@ class Pad(EveningScreen):
 
     def _rows(self, seat: int, *, with_filled: bool) -> list[Where]:
         """Those in which this player's cell can be written."""
-        may_fill = self.view.may_score(seat) and self._has_boxes
+        may_fill = self.view.may_score(seat) and self.has_boxes
         may_correct = with_filled and self.view.may_correct(seat)
         return [
             row.where
@@ -177,7 +176,7 @@ class Pad(EveningScreen):
         if self._is_correcting:
             turn = self.cursor if isinstance(self.cursor, int) else None
             news = moves.correct(self.at, view, seat, move, turn, expected=view.as_seen(seat))
-        elif box is None and self._has_boxes:
+        elif box is None and self.has_boxes:
             is_cross = self.typed == _CROSS
             return "A cross needs a box." if is_cross else "Too few dice. Points need a box."
         else:
@@ -186,10 +185,6 @@ class Pad(EveningScreen):
             news = moves.register(self.at, view, seat, move, expected=view.as_seen(seat))
         self._forget()
         return news
-
-    @property
-    def _has_boxes(self) -> bool:
-        return bool(GAMES[self.view.game].boxes)
 
     @property
     def _may_score(self) -> bool:
@@ -294,7 +289,7 @@ class Pad(EveningScreen):
         if box in self.choices:
             mark = hints.passed_on(self.view, seat) * self._has_anothers_hint(seat)
             return f"Enter writes {self.choices[box]}{where}. {mark}".strip()
-        if self._has_boxes and not box:
+        if self.has_boxes and not box:
             if self.typed == _CROSS:
                 return "Choose the box to cross out with ↑ ↓."
             return "Type the five dice, or choose a box with ↑ ↓ and type points."

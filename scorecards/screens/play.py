@@ -9,7 +9,6 @@ from scorecards.bots.position import GreedPosition, Step
 from scorecards.frontend import bot_moves, hints, moves, wording
 from scorecards.frontend.tray import places, tray
 from scorecards.frontend.typed import Move
-from scorecards.games import GAMES
 from scorecards.games.dice import Dice
 from scorecards.screens.dice import Die, Tray
 from scorecards.screens.rolled import RolledScreen
@@ -38,13 +37,9 @@ class Play(RolledScreen):
         self._reviewed = 0  # Which of those that can be.
         self._reviews: dict[int, str] = {}
 
-    @property
-    def _has_boxes(self) -> bool:
-        return bool(GAMES[self.view.game].boxes)
-
     def adjust(self) -> None:
         view, seat, self._reviews = self.view, self.seat, {}
-        self.query_one(Tray).number(self._has_boxes)
+        self.query_one(Tray).number(self.has_boxes)
         for n, card in enumerate(view.cards):
             if bot_moves.needs_coach(view, n):
                 self.coach.is_ready_for(card)  # It can begin while a human plays.
@@ -60,9 +55,9 @@ class Play(RolledScreen):
         if action == "review":
             return len(hints.reviewable(self.view)) > 1
         if action in ("roll", "hold", "step", "score"):
-            return self._has_boxes and self.takes_keys
+            return self.has_boxes and self.takes_keys
         if action in ("throw", "bank", "bank_nothing"):
-            if self._has_boxes or self.seat is None or not self.takes_keys:
+            if self.has_boxes or self.seat is None or not self.takes_keys:
                 return False
             counts = wording.stake_counts(self.view, self.seat)
             return action in ("throw", "bank" if counts else "bank_nothing")
@@ -75,7 +70,7 @@ class Play(RolledScreen):
         self.draw_idle()
         player, sheet = self.view.seats[seat].player, self.view.sheets[seat]
         if sheet.dice is None:
-            verb = "roll" if self._has_boxes else "throw"
+            verb = "roll" if self.has_boxes else "throw"
             how = "press space" if self.takes_keys else "about"
             return f"{self._tray.lost}\n{player}: {how} to {verb}.".lstrip()
         choice = wording.choice(self.view, seat)
@@ -84,7 +79,7 @@ class Play(RolledScreen):
         return f"{wording.turn_so_far(self.view, seat)}\n{choice}"
 
     def show_plan(self, step: Step) -> None:
-        if self._has_boxes:
+        if self.has_boxes:
             self._point_at(step.box, step.hold)
 
     def hint(self) -> str:

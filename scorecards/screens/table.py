@@ -16,6 +16,7 @@ from scorecards.frontend.rows import rows
 from scorecards.frontend.view import View, look
 from scorecards.frontend.which_table import NewTables
 from scorecards.frontend.wording import harmless, sentence, whose_turn
+from scorecards.games import GAMES
 from scorecards.screens.coaching import Coach
 from scorecards.screens.dice import Tray
 from scorecards.screens.frame import Frame
@@ -110,6 +111,10 @@ class TableScreen(Frame):
         return up if up is not None and self.view.may_score(up) else None
 
     # What they share.
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(GAMES[self.view.game].boxes)
 
     @property
     def at(self) -> Table:

@@ -1,6 +1,5 @@
 """A program's way to a table's process."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from contextvars import Context
@@ -13,6 +12,7 @@ from scorecards.servers.children import child_name
 from scorecards.servers.table import Roster, TableServer
 from scorecards.store import paths
 from scorecards.store.catalog import Catalog
+from scorecards.store.following import inode_of
 from scorecards.store.reading import leave_out
 from supervisor import logs
 from supervisor.calls import acall
@@ -28,18 +28,19 @@ class TableLink:
 
     def __init__(self, tree: Tree, card_class: type[CardServer], table: str) -> None:
         self.tree, self._card_class, self._table = tree, card_class, table
-        self._known: tuple[Any, str, int] | None = None  # A proxy, its log, and that file's inode.
+        # A proxy, its log, and that file's inode.
+        self._known: tuple[Any, str, object] | None = None
 
     @property
     def proxy(self) -> Any:
         """To the server of the log that is there now."""
         known = self._known  # Read once, as another thread may replace it.
-        if known is None or _inode_of(known[1]) != known[2]:
+        if known is None or inode_of(known[1]) != known[2]:
             catalog = Catalog(self.tree.directory)
             if not catalog.logs(self._table):  # Or a removed table's folder would come back.
                 raise self._gone()
             log = str(catalog.table_log(self._table))
-            inode = _inode_of(log)
+            inode = inode_of(log)
             args, place = (names.key(self._table), self._card_class), paths.table_log(self._table)
             child = Child(child_name(self._table), TableServer, args, log=place)
             known = self._known = self.tree.on_demand(child, log_id=logs.read_id(log)), log, inode
@@ -85,10 +86,3 @@ class TableLink:
 
     def _gone(self) -> UnknownCard:
         return UnknownCard(f"the table {self._table!r} has no cards left")
-
-
-def _inode_of(path: str) -> int:
-    try:
-        return os.stat(path).st_ino
-    except (FileNotFoundError, NotADirectoryError):
-        return 0

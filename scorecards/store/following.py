@@ -69,3 +69,11 @@ class Cards:
             pass
         except (LogDamaged, OSError) as damage:
             self.damage[log] = str(damage)
+
+
+def inode_of(path: str | Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
