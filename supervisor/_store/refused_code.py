@@ -42,8 +42,7 @@ def check(launch: Launch, target: object, preloaded: frozenset[str]) -> None:
         return
     with suppress(OSError, ValueError), open(noted, "rb") as opened:
         changed = json.load(opened)
-        home = getattr(sys.modules.get(getattr(target, "__module__", "")), "__file__", None)
-        if home and os.path.realpath(home) not in changed:
+        if (home := _import_root(target)) and not any(file.startswith(home) for file in changed):
             return  # That was another release, which at most shares libraries with this one.
         edited = {file: at for file, at in changed.items() if at > launch.made}
         # Any one lifts it, since the others may only have been written again as they were.
@@ -57,6 +56,15 @@ def check(launch: Launch, target: object, preloaded: frozenset[str]) -> None:
                     f"the gate has refused the code in {file}; put the old code back, or "
                     "deploy a fix"
                 )
+
+
+def _import_root(target: object) -> str | None:
+    """The folder from which its top-level module or package was imported."""
+    name = getattr(target, "__module__", "")
+    if not (file := getattr(sys.modules.get(name), "__file__", None)):
+        return None
+    depth = 1 + name.count(".") + file.endswith("/__init__.py")
+    return os.path.join(os.path.normpath(os.path.realpath(file) + "/.." * depth), "")
 
 
 def _files() -> set[str]:

@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from dataclasses import make_dataclass
 from decimal import Decimal
+from importlib import import_module, invalidate_caches
 from types import SimpleNamespace
 
 import pytest
@@ -152,3 +153,20 @@ def test_sharing_is_state_only_if_the_value_can_change(kind, is_alike):
         return list(compare.flatten(SimpleNamespace(a=a, b=b), set(), {}))
 
     assert (leaves(one := kind("1"), one) == leaves(one, kind("1"))) == is_alike
+
+
+def test_a_refused_edit_stops_a_child_even_if_its_class_has_moved(release, supervised, data):
+    release()
+    (release.folder / "own_rates.py").write_text("")
+    tree = supervised(release(more="import own_rates"), data)
+    tree.proxy("mail").pay(5)
+    del sys.modules["own_rates"]
+    folder = release.folder
+    (folder / "own_rates.py").write_text("EDITED = True")
+    (folder / "new_shop.py").write_text((folder / "shop.py").read_text().replace("cents", "pence"))
+    del sys.modules["shop"]
+    invalidate_caches()
+    with pytest.raises(StartError, match="__upgrade__"):
+        import_module("new_shop").SPEC.start(data, replace=True)
+    with pytest.raises(StartError, match=r"refused the code in .*own_rates\.py"):
+        tree.proxy("customers/ann").pay(1)
