@@ -3,7 +3,6 @@
 Each names the table that the phone showed and, for a move, how far that player had come.
 """
 
-import threading
 from contextlib import suppress
 from hashlib import blake2b
 from typing import Annotated, NamedTuple
@@ -28,8 +27,6 @@ from supervisor.errors import KeyReused
 MAX_PLAYERS = 24
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
-
-_making_a_table = threading.Lock()  # Or a tap that is sent again could overtake itself.
 
 
 class Done(NamedTuple):
@@ -110,6 +107,11 @@ class Correct(Entry):
 
 
 AnyTap = New | Rematch | End | Join | Leave | Rename | Roll | Undo | Score | Correct
+
+
+def may_make_a_table(tap: AnyTap) -> bool:
+    """Carry these out one at a time, each with the table that is in play after the last."""
+    return isinstance(tap, New | Rematch | Join)
 
 
 def carry_out(keeper: Scorekeeper, tap: AnyTap, in_play: str | None) -> Done:
@@ -194,10 +196,7 @@ def _new_game(keeper: Scorekeeper, tap: New, key: str) -> Done:
     _check_room(len(players) + len(tap.bots))
     target = tap.target.strip() or (str(TARGET) if tap.rolled else "")
     rules = forms.chosen_rules(game.name, target, tap.upper_bonus, tap.joker)
-    with _making_a_table:
-        table = keeper.new_table(
-            game.name, players, bots=tap.bots, rolled=tap.rolled, key=key, **rules
-        )
+    table = keeper.new_table(game.name, players, bots=tap.bots, rolled=tap.rolled, key=key, **rules)
     news = " ".join([moves.begun(table), *moves.spelling_remarks(table, players)])
     return Done(news, table.name, players[0] if len(players) == 1 else None)
 

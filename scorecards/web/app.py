@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -70,7 +71,7 @@ class Site:
         self._in_play = InPlay(keeper)
         self._feeds = Feeds(keeper, self._in_play)
         self._panel = lru_cache(4)(lambda table: processes.Panel(keeper, table))
-        self._watching = threading.Lock()
+        self._watching, self._making_a_table = threading.Lock(), asyncio.Lock()
 
     async def table(self, request: Request) -> Response:
         await self._feeds.look_for_tables()
@@ -85,10 +86,11 @@ class Site:
 
     async def tap(self, request: Request) -> Response:
         tap: taps.AnyTap = await _read(request, taps.AnyTap)
-        await self._feeds.look_for_tables()
-        done = await asyncio.to_thread(taps.carry_out, self._keeper, tap, self._in_play.name)
-        if done.table:
+        async with self._making_a_table if taps.may_make_a_table(tap) else nullcontext():
             await self._feeds.look_for_tables()
+            done = await asyncio.to_thread(taps.carry_out, self._keeper, tap, self._in_play.name)
+            if done.table:
+                await self._feeds.look_for_tables()
         return JSONResponse(done._asdict() | {"isInPlay": done.table == self._in_play.name})
 
     async def ask(self, request: Request) -> Response:

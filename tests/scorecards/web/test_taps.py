@@ -214,3 +214,20 @@ def test_a_score_that_was_entered_already_does_not_come_back_after_an_undo(serve
     assert "taken back" in served.send(late).text and turns(table) == [[]]
     served.send(tap("score", table, player="Ann", turn=1, points=50, seen=2))
     assert turns(table) == [[50]]
+
+
+def test_joins_and_a_rematch_at_the_same_moment_make_one_table(served, keeper):
+    table = greed_after(keeper, "Ann 1000, Bob 300")
+    taps = [tap("join", table, name="Flo"), tap("join", table, name="Gus"), tap("rematch", table)]
+    answers = in_threads(3, lambda number: served.send(taps[number]))
+    assert len({answer.json()["table"] for answer in answers}) == 1
+    assert {card.player for card in keeper.table().cards()} == {"Ann", "Bob", "Flo", "Gus"}
+    assert keeper.tables()[-2] == table.name
+
+
+def test_a_rematch_never_displaces_a_new_game_of_the_same_moment(served, keeper):
+    table = greed_after(keeper, "Ann 1000, Bob 300")
+    taps = [tap("new", game="greed", players=["Cy"]), tap("rematch", table, follows=True)]
+    new, rematch = in_threads(2, lambda number: served.send(taps[number]))
+    assert rematch.status_code == 200 or "another game is in play" in rematch.text
+    assert keeper.tables()[-1] == new.json()["table"]
