@@ -58,7 +58,10 @@ const isShown = (tap, player) =>
 // This player's entries that the page may not show yet.
 export function unsent(player) {
   const isTheirs = (tap) => tap.since === facts().since && tap.player === player.names[0];
-  for (const tap of justSaved) if (isTheirs(tap) && isShown(tap, player)) justSaved.delete(tap);
+  for (const tap of [...justSaved].filter(isTheirs)) {
+    if (!isShown(tap, player)) break; // Then no later one is, whatever the count of turns says.
+    justSaved.delete(tap);
+  }
   return [...justSaved, ...outbox.waiting().map((item) => item.tap)].filter(isTheirs);
 }
 

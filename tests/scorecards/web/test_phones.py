@@ -322,3 +322,17 @@ def test_a_phone_with_a_replaced_link_is_told_and_keeps_its_tap(phone, keeper, s
     ann.is_told("Saved")
     assert turns(table) == [[3]]
     ann.errors[:] = [error for error in ann.errors if " 403 " not in str(error)]
+
+
+def test_a_saved_score_still_counts_while_the_undo_before_it_is_not_shown(phone, keeper):
+    table = keeper.new_table("greed", ["Ann"])
+    table.register("Ann", points=500), table.register("Ann", points=100)
+    (ann := phone(0)).sees("600")
+    unshown = """async () => {
+        const { about, justSaved, players, unsent } = await import("/static/game.js");
+        const [player] = players();
+        justSaved.add({ ...about(player), do: "undo", moves: 2 });
+        justSaved.add({ ...about(player), do: "score", turn: 2 });
+        return unsent(player).map((tap) => tap.do);
+    }"""
+    assert ann.page.evaluate(unshown) == ["undo", "score"]
