@@ -49,9 +49,11 @@ class Receipts:
     def senders(self) -> set[str]:
         return {*self.last, *(sender for sender, _ in self.remembered.values())}
 
-    def drop(self, senders: set[str]) -> list[str]:
+    def drop(self, senders: frozenset[str], among: set[str]) -> list[str]:
         """Keep no name of these, but only a time. Returns the ids that are so forgotten."""
-        cast_ids = [one for one, (sender, _) in self.remembered.items() if sender in senders]
+        cast_ids = [
+            one for one in among & self.remembered.keys() if self.remembered[one][0] in senders
+        ]
         times = [self.remembered.pop(one)[1] for one in cast_ids]
         times += [self.last.pop(sender)[0] for sender in senders & self.last.keys()]
         self.others = max([self.others, *times])

@@ -126,7 +126,7 @@ class Cutter:
             self._journal.pending_file.settle()
             log.replace_by(folded.new)
         last_cut = log.reader.header.first_seq
-        folding.drop_keys(self._journal.bookkeeping, last_cut, folded.letters_keys)
+        folding.drop_keys(self._journal.bookkeeping, last_cut, folded.letters_keys, folded.erased)
         self._base_size = folded.base_size
         self._replayer.snapshots.start_over()
         return True

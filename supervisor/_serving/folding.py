@@ -8,7 +8,7 @@ from typing import NamedTuple
 from supervisor._core import ages, base, compare, records
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.records import Record
-from supervisor._serving.forgetting import drop_erased
+from supervisor._serving.forgetting import erased_senders
 from supervisor._serving.replay import Replayer
 from supervisor._store import cutting
 from supervisor._store.cutting import NewLog
@@ -26,6 +26,7 @@ class Folded(NamedTuple):
     new: NewLog | None = None  # None if no cut is worth making.
     base_size: int = 0
     letters_keys: frozenset[str] = frozenset()  # The callers' keys that outlive their records.
+    erased: frozenset[str] = frozenset()  # The senders of whom the base keeps no trace.
 
 
 def fold(
@@ -52,7 +53,8 @@ def fold(
     state = _state_after(noting(), replayer, progress)
     wanted = {seq for call, seq in letters.items() if call in bookkeeping.letters}
     kept = frozenset(name for name, seq in bookkeeping.keys.items() if seq in wanted)
-    drop_keys(bookkeeping, cut.seq, kept)
+    erased = erased_senders(bookkeeping)
+    drop_keys(bookkeeping, cut.seq, kept, erased)
     wanted |= set(bookkeeping.keys.values())
     answers |= {own.seq: own for own in cutting.pick(reader, cut, wanted - answers.keys())}
     line = base.encode(
@@ -63,16 +65,24 @@ def fold(
     )
     if order.must_halve and len(line) + order.end.size - cut.size > order.end.size // 2:
         return Folded(None, len(line))
-    return Folded(cutting.write_draft(reader, cut, line, order.began, progress), len(line), kept)
+    new = cutting.write_draft(reader, cut, line, order.began, progress)
+    return Folded(new, len(line), kept, erased)
 
 
-def drop_keys(bookkeeping: Bookkeeping, last_cut: int, but: frozenset[str]) -> None:
-    """A cast's id, which has no space, is never forgotten by age."""
-    drop_erased(bookkeeping)
+def drop_keys(
+    bookkeeping: Bookkeeping, last_cut: int, but: frozenset[str], erased: frozenset[str]
+) -> None:
+    """For the base, and then alike for the running server, which must agree with its log.
+
+    A cast's id, which has no space, is never forgotten by age.
+    """
+    old = {name for name, seq in bookkeeping.keys.items() if seq <= last_cut}
+    for cast_id in bookkeeping.receipts.drop(erased, among=old):
+        del bookkeeping.keys[cast_id]
     bookkeeping.keys = {
         name: seq
         for name, seq in bookkeeping.keys.items()
-        if seq > last_cut or " " not in name or name in but
+        if name not in old or " " not in name or name in but
     }
 
 

@@ -77,12 +77,9 @@ class Forgetting:
         return spec and f"{self._directory}/{paths.log_of(path, spec.log)}"
 
 
-def drop_erased(bookkeeping: Bookkeeping) -> None:
-    """In a cut. Or the name of an erased sender would pass from base to base."""
-    for cast_id in bookkeeping.receipts.drop(
-        set(filter(_is_erased, bookkeeping.receipts.senders()))
-    ):
-        bookkeeping.keys.pop(cast_id, None)
+def erased_senders(bookkeeping: Bookkeeping) -> frozenset[str]:
+    """A cut drops them. Or their names would pass from base to base."""
+    return frozenset(filter(_is_erased, bookkeeping.receipts.senders()))
 
 
 def _is_erased(sender: str) -> bool:

@@ -38,6 +38,7 @@ class InnerCalls:
         for step in self._steps.by_threads.values():
             spelt = step.path, step.method, old_steps.digest_of(step)
             self._noted.setdefault(old_steps.meaning(values, step), {})[spelt] = None
+        self._unknown: dict[str, str] = {}  # By a step's id: why a look-up has told nothing.
         self.lacks_room: tuple[str, ...] = ()  # Who did, if a call has raised `DiskError` for it.
 
     def begin(self) -> None:
@@ -132,7 +133,9 @@ class InnerCalls:
         ]
         if left_out:
             how = f"raised {codec.describe(error)} and so left" if error else "left"
-            raise _diverged(f"{how} out {left_out[0]}")
+            why = self._unknown.get(left_out[0].id)
+            doubt = f", which may have taken effect ({why})" if why else ""
+            raise _diverged(f"{how} out {left_out[0]}{doubt}")
 
     def look_up(self, start: int, way_to: Callable[[Step], Send | None] = lambda _: None) -> None:
         """Ask the targets about the steps from here on whose effect is not known."""
@@ -145,7 +148,9 @@ class InnerCalls:
         ]
         for at, step in *enumerate(self._steps.steps[start:], start), *by_threads:
             if step.took_effect is None and step.path and (send := way_to(step) or _way_home(step)):
-                took_effect = _attempt(send, _question(step), None).took_effect
+                reply = _attempt(send, _question(step), None)
+                if (took_effect := reply.took_effect) is None and reply.failure:
+                    self._unknown[step.id] = reply.failure.summary
                 answer = step.answer or Answer(None, "unheard", None, is_final=False)
                 step_now = step._replace(answer=answer._replace(took_effect=took_effect))
                 with self._journal.lock:  # A thread may have sent its call again meanwhile.

@@ -119,11 +119,15 @@ class PendingFile:
             os.ftruncate(self._open(), _ROOMY)
 
     def settle(self) -> None:
-        """Before a cut, which may take the record that alone shows that a call has ended."""
+        """Before a cut, which may take the record that alone shows that a call has ended.
+
+        What ended calls have left past the mark goes too: it may name a member that is erased.
+        """
         if self._open_calls and self._has_failed:
             raise OSError(f"a write to {self._path} has failed, and a call is still under way")
         if os.access(self._path, os.F_OK):
             self._write(None)
+            os.ftruncate(self._open(), self._end + 1)
             self._sync()
 
     def remove_if_empty(self) -> None:

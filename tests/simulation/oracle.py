@@ -190,14 +190,12 @@ def letters_have_good_cause(books, history):
     """Lack of room is none, and these methods diverge only if a bug cuts a rerun short.
 
     But for an audit: it is resumed on its server's present state, and so may make another read. If
-    the target is down, nobody can say that the first one had no effect.
+    the target is down or has been cut, nobody can say that the first one had no effect.
     """
     for letter in books.letters:
         cause = letter["cause"]
         if _is_changed_audit(letter, history):
-            cause = re.sub(
-                r"a rerun (?=raised (NotRunning|StartError): .* left out read\(\))", "", cause
-            )
+            cause = re.sub(r"a rerun (?=.*left out read\(\) on '[^']+', which may have)", "", cause)
         if re.search("disk is full|No space left|a rerun (?!raised Bug)", cause):
             yield letter["cause"]
 

@@ -18,6 +18,9 @@ class Tally(Server):
         for _ in range(times):
             cast(self.tree.proxy(to).add)
 
+    def ask(self, whom):
+        return self.tree.proxy(whom).total()
+
     def remind(self, to, times):
         for _ in range(times):
             cast_after(0, self.tree.proxy(to).add)

@@ -6,6 +6,7 @@ import pytest
 
 from supervisor._core import records
 from supervisor._core.bookkeeping import Bookkeeping
+from supervisor._serving.folding import drop_keys
 from supervisor._serving.forgetting import FEW
 from supervisor._serving.mentions import Mentions
 from supervisor._store.acknowledged import acknowledged
@@ -181,3 +182,21 @@ def test_many_searches_of_a_growing_log_find_each_id_and_read_it_about_once(tmp_
             log.cursor.size += file.write(new)
         assert len(blocks) < 600
         assert all(mentions.has(f"c-{n}", 1e9 + n) for n in range(1, 2001, 7))
+
+
+def test_a_cut_leaves_nothing_of_ended_calls_in_the_pending_file(tree):
+    tree.proxy("all/quill").add()
+    tree.proxy("sum").ask("all/quill")
+    assert b"quill" in (tree.directory / "sum.pending").read_bytes()
+    tree.proxy("sum").add()
+    faults.skip_time(tree.directory, 120)
+    tree.compact("sum")
+    assert b"quill" not in (tree.directory / "sum.pending").read_bytes()
+
+
+def test_a_running_server_forgets_at_a_cut_only_what_its_base_has_forgotten():
+    bookkeeping = Bookkeeping()
+    for seq, sender in enumerate(["erased", "erased since", "erased"], 1):
+        bookkeeping.apply(seq, seq, {"key": [f"c-{seq}"], "from": [sender, seq]})
+    drop_keys(bookkeeping, 2, frozenset(), erased=frozenset(["erased"]))
+    assert list(bookkeeping.receipts.remembered) == list(bookkeeping.keys) == ["c-2", "c-3"]
