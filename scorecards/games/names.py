@@ -57,7 +57,8 @@ def key(name: str) -> str:
 def matching(typed: str, known: Mapping[T, Iterable[str]]) -> list[T]:
     """Whoever has this name; failing that, all who have it but for accents."""
     for fold in key, _without_accents:
-        if found := [one for one, own in known.items() if fold(typed) in map(fold, own)]:
+        wanted = fold(typed)
+        if found := [one for one, own in known.items() if wanted in map(fold, own)]:
             return found
     return []
 
