@@ -18,7 +18,7 @@ def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
     found = [
         _decode(letter, tree)
         for bookkeeping in found_in_logs
-        for letter in bookkeeping.letters.values()
+        for letter in bookkeeping.dead_letters()
     ]
     return sorted(found, key=lambda letter: letter.time)
 

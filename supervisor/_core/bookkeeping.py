@@ -56,6 +56,10 @@ class Bookkeeping:
         if "discarded" in fields:
             self.letters.pop(fields["discarded"], None)
 
+    def dead_letters(self) -> list[Fields]:
+        """The letters that wait for an operator, and not for the timer of their next try."""
+        return [one for one in self.letters.values() if one.get("timer") not in self.outbox]
+
     def next_due(self, but_to: frozenset[str] = frozenset()) -> float | None:
         casts = (cast for cast in self.outbox.values() if cast["to"] not in but_to)
         return min(map(due_of, casts), default=None)
