@@ -5,16 +5,35 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
-from supervisor._core import context
-from supervisor._core.methods import renamed_methods
+from supervisor._core import context, methods, retries
 from supervisor._core.records import from_json
 from supervisor._core.values import Values
+from supervisor._os import clock
 from supervisor.errors import NotRunning, NotYet, Refusal
 
-__all__ = ["NotYet", "Refusal", "Server", "cancel", "cast", "cast_after", "formerly", "progress"]
+if TYPE_CHECKING:  # The root needs none of these, nor what the functions below import.
+    from datetime import datetime, timedelta
+    from zoneinfo import ZoneInfo
 
+__all__ = [
+    "NotYet",
+    "Refusal",
+    "Server",
+    "cancel",
+    "cast",
+    "cast_after",
+    "cast_at",
+    "every",
+    "formerly",
+    "now",
+    "progress",
+    "retried",
+    "step",
+]
+
+F = TypeVar("F", bound=Callable[..., object])
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -28,7 +47,7 @@ class Server:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for name in renamed_methods(cls).values():
+        for name in methods.renamed_methods(cls).values():
             if hasattr(Server, name):
                 raise TypeError(f"no proxy can call {name}(), so remove its @formerly")
 
@@ -82,7 +101,7 @@ def formerly(*names: str) -> Callable[[T], T]:
 
     All that is stored under one of them, and each call that uses one, then means this.
     """
-    from supervisor._core import old_names  # Only now: the root needs none of it.
+    from supervisor._core import old_names
 
     old_names.check(names)
 
@@ -91,6 +110,59 @@ def formerly(*names: str) -> Callable[[T], T]:
         return target
 
     return decorate
+
+
+def retried(times: int = 5, on: retries.Errors = Exception) -> Callable[[F], F]:
+    """Resume a delivery to this method that raises one of these, for so many tries in all.
+
+    It waits 1 s, and then twice as long each time up to an hour. A `Refusal` is never retried.
+    """
+    return _marker(methods.RETRIED, retries.read(times, on))
+
+
+def every(when: "timedelta | str", *, zone: "str | ZoneInfo | None" = None) -> Callable[[F], F]:
+    """Deliver a listed server's method at an interval, or by a cron line, in UTC or `zone`."""
+    from supervisor._core import schedule
+
+    return _marker(methods.EVERY, schedule.read(when, zone, clock.now()))
+
+
+def _marker(mark: str, value: object) -> Callable[[F], F]:
+    from supervisor._core import marks
+
+    def decorate(method: F) -> F:
+        marks.put(method, mark, value, Server)
+        return method
+
+    return decorate
+
+
+def step(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """In a call: run a function that deals with the outside world, and record what came of it.
+
+    A rerun of the call gets that result or exception. The function runs again only if the process
+    died before that was on disk, or if it raised and the call is resumed.
+    """
+    if not callable(function):
+        raise TypeError(
+            f"write step(function, *args), and not step(function(*args)): {function!r:.80}"
+        )
+    if methods.is_deferred(function):
+        raise TypeError(
+            f"{function.__name__}() {methods.DEFERRED}: wrap it in a plain function, which may "
+            "call asyncio.run() or list()"
+        )
+    if context.runtime is None:
+        return function(*args, **kwargs)
+    result: T = context.runtime.step(function, args, kwargs)
+    return result
+
+
+def now() -> "datetime":
+    """The time in UTC. It is the same throughout a call, its reruns and its resumptions."""
+    from datetime import UTC, datetime
+
+    return datetime.fromtimestamp(context.runtime.now() if context.runtime else clock.now(), UTC)
 
 
 def cast(method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
@@ -110,20 +182,40 @@ def cast_after(
         raise TypeError(f"a delay is a number of seconds, not {seconds!r:.100}")
     if not 0 <= seconds < math.inf:
         raise ValueError(f"a delay is a finite number of seconds, 0 or more, not {seconds!r}")
-    return _cast(float(seconds), method, args, kwargs)
+    return _cast(clock.now() + seconds, method, args, kwargs)
+
+
+def cast_at(
+    when: "datetime", method: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs
+) -> str:
+    """`cast`, but no sooner than at this moment. Returns the timer's id."""
+    from datetime import datetime
+
+    if not isinstance(when, datetime):
+        raise TypeError(
+            f"cast_at takes a datetime, as now() + timedelta(days=1), not {when!r:.100}"
+        )
+    if when.utcoffset() is None:
+        raise ValueError(
+            f"{when} has no time zone, so it names no moment: give it one, as tzinfo=UTC, or "
+            "begin from now()"
+        )
+    return _cast(when.timestamp(), method, args, kwargs)
 
 
 def cancel(timer: str) -> None:
     """In a call: stop one of this server's timers. One that has fired is left alone."""
     if not isinstance(timer, str):
-        raise TypeError(f"a timer's id is the text that cast_after returned, not {timer!r:.100}")
+        raise TypeError(
+            f"a timer's id is the text that cast_after or cast_at returned, not {timer!r:.100}"
+        )
     if context.runtime is not None:
         context.runtime.cancel(timer)
 
 
-def _cast(seconds: float | None, method: object, args: object, kwargs: object) -> str:
+def _cast(due: float | None, method: object, args: object, kwargs: object) -> str:
     if context.runtime is not None:
-        return context.runtime.cast(seconds, method, args, kwargs)
+        return context.runtime.cast(due, method, args, kwargs)
     if isinstance(getattr(method, "target", None), context.Target):
         raise RuntimeError("cast() belongs in a server's call; from outside, call the method")
     return os.urandom(8).hex()  # A plain object's cast goes nowhere.

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any, get_args
 from supervisor._calling.interpreter import import_path
 from supervisor._core import codec
 from supervisor._core.fingerprint import checksum, spell
-from supervisor._core.methods import DEFERRED, is_deferred, public_methods, renamed_methods
+from supervisor._core.methods import (
+    DEFERRED,
+    check_unscheduled,
+    is_deferred,
+    public_methods,
+    renamed_methods,
+)
 from supervisor._core.places import check_claims
 from supervisor._core.spec import Restart, Spec
 from supervisor._store import paths
@@ -153,6 +159,7 @@ class Family:
         )
         if not self._pattern.is_server:
             raise TypeError(f"{name!r}: a family's members must be of a Server class, not {cls!r}")
+        check_unscheduled(cls, "a family's member")
         self.name, self.cls, self.args = name, cls, self._pattern.args
         self.shutdown, self.timeout, self.formerly = shutdown, timeout, self._pattern.formerly
         self.keep = keep

@@ -24,7 +24,7 @@ from supervisor._calling.specs import (
     old_paths,
 )
 from supervisor._calling.waiting import own_runtime
-from supervisor._core import messages, places, policy
+from supervisor._core import messages, methods, places, policy
 from supervisor._core.codec import Failure
 from supervisor._core.context import Address, Send
 from supervisor._core.fingerprint import checksum
@@ -181,7 +181,7 @@ class Tree:
         """
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
-        _check_has_no_past(child)
+        _check_may_be_unlisted(child)
         spec = child.to_spec(on_demand=True)
         self._session.on_demand[child.target] = spec
         link = Link(self._session, spec.name, spec, log_id)
@@ -203,7 +203,7 @@ class Tree:
     def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
         _check_child(child)
-        _check_has_no_past(child)
+        _check_may_be_unlisted(child)
         spec = child.to_spec()
         if any(own.kind == "family" for own in (spec, *spec.workers().values())):
             raise TypeError(
@@ -443,9 +443,15 @@ def _old_paths_in(child: Child | Family | Supervisor) -> tuple[list[str], list[s
     return formerly, retired
 
 
-def _check_has_no_past(child: Child | Supervisor) -> None:
+def _check_may_be_unlisted(child: Child | Supervisor) -> None:
     if any(_old_paths_in(child)):
         raise TypeError(
             f"{child.name!r}: formerly= and retired= are for a tree's listed children; one that is "
             "added or on demand keeps its data under a new name by log="
         )
+    if isinstance(child, Supervisor):
+        for own in child.children:
+            if not isinstance(own, Family):  # That is refused in any case.
+                _check_may_be_unlisted(own)
+    elif isinstance(child.target, type):
+        methods.check_unscheduled(child.target, "added or on demand")

@@ -30,6 +30,7 @@ class Draft:
         keeps_arguments = "key" in fields and type(fields["key"][-1]) is list
         is_new = keeps_arguments or "resume" in fields.get("letter", ())
         is_new = is_new or "from" in fields or "synced" in fields or "forgotten" in fields
+        is_new = is_new or any("every" in cast for cast in fields.get("casts", ()))
         return 3 if is_new or mappings.TAG.search(line) else 2
 
     def set_reply(self, values: Values, value: Any) -> None:

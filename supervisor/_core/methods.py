@@ -7,6 +7,7 @@ from supervisor.errors import suggestion
 
 DEFERRED = "is async or a generator, so calling it would run nothing"
 FORMERLY = "__formerly__"  # The attribute in which a method or a class has its old names.
+EVERY, RETRIED = "__every__", "__retried__"  # Likewise for what those decorators say.
 RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead letters.
 COMPACT = "<compact>"  # Asks a server that has `keep` for a cut.
 _WRAPPERS = (staticmethod, classmethod)
@@ -59,6 +60,25 @@ def renamed_methods(cls: type) -> dict[str, str]:
                         f'@formerly("{old}"): keep it on one'
                     )
     return found
+
+
+def scheduled_methods(cls: type) -> dict[str, Any]:
+    """The schedule of each method that has `@every`. An override has only its own."""
+    members = {name: member for base in cls.__mro__[-2::-1] for name, member in vars(base).items()}
+    return {
+        name: vars(member)[EVERY]
+        for name, member in members.items()
+        if hasattr(type(member), "__get__") and EVERY in getattr(member, "__dict__", ())
+    }
+
+
+def check_unscheduled(cls: type, what: str) -> None:
+    """For a server that is not listed, and so does not run whenever its tree does."""
+    for name in scheduled_methods(cls):
+        raise TypeError(
+            f"{cls.__name__}.{name} has @every, so it cannot be {what}. Put the schedule on a "
+            "listed Child, which may cast to others, or set a timer with cast_at()"
+        )
 
 
 def check_method(cls: type, name: str, base: type) -> None:

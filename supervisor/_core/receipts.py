@@ -61,10 +61,10 @@ class Receipts:
 
 
 def is_up_to(last: list[Any], time: float, cast_id: str) -> bool:
-    """Whether a cast is its sender's last forgotten one, or went before that."""
+    """Whether a cast is its sender's last forgotten one, or may have gone before that."""
     if time != last[0] or cast_id == last[1]:
         return bool(time < last[0] or cast_id == last[1])
-    # One call's casts have one time, and are numbered.
+    # One call's casts have one time, and are numbered. Two calls may set timers for one moment.
     call, _, number = cast_id.rpartition("-")
     last_call, _, last_number = last[1].rpartition("-")
-    return call == last_call and int(number) <= int(last_number)
+    return call != last_call or int(number) <= int(last_number)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 UNSENT = 1 << 62  # Past the end of any log.
+FUNCTION = "step "  # How the method begins, of a step that runs a plain function.
 
 
 class Answer(NamedTuple):
@@ -18,9 +19,9 @@ class Answer(NamedTuple):
 class Step(NamedTuple):
     id: str
     directory: str  # Empty for the server's own tree, which may be moved or copied.
-    path: str  # Empty for an order to a supervisor.
+    path: str  # Empty for a function, and for an order to a supervisor.
     method: str
-    arguments: str  # A digest, or their tagged JSON.
+    arguments: str  # A digest, or their tagged JSON. Empty if any will do.
     since: int = 0  # How far the target's log reached when it was sent.
     number: int = 0  # The order in which the calls of all threads began.
     ended: int = 0  # The number of the first that began after its answer.
@@ -48,8 +49,12 @@ class Step(NamedTuple):
     def is_open(self) -> bool:
         return self.may_have_effect and not (self.answer and self.answer.is_final)
 
+    @property
+    def is_function(self) -> bool:
+        return not self.path and self.method.startswith(FUNCTION)
+
     def is_like(self, other: "Step") -> bool:
-        return self[1:5] == other[1:5]
+        return self[1:4] == other[1:4] and other.arguments in (self.arguments, "")
 
     def __str__(self) -> str:
         return f"{self.method}() on {self.path!r}" if self.path else self.method
@@ -122,7 +127,10 @@ class Steps:
         if self.is_passed(step):
             return step
         if step.answer and step.is_open:
-            return step._replace(answer=step.answer._replace(kind="unheard", data=None))
+            # A function that raised runs anew, so it may get mended arguments, as a new address.
+            arguments = "" if step.is_function else step.arguments
+            unheard = step.answer._replace(kind="unheard", data=None)
+            return step._replace(arguments=arguments, answer=unheard)
         return step if step.may_have_effect else None
 
     def next_effect(self, start: int | None = None) -> int | None:

@@ -9,7 +9,7 @@ from supervisor._core import base, codec
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import events_of
 from supervisor._core.fit import why_unfit
-from supervisor._core.methods import renamed_methods
+from supervisor._core.methods import RETRY, renamed_methods
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.records import FIELDS, Fields, Record, to_record
 from supervisor._core.values import Values
@@ -60,8 +60,12 @@ class OneLog:
         except (LogDamaged, OSError) as error:
             return self._note_unreadable(error)
         for cast in self.bookkeeping.outbox.values():
-            self._note_call("timer" if "due" in cast else "cast", cast)
-        for letter in self.bookkeeping.letters.values():
+            if cast["method"] == RETRY:
+                if letter := self.bookkeeping.letters.get(cast["arguments"][0][0]):
+                    self._note_call("cast to retry", letter)
+            elif "every" not in cast:  # A schedule is as the new code says.
+                self._note_call("timer" if "due" in cast else "cast", cast)
+        for letter in self.bookkeeping.dead_letters():
             self._note_call(LETTER, letter)
         for pending in self._interrupted.values():
             intent = pending.intent

@@ -14,6 +14,7 @@ from supervisor._os import clock, files
 from supervisor._replaying import offline
 from supervisor._replaying.apart import Subject
 from supervisor._serving import snapshots
+from supervisor._store.armed_faults import skipped_time
 from supervisor._store.reader import Cursor, LogReader
 from supervisor.errors import LogDamaged, LogGone, Refusal, StartError
 from supervisor.server import Server
@@ -29,6 +30,7 @@ class _Reading(offline.Runtime):
         super().__init__(context.runtime.address, subject.beat)
         self._values, self._server, self._reader, self._end = subject.values, server, reader, end
         self.doom: Exception | None = None
+        self._time = 0.0
 
     def runs(self, server: Any) -> bool:
         return server is self._server
@@ -39,11 +41,18 @@ class _Reading(offline.Runtime):
             for event in reversed(events_of(record, self._values)):
                 yield record.time, event
 
+    def now(self) -> float:
+        assert context.launch is not None
+        if not self._time:
+            settings = context.launch.settings
+            self._time = clock.now() + (skipped_time(settings.directory) if settings.testing else 0)
+        return self._time
+
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         self.doom = RuntimeError("a scan only reads, so its method must not emit, cast or call")
         raise self.doom
 
-    emit = cast = cancel = call_out = thread_call = _refuse
+    emit = step = cast = cancel = call_out = thread_call = _refuse
 
 
 def ask(family: Spec, request: bytes, subject: Subject) -> None:

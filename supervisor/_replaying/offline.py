@@ -33,7 +33,10 @@ class Runtime:
     def progress(self) -> None:
         self._beat()
 
-    emit = cast = cancel = logged_events = call_out = thread_call = end_wait = _refuse
+    def now(self) -> float:
+        raise RuntimeError(context.NO_CLOCK)
+
+    emit = step = cast = cancel = logged_events = call_out = thread_call = end_wait = _refuse
 
 
 class _Tree(Tree):

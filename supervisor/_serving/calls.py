@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from supervisor._core import methods
+from supervisor._core import codec, methods
 from supervisor._core.messages import PARKED
 from supervisor._os.heartbeat import Heartbeat
 from supervisor._serving.interrupted import Interrupted
@@ -13,6 +13,7 @@ from supervisor._serving.outcomes import Outcome, Outcomes
 from supervisor._serving.parking import Parking
 from supervisor._serving.repeats import Repeats
 from supervisor._serving.runtime import Runtime
+from supervisor._store import operator_log
 from supervisor.errors import DiskError, TooLarge
 
 
@@ -53,7 +54,7 @@ class Calls:
         self._reply(job, outcome)
         # 6. Events that are in no record must not stay in the state.
         if outcome.bug is not None:
-            self._crash(job, outcome.bug)
+            self._meet_bug(job, outcome.bug)
         if job.draft is not outcome.record and job.draft and job.draft.events:
             self._journal.commit()
             self._runtime.undo()
@@ -97,8 +98,13 @@ class Calls:
         if reply is not None and job.caller is not None:
             self._journal.reply(job.caller, reply)
 
-    def _crash(self, job: Job, bug: BaseException) -> None:
-        self._journal.commit()
+    def _meet_bug(self, job: Job, bug: BaseException) -> None:
+        journal = self._journal
+        if job.retries:  # That restarts nothing, so no crash will tell where the last try failed.
+            if "timer" not in journal.bookkeeping.letters[job.call.id]:
+                operator_log.note(f"{journal.path}: {codec.describe_in_full(bug)}")
+            return
+        journal.commit()
         if job.caller is not None:
             with suppress(OSError):
                 job.caller.drain(0.5)

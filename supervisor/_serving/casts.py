@@ -1,4 +1,4 @@
-"""What `cast`, `cast_after` and `cancel` add to the running call's record."""
+"""What `cast`, `cast_after`, `cast_at` and `cancel` add to the running call's record."""
 
 import os
 from typing import Any
@@ -31,7 +31,7 @@ class Casts:
         self._address, self._spec, self._replayer, self._journal = address, spec, replayer, journal
         self._last_route: tuple[str, str] | None = None  # It was found good.
 
-    def cast(self, job: Job, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str:
+    def cast(self, job: Job, due: float | None, method: Any, args: Any, kwargs: Any) -> str:
         path, name = self._resolve(method)
         try:
             arguments = self._replayer.values.tag([list(args), kwargs])
@@ -39,9 +39,10 @@ class Casts:
             raise TypeError(
                 f"the arguments of a cast of {name}() must be stored: {error}"
             ) from None
-        due = {} if seconds is None else {"due": clock.now() + seconds}
+        # Never in the past, as a sender's casts come due in the order in which they are delivered.
+        when = {} if due is None else {"due": max(due, clock.now())}
         cast_id = f"{job.fix_cast_prefix()}-{job.casts_made + 1}"
-        self._add(job, {"id": cast_id, "to": path, "method": name, "arguments": arguments, **due})
+        self._add(job, {"id": cast_id, "to": path, "method": name, "arguments": arguments, **when})
         job.casts_made += 1
         return cast_id
 

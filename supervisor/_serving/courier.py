@@ -18,6 +18,7 @@ from supervisor._os.deadline import Deadline
 from supervisor._serving import moves
 from supervisor._serving.job import Job
 from supervisor._serving.journal import Journal
+from supervisor._serving.schedules import Schedules
 from supervisor._serving.tasks import Tasks
 from supervisor._store import operator_log
 from supervisor.errors import DiskError, Erased, SupervisorError, UnknownChild
@@ -36,7 +37,10 @@ class _Queue(deque[str]):
 
 
 class Courier:
-    def __init__(self, journal: Journal, values: Values, tasks: Tasks) -> None:
+    def __init__(
+        self, journal: Journal, values: Values, tasks: Tasks, schedules: Schedules
+    ) -> None:
+        self._schedules = schedules
         self._path, self._journal, self._values, self._tasks = journal.path, journal, values, tasks
         self._outbox = journal.bookkeeping.outbox
         self._timers: list[tuple[float, int, str]] = []  # A heap.
@@ -114,7 +118,7 @@ class Courier:
                 self._enqueue(cast)
 
     def _patience(self) -> float | None:
-        if self._ready and len(self._tasks) < _AT_ONCE:
+        if self._journal.new_casts or (self._ready and len(self._tasks) < _AT_ONCE):
             return 0.0
         waits = [self._tasks.patience()]
         if self._down or self._journal.owes_word:
@@ -203,7 +207,10 @@ class Courier:
         if reply.lacks_room:
             return False
         if reply.failure is None or reply.letter:  # If it is unfinished, its target keeps it.
-            self._note_delivered(cast["id"])
+            if "every" in cast:
+                return self._record_end(cast)
+            if cast["to"] != self._path or cast["id"] in self._outbox:  # Or it cancelled itself.
+                self._note_delivered(cast["id"])
             self._queues[cast["to"]].found_at = None
             return True
         return self._give_up(cast, reply.failure.summary, did_nothing=not reply.took_effect)
@@ -239,11 +246,16 @@ class Courier:
 
     def _give_up(self, cast: Fields, cause: str, did_nothing: bool = True) -> bool:
         """Only a target's record of format 2 leaves open whether the cast did something."""
-        draft, path = Draft(), self._path
+        path = self._path
         letter = letters.stored(cast, sender=path, holder=path, cause=cause, time=clock.now())
-        draft.fields.update(
-            sent=[cast["id"]], letter=letter | ({"done": []} if did_nothing else {})
-        )
+        return self._record_end(cast, letter=letter | ({"done": []} if did_nothing else {}))
+
+    def _record_end(self, cast: Fields, **more: object) -> bool:
+        """A schedule's next timer is in the same record, so that no kill can come between."""
+        draft = Draft()
+        draft.fields.update(sent=[cast["id"]], **more)
+        if "every" in cast:
+            draft.fields["casts"] = [self._schedules.following(cast)]
         try:
             self._journal.append("", draft)
         except DiskError:

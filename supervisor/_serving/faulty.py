@@ -75,9 +75,16 @@ class FaultyPendingFile(PendingFile):
 
 
 class FaultyJournal(Journal):
+    _first_run = ""  # The id of the last function's step that this process has begun.
+
     def note(self, call: Pending, news: Fields | None = None, *, sync: bool = False) -> None:
-        is_first = not call.is_in_file
+        is_first, step = not call.is_in_file, news and news.get("step")
+        if step and step.id == self._first_run:
+            _crash_if("after_inner_call", once=False)
         super().note(call, news, sync=sync)
+        if step and step.is_function and step.answer is None:
+            self._first_run = step.id
+            _crash_if("before_inner_call", once=False)
         if is_first and call.intent.id in self.bookkeeping.letters:
             _crash_if("before_resume")
 

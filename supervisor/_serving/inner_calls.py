@@ -66,6 +66,26 @@ class InnerCalls:
         self.look_up(self._steps.place, way_to)
         return self._ask_again(step, step.answer, wanted, call, send)
 
+    def run_function(self, call: Call, run: Callable[[], Answer]) -> Answer:
+        """Likewise for a `step`. A function knows no id, so only its note stops a repeat."""
+        steps = self._steps
+        step = self._step_for(ids.random_hex(12), Address(self._home, ""), call)
+        if (at := self._find(step, call)) is not None:
+            step = steps.steps[at]._replace(arguments=step.arguments)
+        else:
+            self.look_up(at := steps.place)
+            if (ahead := steps.next_effect()) is not None:
+                raise self._mismatch(step, steps.steps[ahead])
+            if error := self._note(at, step, sync=True):
+                del steps.steps[at]
+                raise self._not_noted(error)
+        steps.place = at + 1
+        if step.answer and step.answer.kind != "unheard":
+            return step.answer
+        answer = run()  # It is synced with whatever this call does next.
+        self._note(at, step._replace(ended=steps.next_number, answer=answer))
+        return answer
+
     def thread_call_id(self, target: Address, call: Call) -> str:
         """The same in each rerun. It is made from names, which a deploy may have changed since."""
         wanted = self._step_for("", target, call)
@@ -189,17 +209,20 @@ class InnerCalls:
         if not reply.needs_to_write:
             return reply
         if ahead is not None:
-            noted = self._steps.steps[ahead]
-            if (
-                old_steps.meaning(self._values, noted)[:3]
-                == old_steps.meaning(self._values, step)[:3]
-            ):
-                raise _diverged(f"called {step} with other arguments than before")
-            raise _diverged(f"called {step} where it had called {noted}")
-        if self._must_wait_for_room():
-            raise self._own_lack_of_room()
+            raise self._mismatch(step, self._steps.steps[ahead])
+        raise self._not_noted(no_room)
+
+    def _mismatch(self, step: Step, noted: Step) -> Diverged:
+        if old_steps.meaning(self._values, noted)[:3] == old_steps.meaning(self._values, step)[:3]:
+            return _diverged(f"called {step} with other arguments than before")
+        return _diverged(f"called {step} where it had called {noted}")
+
+    def _not_noted(self, error: DiskError) -> DiskError | NoRoom:
+        """The method gets the error, unless that could leave it unfinished or a dead letter."""
+        if self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect():
+            return self._own_lack_of_room()
         self.lacks_room = (self._journal.path,)
-        raise no_room
+        return error
 
     def _ask_again(self, old: Step, answer: Answer, new: Step, call: Call, send: Send) -> Reply:
         """For a step whose answer could not be stored."""
@@ -265,10 +288,6 @@ class InnerCalls:
             return False
 
         return NoRoom.here(self._journal.path, has_room)
-
-    def _must_wait_for_room(self) -> bool:
-        """Or else the method gets `DiskError`. In a delivery, that could end as a dead letter."""
-        return self._pending.intent.mode == Mode.DELIVER or self._steps.took_effect()
 
     def _note(self, at: int, step: Step, sync: bool = False) -> DiskError | None:
         try:

@@ -118,7 +118,7 @@ class Interrupted:
         if request is None and why is None:
             return None
         job = Job(request or self._call(intent, (), {}).encode())
-        job.pending, job.cast_prefix = pending, intent.cast_prefix
+        job.pending, job.cast_prefix, job.time = pending, intent.cast_prefix, intent.time
         job.has_arguments, job.doom = request is not None, why and Declined(why)
         if intent.attempt and "resume" in (
             letter := self._journal.bookkeeping.letters.get(intent.id, {})

@@ -7,10 +7,13 @@ from supervisor._core.context import ANY_SERVER
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Call, Mode
 from supervisor._core.records import Fields
-from supervisor._os import ids
+from supervisor._core.retries import Retries
+from supervisor._os import clock, ids
 from supervisor._os.mailbox import Mailbox
 from supervisor._serving.batches import Batch
+from supervisor._store.log import LogUnsafe
 from supervisor._store.pending import Pending
+from supervisor.errors import Diverged
 
 
 class Job:
@@ -26,6 +29,8 @@ class Job:
         self.batch: Batch | None = None
         self.cast_prefix = ""  # Of its casts' ids. A rerun has the same, and so the same ids.
         self.casts_made = 0
+        self.time = 0.0  # What `now()` gives, once it is fixed.
+        self.retries: Retries | None = None  # Its `@retried`, once it has raised what that covers.
         self.has_arguments = True  # A rerun that lacks them can only be given up.
         self.is_rerun = False  # An earlier run may have made inner calls.
         self.is_retry = False  # Its caller is told only that it has ended.
@@ -63,6 +68,10 @@ class Job:
         self.cast_prefix = self.cast_prefix or ids.random_hex(10)
         return self.cast_prefix
 
+    def fix_time(self) -> float:
+        self.time = self.time or clock.now()
+        return self.time
+
     def as_given(self) -> Call:
         """The method may have changed its arguments."""
         return Call.decode(self.request)
@@ -70,6 +79,22 @@ class Job:
     def become(self, call: Call) -> None:
         self.request = call.encode()
         self.call = self.as_given()
+
+
+class Dooming:
+    """Notes the errors of its block that end the job, even if its method catches them."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Diverged):
+            self._job.doom = Declined(error)
+        elif isinstance(error, (Interruption, LogUnsafe)):
+            self._job.doom = error
 
 
 class Declined(Exception):

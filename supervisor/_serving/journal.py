@@ -4,6 +4,7 @@
 |------------------------------|--------------------------------------|-------------------|
 | a member's record or note    | its index entry                      | `append`, `note`  |
 | an inner call is sent        | every record, and a note of the call | `commit`, `note`  |
+| a step's function runs       | the same, and each earlier answer    | `commit`, `note`  |
 | a call's notes are cleared   | its record                           | `end`             |
 | a reply is sent              | every record                         | `reply`, `commit` |
 | a cast is sent               | every record                         | `commit`          |
@@ -102,7 +103,8 @@ class Journal:
             self.changes += 1
         if letter:
             what = f"{letter['method']}() to {letter['to']!r}"
-            operator_log.note(f"{self.path}: a dead letter, {what}: {letter['cause']}")
+            fate = f"try {letter['tries']} failed" if "timer" in letter else "a dead letter"
+            operator_log.note(f"{self.path}: {fate}, {what}: {letter['cause']}")
 
     def end(self, call: Pending, has_record: bool) -> None:
         """Clear a call's notes, so that it is not run again."""

@@ -25,6 +25,7 @@ from supervisor._serving.parking import Parking
 from supervisor._serving.repeats import Repeats
 from supervisor._serving.replay import Replayer
 from supervisor._serving.runtime import Runtime
+from supervisor._serving.schedules import Schedules
 from supervisor._serving.snapshots import Snapshots
 from supervisor._serving.tasks import Tasks
 from supervisor._store import paths
@@ -100,6 +101,8 @@ class ServerLoop:
         self._interrupted.load(repeats)
         if journal.owes_word:  # The last process died before it could say so.
             journal.settle()
+        self._schedules = Schedules(cls, journal)
+        self._schedules.bring_up_to_date()
         self._start_courier()
         self._correct_index()
         self._cutter: Cutter | None = None
@@ -231,8 +234,8 @@ class ServerLoop:
 
     def _start_courier(self) -> None:
         if self._courier is None and self.journal.bookkeeping.outbox:
-            values = self.runtime.replayer.values
-            self._courier = self.courier_class(self.journal, values, Tasks(self.inbox))
+            values, tasks = self.runtime.replayer.values, Tasks(self.inbox)
+            self._courier = self.courier_class(self.journal, values, tasks, self._schedules)
 
     def _is_entry_vague(self) -> bool:
         """New work makes a member's entry say "due", even if that work waits like the rest."""

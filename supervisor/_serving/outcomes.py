@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from supervisor._core import codec, letters
+from supervisor._core import codec, letters, methods
 from supervisor._core.codec import Failure
 from supervisor._core.draft import Draft
 from supervisor._core.messages import Mode, Reply
 from supervisor._core.records import Fields, to_json
 from supervisor._core.steps import Steps
 from supervisor._core.values import Values
-from supervisor._os import clock
+from supervisor._os import clock, ids
 from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.job import Declined, GiveWay, Job, NoRoom, WouldTakeEffect
 from supervisor._store.log import Log
@@ -20,7 +20,9 @@ class Outcome:
     def __init__(self, reply: bytes | None, record: Draft | None = None) -> None:
         """With no reply, the caller goes on waiting."""
         self.reply, self.record = reply, record
-        self.bug: BaseException | None = None  # The server is to crash with it.
+        self.bug: BaseException | None = (
+            None  # The server is to crash with it, unless it is retried.
+        )
         self.may_wait: float | None = None  # It raised `NotYet`, with these seconds.
         self.put_off: GiveWay | NoRoom | None = None  # It has not ended, and is to be run again.
 
@@ -121,10 +123,12 @@ class Outcomes:
             draft.fields["attempt"] = call.attempt
         has_letter = job.letter is not None and "refused" not in job.letter
         is_heard = call.mode != Mode.DELIVER and not (has_letter and call.unheard)
-        is_unfinished = has_effect and not (is_refusal and is_heard)
+        is_unfinished = job.retries or (has_effect and not (is_refusal and is_heard))
         if is_unfinished:
             draft.fields.pop("discarded", None)
             draft.fields["letter"] = self._letter(job, error)
+            if timer := self._next_try(job, draft.fields["letter"]):
+                draft.fields["casts"] = [timer]
         elif has_effect and call.unheard:
             # Its caller hears this, but may pass it on to nobody, and will then be resumed.
             draft.fields["refused"] = self._letter(job, error) | {"refused": True}
@@ -145,6 +149,25 @@ class Outcomes:
             draft.fields["from"] = [job.call.sender or "", job.call.sent_at]
         if job.letter:
             draft.fields.update(discarded=job.call.id, attempt=job.call.attempt)
+            if "timer" in job.letter:  # In this same record, so that each try counts once.
+                draft.fields.setdefault("cancelled", []).append(job.letter["timer"])
+
+    def _next_try(self, job: Job, letter: Fields) -> Fields | None:
+        """For a method that has `@retried`: count this try, and give the timer of the next."""
+        if not (tries := (job.letter or {}).get("tries", 0)) and job.retries is None:
+            return None
+        letter["tries"] = tries + 1
+        pause = job.retries and job.retries.pause_after(tries + 1)
+        if not (pause and "resume" in letter):
+            return None
+        letter["timer"] = f"{ids.random_hex(10)}-1"
+        return {
+            "id": letter["timer"],
+            "to": self._path,
+            "method": methods.RETRY,
+            "arguments": [[letter["id"]], {}],
+            "due": clock.now() + pause,
+        }
 
     def _letter(self, job: Job, error: BaseException) -> Fields:
         assert job.pending is not None
@@ -163,6 +186,7 @@ class Outcomes:
             "steps": steps.save(),
             "key": intent.key_field,
             "cast_prefix": intent.cast_prefix,
+            "time": intent.time,
         }
         if len(to_json(letter)) > codec.MAX_MESSAGE * 3 // 4:  # It must fit a record.
             del letter["resume"]

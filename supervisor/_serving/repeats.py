@@ -113,6 +113,8 @@ class Repeats:
     def _retry(self, job: Job) -> Outcome | None:
         """Only an unfinished call's letter is resumed. For any other, the job runs as it is."""
         call = job.call
+        if call.mode == Mode.DELIVER:
+            return self._next_try(job)
         if self._has_ended(call):
             return self._outcomes.value(None, took_effect=True)
         if call.mode == Mode.LOOK_UP:
@@ -122,6 +124,15 @@ class Repeats:
             return None
         job.is_retry = True
         return self._overran(call) or self._resume(job, letter, call._replace(unheard=True))
+
+    def _next_try(self, job: Job) -> Outcome | None:
+        """The timer of `@retried`. Its try's record cancels it, so it never comes twice."""
+        call = job.call
+        letter = self._journal.bookkeeping.letters.get(call.args[0], {})
+        if letter.get("timer") != call.id or self._arguments(letter) is None or self._overran(call):
+            return self._outcomes.value(None)  # Without its timer, a letter is a dead one.
+        job.is_retry = True
+        return self._resume(job, letter, call._replace(unheard=True))
 
     def _resume(self, job: Job, letter: Fields, call: Call) -> Outcome | None:
         """Make the job a new attempt at the letter's call."""

@@ -13,7 +13,6 @@ from supervisor._core.draft import Draft, events_of
 from supervisor._core.messages import Call, Mode, Reply
 from supervisor._core.records import from_json
 from supervisor._core.spec import Spec
-from supervisor._core.steps import Steps
 from supervisor._os import clock
 from supervisor._os.deadline import Deadline
 from supervisor._os.heartbeat import Heartbeat
@@ -21,11 +20,20 @@ from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.casts import Casts
 from supervisor._serving.inbox import Inbox
 from supervisor._serving.inner_calls import InnerCalls
-from supervisor._serving.job import Declined, GiveWay, Interruption, Job, NoRoom, WouldTakeEffect
+from supervisor._serving.intents import new_pending
+from supervisor._serving.job import (
+    Declined,
+    Dooming,
+    GiveWay,
+    Interruption,
+    Job,
+    NoRoom,
+    WouldTakeEffect,
+)
 from supervisor._serving.journal import Journal
 from supervisor._serving.replay import Replayer
 from supervisor._store.log import LogUnsafe
-from supervisor._store.pending import Intent, Pending
+from supervisor._store.pending import Pending
 from supervisor.errors import Deadlock, DiskError, Diverged, NotYet, Refusal, UnknownChild
 from supervisor.server import Server, encode_event
 
@@ -53,7 +61,7 @@ class Runtime:
         self._background: list[threading.Thread] | None = None  # None until it has started.
         self._older_threads: Collection[threading.Thread] = ()  # Than the running call.
         self._waits_abroad = False  # For another tree, where a ring of waits cannot be seen.
-        self._is_applying = False
+        self._is_applying = self._is_in_step = False
         self._job: Job | None = None  # While its method runs.
         self._inner: InnerCalls | None = None
         self._has_thread_calls = False  # Ever. Until then, a call needs no lock.
@@ -101,6 +109,8 @@ class Runtime:
             if isinstance(job.doom, LogUnsafe):
                 raise job.doom
             error = job.doom if isinstance(job.doom, Interruption | Declined) else error
+        if error is not None and call.mode == Mode.DELIVER:
+            self._note_retries(job, error)
         if self._inner is not None:
             error = self._check_steps(job, self._inner, error)
         return value, error
@@ -129,6 +139,12 @@ class Runtime:
             self._inner_calls(job).begin()
         if job.doom:
             raise job.doom
+
+    def _note_retries(self, job: Job, error: BaseException) -> None:
+        retries = getattr(self._methods.get(job.call.method), methods.RETRIED, None)
+        if retries and retries.covers(error) and not isinstance(error, Declined):
+            job.retries = retries
+            job.pending = job.pending or self._new_pending(job)  # Its letter is made from that.
 
     def _check_steps(
         self, job: Job, inner: InnerCalls, error: BaseException | None
@@ -175,8 +191,40 @@ class Runtime:
         finally:
             self._is_applying = False
 
-    def cast(self, seconds: float | None, method: Any, args: Any, kwargs: Any) -> str:
-        return self._casts.cast(self._job_for("cast()"), seconds, method, args, kwargs)
+    def now(self) -> float:
+        if threading.get_ident() != self.thread:
+            thread = threading.current_thread()
+            if thread in self._older_threads or thread in (self._background or ()):
+                return clock.now()
+        elif self._is_applying or self.replayer.is_replaying:
+            raise RuntimeError(context.NO_CLOCK)
+        with self.journal.lock:
+            return job.fix_time() if (job := self._job) else clock.now()
+
+    def step(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        from supervisor._core.functions import Function  # Not in the root: it would slow its forks.
+
+        if self._is_in_step:  # It is part of the outer one.
+            return function(*args, **kwargs)
+        job, own = self._job_for("step()"), Function(self._values, function, args, kwargs)
+        with Dooming(job):
+            if job.only_reads:
+                raise WouldTakeEffect
+            with self.journal.lock:
+                self.journal.commit()  # The world may not hear of state that is not on disk.
+            self._is_in_step = True
+            try:
+                answer = self._inner_calls(job).run_function(own.call, own.run)
+            finally:
+                self._is_in_step = False
+            value, error = own.outcome(answer)
+        self.progress()
+        if error is not None:
+            raise error
+        return value
+
+    def cast(self, due: float | None, method: Any, args: Any, kwargs: Any) -> str:
+        return self._casts.cast(self._job_for("cast()"), due, method, args, kwargs)
 
     def cancel(self, timer: str) -> None:
         self._casts.cancel(self._job_for("cancel()"), timer)
@@ -200,6 +248,8 @@ class Runtime:
     def call_out(self, target: Address, call: Call, send: Send) -> Reply:
         if self._is_applying or self.replayer.is_replaying:
             raise RuntimeError("__init__ and apply() must not call servers: replay would repeat it")
+        if self._is_in_step:
+            raise _not_in_a_step("a call to a server")
         outer = self._job.call if self._job else None
         call = call._replace(
             waiting=(*(outer.waiting if outer else ()), self.address[:]),  # A plain tuple is quick.
@@ -233,13 +283,13 @@ class Runtime:
                 raise refusal
             if not is_shared or isinstance(job.doom, LogUnsafe):
                 job.check_doom()
-            with _Dooming(job):
+            with Dooming(job):
                 self.journal.commit()
             if job.only_reads:
                 return call._replace(mode=Mode.READ), None, partial(_check_read, job)
             inner = self._inner_calls(job)
             call = self._name_thread_call(job, inner, target, call)
-        with _Dooming(job):
+        with Dooming(job):
             if reply := inner.old_thread_reply(call, send):  # It may wait, so it holds no lock.
                 return reply, None, _unchanged
         with self.journal.lock:
@@ -249,12 +299,12 @@ class Runtime:
 
         def before_sending(seq: int) -> None:
             nonlocal step
-            with self.journal.lock, _Dooming(job):
+            with self.journal.lock, Dooming(job):
                 if self._inner is inner:
                     step = inner.send_thread_call(step, seq)
 
         def tell(reply: Reply) -> Reply:
-            with self.journal.lock, suppress(NoRoom), _Dooming(job):
+            with self.journal.lock, suppress(NoRoom), Dooming(job):
                 if self._inner is inner:
                     return inner.end_thread_call(step, call, send, reply)
             return reply
@@ -295,7 +345,7 @@ class Runtime:
 
     def _step(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
         job.check_doom()
-        with _Dooming(job):
+        with Dooming(job):
             if job.only_reads:
                 return _check_read(job, send(call._replace(mode=Mode.READ), None))
             if job.pending and job.pending.has_died:
@@ -319,6 +369,8 @@ class Runtime:
             raise RuntimeError(f"{what} must be called on the thread that runs the call")
         if (job := self._job) is None or self._is_applying:
             raise RuntimeError(f"{what} belongs in a call: not in __init__, apply() or a hook")
+        if self._is_in_step:
+            raise _not_in_a_step(what)
         job.check_doom()
         return job
 
@@ -334,50 +386,11 @@ class Runtime:
             return self._inner
 
     def _new_pending(self, job: Job) -> Pending:
-        call, stored = job.as_given(), None
-        with suppress(TypeError):
-            stored = self._values.tag([list(call.args), call.kwargs], unshared=True)
-        if job.letter:
-            resume = job.letter["resume"]
-            key, job.cast_prefix = resume["key"], resume["cast_prefix"]
-            (steps := Steps(resume["steps"])).reopen()
-        else:
-            key, steps = self._keys.field(call), Steps()
-        home, log = self.address.directory, self.journal.log
-        intent = Intent(
-            call.id,
-            log.cursor.log_id,
-            log.synced_seq,  # Later numbers are used again, if their sync fails.
-            call.method,
-            stored,
-            [("" if where == home else where, path) for where, path in call.waiting],
-            call.startup,
-            self.address.path.rpartition("/")[2],
-            call.mode,
-            call.key,
-            key,
-            job.fix_cast_prefix(),
-            call.sender,
-            call.attempt,
-            call.unheard,
-        )
-        return Pending(intent, steps)
+        return new_pending(job, self.address, self.journal.log, self._values, self._keys)
 
 
-class _Dooming:
-    """These end the job, even if its method catches them."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if isinstance(error, Diverged):
-            self._job.doom = Declined(error)
-        elif isinstance(error, (Interruption, LogUnsafe)):
-            self._job.doom = error
+def _not_in_a_step(what: str) -> RuntimeError:
+    return RuntimeError(f"a rerun skips a step's function, so {what} belongs after the step")
 
 
 def _check_read(job: Job, reply: Reply) -> Reply:

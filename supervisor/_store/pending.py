@@ -34,6 +34,7 @@ class Intent(NamedTuple):
     sender: str | None = None
     attempt: str = ""
     unheard: bool = False
+    time: float = 0.0  # What `now()` gives.
 
     @property
     def task(self) -> str:
