@@ -7,6 +7,7 @@ dies, and nobody is woken for it.
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from supervisor._core import context, policy
@@ -23,6 +24,7 @@ FEW = 16  # Fewer ids are not worth a record.
 MANY = 256  # So many new ones do not wait for a pause.
 _SAVED = 90  # About the bytes that an id takes in a snapshot.
 _PAUSE, _LONGEST_PAUSE = 4 * policy.TICK, 60.0
+_LONGEST_RUSH = 5.0  # With no pause at all, as beside a quick schedule, it waits only this long.
 
 
 class Forgetting:
@@ -32,15 +34,18 @@ class Forgetting:
         self._read_to: dict[str, int] = {}  # By sender.
         self._left = self._count = 0  # Of ids: after the last sweep, and in the last turn.
         self._pause, self._quiet_since = _PAUSE, 0.0
+        self._rush_ends = inf
 
     def turn(self) -> float | None:
         """Returns the seconds until it is needed again, or None once no id is left."""
         now = clock.monotonic()
         if len(self._remembered) != self._count:
             self._pause, self._quiet_since = _PAUSE, now
+            self._rush_ends = min(self._rush_ends, now + _LONGEST_RUSH)
         is_crowded = len(self._remembered) >= self._left + max(MANY, self._left // 2)
-        if is_crowded or now - self._quiet_since >= self._pause:
+        if is_crowded or now - self._quiet_since >= self._pause or now >= self._rush_ends:
             self.sweep()
+            self._rush_ends = inf
             self._pause, self._quiet_since = min(2 * self._pause, _LONGEST_PAUSE), now
         self._count = len(self._remembered)
         return self._pause if self._count else None
@@ -51,7 +56,11 @@ class Forgetting:
             by_sender.setdefault(sender, []).append(cast_id)
         done, read_to, last = set(), {}, {}
         for sender, cast_ids in by_sender.items():
-            if log := self._log_of(sender):
+            if moves.present_path(sender) == self._journal.path:
+                # A deploy may cancel a schedule's timer, and its interrupted run still ends.
+                outbox = self._journal.bookkeeping.outbox
+                done |= {one for one in cast_ids if one not in outbox} - {*self._journal.delivered}
+            elif log := self._log_of(sender):
                 with suppress(OSError):
                     after = self._read_to.get(sender, 0)
                     found = acknowledged(log, cast_ids, after, self._beat)
@@ -73,7 +82,7 @@ class Forgetting:
         """None if it is retired: it may be listed again, and its log may have any name."""
         assert context.launch is not None
         path = moves.present_path(sender)
-        spec = context.launch.spec.find(path) if path and path != self._journal.path else None
+        spec = context.launch.spec.find(path) if path else None
         return spec and f"{self._directory}/{paths.log_of(path, spec.log)}"
 
 

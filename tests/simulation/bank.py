@@ -9,12 +9,28 @@ keep to the first one's names.
 """
 
 from collections import UserList
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-from supervisor.server import NotYet, Refusal, Server, cancel, cast, cast_after, formerly
+from supervisor._os import ids
+from supervisor.server import (
+    NotYet,
+    Refusal,
+    Server,
+    cancel,
+    cast,
+    cast_after,
+    cast_at,
+    every,
+    formerly,
+    now,
+    retried,
+    step,
+)
 from supervisor.tree import Child, Family, Supervisor
 from tests.simulation import watch
-from tests.simulation.oracle import Violation, moved_path
+from tests.simulation.oracle import TRIES, Violation, moved_path
 
 LISTED, MEMBERS = ["teller", "ann"], ["bank/tess", "bank/bo", "bank/cy"]
 TELLERS, ACCOUNTS = ["teller", "bank/tess"], ["ann", "bank/bo", "bank/cy"]
@@ -153,7 +169,10 @@ class Account(Server):
 
     def remind(self, tag, whom, seconds):
         due = world.kernel.now() + seconds
-        timer = cast_after(seconds, self._adder(whom), f"{tag}/ring", 0)
+        if self.count % 2:
+            timer = cast_after(seconds, self._adder(whom), f"{tag}/ring", 0)
+        else:
+            timer = cast_at(datetime.fromtimestamp(due, UTC), self._adder(whom), f"{tag}/ring", 0)
         return self._do(tag, casts=[f"{tag}/ring"], to=whom, due=due, timer=timer)
 
     def forget(self, tag):
@@ -162,6 +181,25 @@ class Account(Server):
         timer, ring = self.timers[-1]
         cancel(timer)
         return self._do(tag, cancels=ring)
+
+    # The outside world.
+
+    def buy(self, tag, payee):
+        """It pays the provider, and then books that here and in another server."""
+        key = step(_provide, tag, "key", now())
+        step(_provide, tag, "charge", now(), key)
+        with suppress(Refusal):
+            self._adder(payee)(f"{tag}/give", 0)
+        return self._do(tag)
+
+    @retried(times=TRIES, on=Bug)
+    def renew(self, tag, payee):
+        self._may_fail(tag)
+        return self.buy(tag, payee)
+
+    def subscribe(self, tag, whom, payee):
+        cast(self._at(whom).renew, f"{tag}/renew", payee)
+        return self._do(tag, casts=[f"{tag}/renew"])
 
     def _at(self, path):
         return self if path == self.path else self.tree.proxy(self._present(path))
@@ -179,6 +217,10 @@ class Account(Server):
         if world.faults.has_bug():
             world.history.failed.add(tag)
             raise Bug(tag)
+
+
+def _provide(tag, what, *details):
+    return world.provider.serve(tag, what, details, Bug)
 
 
 @formerly("Note")
@@ -223,14 +265,28 @@ class Second(Account):
         return Note(text)
 
 
-def releases():
+class FirstClock(First):
+    @every(timedelta(seconds=0.11))
+    @formerly("tock")
+    def tick(self):
+        self._do(f"tick-{ids.random_hex(6)}")
+
+
+class SecondClock(Second):
+    @every(timedelta(seconds=0.23))
+    @formerly("tick")
+    def tock(self):
+        self._do(f"tick-{ids.random_hex(6)}")
+
+
+def releases(has_schedule=False):
     first = [
-        Child("teller", First, ("teller",)),
+        Child("teller", FirstClock if has_schedule else First, ("teller",)),
         Child("ann", First, ("ann",), formerly="desk/anna"),
         Family("bank", First, formerly="vault"),
     ]
     second = [
-        Child("teller", Second, ("teller",)),
+        Child("teller", SecondClock if has_schedule else Second, ("teller",)),
         Supervisor([Child("anna", Second, ("ann",), formerly="ann")], name="desk"),
         Family("vault", Second, formerly="bank"),
     ]

@@ -20,7 +20,10 @@ def seams(world, kernel):
         append(journal, call_id, draft)
         world.work["forgotten_ids"] += len(draft.fields.get("forgotten", ()))
 
-    return {forgetting: {"FEW": 1, "MANY": 4}, Journal: {"append": watched_append}}
+    return {
+        forgetting: {"FEW": 1, "MANY": 4, "_LONGEST_RUSH": 0.5},
+        Journal: {"append": watched_append},
+    }
 
 
 def remembering(directory):

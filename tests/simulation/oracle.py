@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 MOVES = {"ann": "desk/anna", "bank/": "vault/"}  # From the first release to the second.
 CUT_OFF = "first sent before its log was cut"
+TRIES = 3  # Of a method that has `@retried`.
 
 
 def moved_path(path):
@@ -42,6 +43,8 @@ class History:
     hearsay: dict = field(default_factory=dict)  # By an audit's tag: all that its runs have told.
     graves: dict = field(default_factory=dict)  # By the member's name.
     erased: list = field(default_factory=list)  # The names for which `erase` has returned.
+    provided: set = field(default_factory=set)  # Tags of the work that has reached the provider.
+    has_schedule: bool = False
 
 
 class Books:
@@ -49,6 +52,7 @@ class Books:
         self.events = defaultdict(list)  # By server. Each also gets its server and its place.
         self.letters = []  # Every dead letter that there has been, once for each cause.
         self.retries = Counter()  # How many records each has left.
+        self.records = []
         self.files = sorted(path.name for path in directory.rglob("*"))
         self.graves = {
             f"bank/{name}": grave
@@ -96,6 +100,7 @@ class Books:
                 raise Violation(f"logs_are_sound: {server}, line {number + 1}: {line}") from None
             if record["seq"] != number:
                 raise Violation(f"logs_are_sound: {server}, line {number + 1} is out of turn")
+            self.records.append(record)
             version = record.get("format", version)
             if version == 1 and {"key", "casts", "letter"} & record.keys():
                 raise Violation(f"logs_are_sound: {server}, line {number + 1} is not of format 1")
@@ -118,8 +123,8 @@ def holds(log, tag):
     return f'"tag":"{tag}"'.encode() in log
 
 
-def is_work_left(books):
-    return ".erasing" in books.files or any(any(rule(books, None)) for rule in IN_THE_END)
+def is_work_left(books, history):
+    return ".erasing" in books.files or any(any(rule(books, history)) for rule in IN_THE_END)
 
 
 def nothing_happens_twice(books, history):
@@ -200,6 +205,35 @@ def letters_have_good_cause(books, history):
             yield letter["cause"]
 
 
+def each_try_counts_once(books, history):
+    tries = Counter()
+    for record in (record for record in books.records if "tries" in record.get("letter", ())):
+        letter = record["letter"]
+        tries[letter["id"]] += 1
+        is_last = letter["tries"] >= TRIES or "Bug" not in letter["cause"]
+        if letter["tries"] != tries[letter["id"]] or ("casts" in record) == is_last:
+            yield f"try {letter['tries']} of {letter['id']}"
+
+
+def a_schedule_has_one_timer_and_each_runs_once(books, history):
+    live, runs, has_begun = set(), Counter(), False
+    for record in books.records:
+        runs[record.get("call")] += record.get("call") in live and bool(record["events"])
+        live -= {*record.get("sent", ()), *record.get("cancelled", ())}
+        live |= {cast["id"] for cast in record.get("casts", ()) if "every" in cast}
+        has_begun = has_begun or bool(live)
+        if len(live) != has_begun or runs[record.get("call")] > 1:
+            yield f"record {record['seq']}"
+    if has_begun != history.has_schedule:
+        yield "it has none"
+
+
+def work_that_reached_the_provider_is_finished(books, history):
+    excused = books.cut_off()
+    unfinished = history.provided - books.by_tag.keys()
+    return (tag for tag in unfinished if tag.partition("/")[0] not in excused)
+
+
 def no_loss_is_reported(books, history):
     """None of these faults is damage, and a false alarm would call for a repair."""
     return filter(re.compile("went from its end|is made anew").search, history.notes)
@@ -272,6 +306,8 @@ ALWAYS = [
     no_timer_is_early,
     a_cancelled_timer_is_silent,
     letters_have_good_cause,
+    each_try_counts_once,
+    a_schedule_has_one_timer_and_each_runs_once,
     no_loss_is_reported,
     the_erased_stay_erased,
     no_timer_outlives_its_owner,
@@ -280,5 +316,6 @@ IN_THE_END = [
     money_is_conserved,
     every_cast_arrives,
     no_part_lacks_its_whole,
+    work_that_reached_the_provider_is_finished,
     no_file_of_the_erased_is_left,
 ]

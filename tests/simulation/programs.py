@@ -83,6 +83,7 @@ class Callers:
         calls = {
             "add": (anyone, tag, 0),
             "audit": (teller, tag, payer),
+            "buy": (payer, tag, payee),
             "claim": (payer, tag),
             "delegate": (payer, tag, random.choice([payer, payee]), anyone),
             "forget": (payer, tag),
@@ -96,6 +97,7 @@ class Callers:
             "scatter": (payer, tag, payee, anyone, payer),
             "send": (payer, tag, anyone, random.choice([1, 1, 2, 6])),
             "set_closed": (payer, tag, random.random() < 0.3),
+            "subscribe": (anyone, tag, teller, payee),
         }
         (method,) = random.choices(list(calls), [self._weights[name] for name in calls])
         path, *args = calls[method]
@@ -164,7 +166,7 @@ def _await_end_of_work(world):
         books = oracle.Books(world.directory, world.history.graves, world.archive)
         for path in books.closed():
             _insist(_call, path, "set_closed", f"opening-{ids.random_hex(4)}", False)
-        if not retry_letters(world) and not oracle.is_work_left(books):
+        if not retry_letters(world) and not oracle.is_work_left(books, world.history):
             return
         clock.sleep(0.3)
 

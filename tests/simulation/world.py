@@ -16,23 +16,26 @@ from tests.simulation import bank, cuts, oracle, programs, seams, stand_ins
 from tests.simulation.disk import Disk
 from tests.simulation.faults import Faults
 from tests.simulation.kernel import Kernel
+from tests.simulation.provider import Provider
 
 PATIENCE = 30  # Simulated seconds, for all work to end once the faults have.
 LONGEST_STORM = 60  # A tree that is stuck takes no steps, and so meets no more faults.
 # Errors name their files, and logs hold errors. So the path must be the same in every run.
 MOUNT = Path("/proc/self/cwd/disk")
 TREE = MOUNT / "tree"
-RELEASES = bank.releases()
+RELEASES, SCHEDULED = bank.releases(), bank.releases(has_schedule=True)
 
 
 class World:
     def __init__(self, seed, faults=Faults):
         self.kernel = Kernel(Random(seed))
         self.has_cuts, self.archive = faults is Faults and seed % 4 == 3, cuts.Archive()
-        self._releases = [*map(cuts.with_keep, RELEASES)] if self.has_cuts else RELEASES
+        releases = SCHEDULED if faults is Faults and seed % 3 == 1 else RELEASES
+        self._releases = [*map(cuts.with_keep, releases)] if self.has_cuts else releases
         self.disk = Disk(self.kernel, str(MOUNT))
         self.faults = faults(self)
-        self.history = oracle.History()
+        self.history = oracle.History(has_schedule=releases is SCHEDULED)
+        self.provider = Provider(self)
         self.callers = programs.Callers(self)
         self.directory, self.root = TREE, None
         self.spec = self._releases[0]
@@ -54,6 +57,7 @@ class World:
                 self.directory, self.history.receipts = directory, receipts
                 self.faults.count("backup", "is opened:", self.directory.name)
                 self.history.denied.clear()  # It may hold a call that was denied only later.
+                self.provider.forget()
                 self._open()
                 self._judge()
 
