@@ -14,6 +14,8 @@ from pathlib import PurePath
 from typing import Any, Self
 from uuid import UUID
 
+from supervisor._core import models
+
 
 class _StandInClass(type):
     def __getattr__(cls, name: str) -> str:
@@ -83,13 +85,23 @@ def _plain(value: Any) -> Any:
             return value.isoformat()
         case Decimal() | UUID() | PurePath() | timedelta() | Enum():
             return str(value)
+        case _StandIn(parts=[{"__pydantic_fields_set__": _} as state]):
+            return {f"${type(value).__name__}": _plain(_shown(state))}
         case _StandIn(parts=parts):
             return {f"${type(value).__name__}": _plain(parts[0] if len(parts) == 1 else parts)}
     kind: Any = type(value)
     if dataclasses.is_dataclass(kind):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+    elif models.is_model(kind):
+        fields = _shown(models.state_of(value))
     elif kind.__repr__ is object.__repr__ and hasattr(value, "__dict__"):
         fields = vars(value)
     else:
         return repr(value)
     return {f"${kind.__qualname__}": _plain(fields)}
+
+
+def _shown(state: dict[str, Any]) -> dict[str, Any]:
+    """A model's fields and its extra ones, without its private attributes."""
+    fields = {name: item for name, item in state["__dict__"].items() if name[0] != "_"}
+    return fields | (state.get("__pydantic_extra__") or {})

@@ -5,7 +5,7 @@ import pickle
 from contextlib import suppress
 from typing import Any
 
-from supervisor._core import scalars
+from supervisor._core import models, scalars
 from supervisor._core.fingerprint import spell
 from supervisor._core.values import Values
 
@@ -18,7 +18,7 @@ _LEAVES = {type(None), bool, int, float, str, bytes}
 def spell_exactly(values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """The same in every process. By their stored form if they have one, as that omits nothing."""
     with suppress(TypeError):
-        return _to_sorted_json(values.tag([list(args), kwargs]))
+        return _to_sorted_json(values.tag([list(args), kwargs], to_compare=True))
     return spell((args, kwargs))
 
 
@@ -40,7 +40,7 @@ def under_old_names(values: Values, text: str) -> set[str]:
 def spell_by_value(values: Values, value: Any) -> str:
     """Likewise for one value, but the same for all that are equal and of the same types."""
     with suppress(TypeError):
-        return _to_sorted_json(_normal(values.tag(value)))
+        return _to_sorted_json(_normal(values.tag(value, to_compare=True)))
     return spell(value)
 
 
@@ -92,6 +92,8 @@ def _holds_set(value: Any) -> bool:
             parts = [*value, *value.values()]
         elif isinstance(value, list | tuple):
             parts = list(value)
+        elif models.is_model(type(value)):
+            parts = [vars(value), value.__pydantic_extra__, value.__pydantic_private__]
         else:
             names = getattr(type(value), "__dataclass_fields__", ())
             parts = [getattr(value, name, None) for name in names]

@@ -15,7 +15,7 @@ from typing import Any
 
 import cloudpickle
 
-from supervisor._core import annotations, class_parts, extras, script_classes
+from supervisor._core import annotations, class_parts, extras, model_parts, models, script_classes
 from supervisor._core.spec import SCRIPTS
 
 _Code = type | FunctionType
@@ -73,6 +73,8 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._reduce_field(obj)
         if not isinstance(obj, _Code):
             return _reduce_oddity(obj)
+        if isinstance(obj, type) and models.is_model(obj) and models.generic_parts(obj)[0]:
+            return model_parts.parametrize, models.generic_parts(obj)  # A copy would be a namesake.
         module = obj.__module__
         if module != "__main__" and module in SCRIPTS and module in sys.modules:
             cloudpickle.register_pickle_by_value(sys.modules[module])
@@ -85,6 +87,8 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return reduction
 
     def reduce_class(self, cls: type) -> _Reduction:
+        if models.is_model(cls):
+            model_parts.resolve(cls)
         parcel = self._parcel
         label = (script_classes.label_in_spec if parcel.in_spec else script_classes.label_of)(cls)
         arrival = class_parts.Arrival(label, parcel.in_spec, parcel.number(cls), parcel.filled)

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from supervisor._core import script_classes
+from supervisor._core import model_parts, models, script_classes
 from supervisor._core.script_classes import Label
 
 # Where Python keeps annotations, in one version or another. They travel apart from the rest.
@@ -30,6 +30,8 @@ def reduce(
     make, (*args, _, extra), (attributes, slots), _, _, fill = reduction
     if not issubclass(cls, Enum):
         args[2:4] = _bases(cls), args[3] | _needed_at_creation(cls)
+    if models.is_model(cls):
+        args[3], attributes = args[3] | model_parts.DEFERRED, model_parts.sent(attributes)
     attributes = {name: value for name, value in attributes.items() if name not in _ANNOTATIONS}
     # Without cloudpickle's id for the class, by which it would overwrite the original.
     empty = arrival, make, (*args, None, extra)

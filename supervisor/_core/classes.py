@@ -13,10 +13,13 @@ from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, ForwardRef, Literal, get_args, get_origin
 
+from supervisor._core import models
 from supervisor._core.methods import old_names
 
 Scopes = tuple[Mapping[str, Any], ...]
-Table = dict[str, set[type]]
+Table = dict[tuple[str, bool], set[type]]  # By name, and by whether they are pydantic models.
+
+_NOT_USERS = {"supervisor", "pydantic", "pydantic_core", *sys.stdlib_module_names}
 
 
 class UnknownClass(LookupError):
@@ -26,10 +29,18 @@ class UnknownClass(LookupError):
 class Classes:
     def __init__(self, server: type) -> None:
         self._server = server
+        self._generic: dict[str, type] = {}
 
-    def find(self, name: str) -> type:
-        """The dataclass, NamedTuple or enum with this present or old name, or LookupError."""
-        found = self._annotated.get(name) or self._visible.get(name, set())
+    def find(self, name: str, is_model: bool = False) -> type:
+        """The stored class with this present or old name, or LookupError.
+
+        A model and a dataclass may share a name. Each stands in only where the other is missing.
+        """
+        key, other = (name, is_model), (name, not is_model)
+        found = self._annotated.get(key) or self._visible.get(key)
+        if not found and "[" in name:
+            return self._find_generic(name)
+        found = found or self._annotated.get(other) or self._visible.get(other, set())
         if len(found) == 1:
             return next(iter(found))
         server = self._server.__qualname__
@@ -44,15 +55,27 @@ class Classes:
                 f"{server} knows a class {name} from each of {modules}: rename one, or name only "
                 "one in the annotations of its methods"
             )
+        kind = "model" if is_model else "dataclass, NamedTuple or enum"
         raise UnknownClass(
-            f"the code of {server} names no dataclass, NamedTuple or enum {name}: name it in an "
+            f"the code of {server} names no {kind} {name}: name it in an "
             "annotation of one of its methods, and import it at the top of that module"
         )
 
-    def find_stored(self, name: str) -> type:
+    def _find_generic(self, name: str) -> type:
+        if name not in self._generic:
+            try:
+                self._generic[name] = models.named(name, lambda part: self.find(part, True))
+            except (LookupError, TypeError) as error:
+                raise UnknownClass(
+                    f"the generic model {name} needs a class of its own, as in "
+                    f"`class Name({name}): pass`, unless each of its parts is found: {error}"
+                ) from None
+        return self._generic[name]
+
+    def find_stored(self, name: str, is_model: bool = False) -> type:
         """`find` for a name that was read, and so was good once."""
         try:
-            return self.find(name)
+            return self.find(name, is_model)
         except UnknownClass as error:
             raise LookupError(
                 f'{error}. If it was renamed, write @formerly("{name}") on it. If newer code '
@@ -69,6 +92,7 @@ class Classes:
         for _, name in self.renames():
             try:
                 self.find(name)
+                self.find(name, is_model=True)
             except LookupError as error:
                 raise TypeError(str(error)) from None
 
@@ -132,10 +156,13 @@ class _Search:
             inner = list(_resolve(hint, scopes))
         elif not self._first("annotation", hint):
             return
+        elif _is(hint, type) and models.is_model(hint) and models.generic_parts(hint)[0]:
+            origin, args = models.generic_parts(hint)
+            inner = [origin, *args]
         elif _is(hint, type):
             if is_storable(hint):
                 for name in hint.__qualname__, *old_names(hint):
-                    self.table.setdefault(name, set()).add(hint)
+                    self.table.setdefault((name, models.is_model(hint)), set()).add(hint)
             return self._fields(hint)
         else:
             inner = _parts(hint)
@@ -154,9 +181,11 @@ class _Search:
             self.annotation(hint, (*namespaces, _closure(function), function.__globals__))
 
     def _fields(self, cls: type) -> None:
-        for base in _own_bases(cls):
+        for base in cls.__mro__ if models.is_model(cls) else _own_bases(cls):
             if self._first("fields", base):
-                for hint in _annotations(base):
+                if models.is_model(base):  # It may extend a `Page[Item]`.
+                    self.annotation(list(models.generic_parts(base)[1]), (_home(cls),))
+                for hint in _annotations(base) if is_users(base.__module__) else ():
                     self.annotation(hint, (vars(base), _home(base)))
 
     def _first(self, step: str, item: object) -> bool:
@@ -171,14 +200,13 @@ def _is(item: object, kind: type) -> bool:
 
 
 def is_storable(cls: type) -> bool:
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+    if (issubclass(cls, tuple) and hasattr(cls, "_fields")) or models.is_model(cls):
         return True
     return issubclass(cls, Enum) or any("__dataclass_fields__" in vars(b) for b in cls.__mro__)
 
 
 def is_users(module: object) -> bool:
-    top = str(module).partition(".")[0]
-    return top != "supervisor" and top not in sys.stdlib_module_names
+    return str(module).partition(".")[0] not in _NOT_USERS
 
 
 def _own_bases(cls: type) -> list[type]:

@@ -7,11 +7,14 @@ from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from supervisor._core.objects import is_frozen
+
 METHOD = "<compare with replay>"
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type)
 _CODE = (FunctionType, MethodType, ModuleType)
 _OF_VALUES = {"datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid", "zoneinfo"}
+_OF_VALUES |= {"pydantic_core"}  # For the time zones of what pydantic parses.
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -53,8 +56,7 @@ def flatten(server: object, ignore: set[str], inherited: dict[str, Any]) -> Iter
 
 def _is_alias(value: object, where: str, before: str) -> bool:
     """Whether it matters that it was met before. If it is immutable, that is only in a cycle."""
-    is_frozen = getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
-    if is_frozen or type(value).__module__.partition(".")[0] in _OF_VALUES:
+    if is_frozen(type(value)) or type(value).__module__.partition(".")[0] in _OF_VALUES:
         return before == "the server" or where.startswith(tuple(before + step for step in ".[<"))
     return True
 

@@ -1,11 +1,14 @@
-"""How enums, dataclasses and named tuples are taken apart for storage, and made again."""
+"""How enums, dataclasses, named tuples and models are taken apart for storage, and made again."""
 
 from enum import Enum, Flag
 from functools import cached_property
 from types import MemberDescriptorType
 from typing import Any
 
+from supervisor._core import models
 from supervisor._core.scalars import Unstorable, expect
+
+_NO_FIELDS = {"__orig_class__", *models.INTERNALS}
 
 
 def spell_member(member: Enum) -> Any:
@@ -45,7 +48,7 @@ def read_member(cls: type[Enum], body: Any) -> Enum:
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:
-    """Those of a NamedTuple or a dataclass, which must be all that it holds."""
+    """Those of a NamedTuple, a dataclass or a model, which must be all that it holds."""
     cls = type(value)
     if isinstance(value, tuple) and hasattr(cls, "_fields"):
         fields = dict(zip(cls._fields, value, strict=True))
@@ -59,37 +62,53 @@ def fields_of(value: Any) -> dict[str, Any] | None:
             raise Unstorable(f"{cls.__qualname__} extends a built-in type; drop it") from None
         except AttributeError as error:
             raise Unstorable(f"{error}; set that field, or give it a default") from None
+    elif models.is_model(cls):
+        fields = models.fields_of(value)
     else:
         return None
     filled = [name for name in slots(cls) if hasattr(value, name)]
     for name in *getattr(value, "__dict__", ()), *filled:
-        if name not in fields and name != "__orig_class__" and not _is_cache(cls, name):
+        if name not in fields and name not in _NO_FIELDS and not _is_cache(cls, name):
             raise Unstorable(f"{cls.__qualname__}.{name} is no field and would be lost; declare it")
     return fields
 
 
 def _is_cache(cls: Any, name: str) -> bool:
     """Whether this attribute will be worked out again, from fields that cannot be set."""
-    frozen = issubclass(cls, tuple) or cls.__dataclass_params__.frozen
+    frozen = issubclass(cls, tuple) or is_frozen(cls)
     return frozen and isinstance(getattr(cls, name, None), cached_property)
 
 
+def is_frozen(cls: type) -> bool:
+    options = getattr(cls, "__dataclass_params__", None)
+    return getattr(options, "frozen", False) if options else models.is_frozen(cls)
+
+
 def field_names(cls: Any) -> tuple[str, ...]:
-    """Those of a NamedTuple or a dataclass."""
+    """Those of a NamedTuple, a dataclass or a model."""
     if issubclass(cls, tuple):
         return tuple(getattr(cls, "_fields", ()))
+    if models.is_model(cls):
+        return models.field_names(cls)
     import dataclasses
 
-    return tuple(field.name for field in dataclasses.fields(cls))
+    return tuple([field.name for field in dataclasses.fields(cls)])
 
 
 def build(cls: Any, fields: dict[str, Any]) -> Any:
     """An instance, made without its constructor, which may check, convert or count."""
     names = field_names(cls)
-    if fields.keys() != set(names):
+    if fields.keys() != set(names) or models.is_model(cls):
         from supervisor._core import upgrades  # Only now: the root needs none of it.
 
-        fields = upgrades.upgraded(cls, names, fields)
+        fields, extra, given = models.split(cls, fields)
+        if fields.keys() != set(names):
+            stored = set(fields)
+            fields = upgrades.by_hook(cls, fields)
+            given |= fields.keys() - stored
+            upgrades.complete(cls, names, fields)
+        if models.is_model(cls):
+            return models.make(cls, fields, extra, given)
     if issubclass(cls, tuple):
         return tuple.__new__(cls, [fields[name] for name in names])
     value = object.__new__(cls)

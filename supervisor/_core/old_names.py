@@ -39,8 +39,9 @@ def _check_class(cls: type, names: tuple[str, ...]) -> None:
     name = cls.__qualname__
     if not (is_storable(cls) or issubclass(cls, Exception)):
         raise TypeError(
-            f"{name} is no dataclass, NamedTuple, enum or exception: write @formerly above "
-            "@dataclass. A server's class needs none, and its path has Child(..., formerly=...)"
+            f"{name} is no dataclass, NamedTuple, enum, pydantic 2 model or exception: write "
+            "@formerly above @dataclass. A server's class needs none, and its path has "
+            "Child(..., formerly=...)"
         )
     if name in names:
         raise ValueError(f"{name} still has that name: give @formerly only its earlier ones")

@@ -4,6 +4,7 @@ Every fork pays for what the root imports, so a type's module is imported only w
 """
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 from supervisor._core.records import from_json, to_json
@@ -69,7 +70,12 @@ def spell(value: Any) -> tuple[str, Any]:
             raise Unstorable(
                 f"a {cls.__qualname__} would come back as a plain {base.__name__}; convert it"
             )
-    raise Unstorable(f"a {cls.__qualname__} has no stored form; use plain data or a dataclass")
+    cure = "use plain data or a dataclass"
+    if cls.__module__.partition(".")[0] in ("pydantic", "pydantic_core"):
+        cure = "declare the field as str, or as other plain data"
+    elif hasattr(cls, "__fields_set__"):
+        cure = "extend the BaseModel of pydantic 2, not that of pydantic 1"
+    raise Unstorable(f"a {cls.__qualname__} has no stored form; {cure}")
 
 
 def _spell_datetime(value: Any) -> Any:
@@ -82,6 +88,8 @@ def _spell_datetime(value: Any) -> Any:
             raise Unstorable("its offset has a fraction of a second; convert it to UTC")
         if zone.tzname(None) != timezone(zone.utcoffset(None)).tzname(None):
             more["name"] = zone.tzname(None)
+    elif type(zone) is getattr(sys.modules.get("pydantic_core"), "TzInfo", None):
+        more["pydantic"] = True  # The fixed offset of a time that pydantic has parsed.
     elif zone is not None:
         from zoneinfo import ZoneInfo
 
@@ -124,6 +132,11 @@ def read(tag: str, body: Any) -> Any:
         from zoneinfo import ZoneInfo
 
         return value.replace(tzinfo=ZoneInfo(body["zone"]))
+    if "pydantic" in body:
+        with suppress(ImportError):  # The log outlasts pydantic, with an equal `timezone`.
+            from pydantic_core import TzInfo
+
+            return value.replace(tzinfo=TzInfo(value.utcoffset().total_seconds()))
     if "name" in body:
         return value.replace(tzinfo=timezone(value.utcoffset(), body["name"]))
     return value

@@ -11,6 +11,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
+from supervisor._core import models
 from supervisor._core.fingerprint import spell
 from supervisor._core.methods import old_names
 from supervisor._core.spec import SCRIPTS
@@ -157,4 +158,6 @@ def _shape(cls: type) -> str:
         return ", ".join(sorted(f"{name}={spell(member.value)}" for name, member in members))
     if issubclass(cls, tuple):
         return ", ".join(getattr(cls, "_fields", ()))
+    if models.is_model(cls):  # It is pickled otherwise than a dataclass with these fields.
+        return f"a model of {', '.join(models.field_names(cls))}"
     return ", ".join(getattr(cls, "__dataclass_fields__", ()))

@@ -17,7 +17,7 @@ from operator import getitem
 from types import FunctionType
 from typing import Any
 
-from supervisor._core import objects
+from supervisor._core import model_parts, models, objects
 from supervisor._core.classes import is_storable, is_users
 from supervisor._core.fingerprint import spell
 from supervisor._core.methods import old_names
@@ -64,6 +64,8 @@ class _Finder(pickle.Pickler):
             return NotImplemented
         if isinstance(obj, type) and _has_shape(obj):
             self.found.append(obj)
+        if isinstance(obj, type) and models.is_model(obj):
+            return object, models.generic_parts(obj)  # A `Page[Item]` may be sent as its parts.
         return object, ()  # Its name is not needed, and it may have none.
 
 
@@ -84,6 +86,8 @@ def _listed(classes: tuple[type, ...]) -> bytes:
 def _fields(cls: type) -> tuple[str, ...]:
     if issubclass(cls, Enum):  # It is pickled by value, and stored by name.
         return tuple(f"{name}={spell(member.value)}" for name, member in cls.__members__.items())
+    if models.is_model(cls):  # It is pickled otherwise than a dataclass with these fields.
+        return *models.field_names(cls), models.UNSET
     has_fields = is_storable(cls) and not issubclass(cls, Exception)
     return objects.field_names(cls) if has_fields else ()
 
@@ -132,6 +136,8 @@ class _Converter(pickle.Unpickler):
         self._changed, self._may_drop = changed, may_drop
 
     def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (model_parts.__name__, "parametrize"):
+            return _parametrize
         if (module, name) not in self._changed:
             return super().find_class(module, name)
         own, sent = self._changed[module, name]
@@ -152,6 +158,13 @@ class _Kind(type):
         if name.startswith("__") or not issubclass(cls.own, Enum):
             raise AttributeError(name)
         return _member(cls.own, name)
+
+
+def _parametrize(origin: Any, args: tuple[Any, ...]) -> Any:
+    """A generic model, any of whose parts may be a stand-in."""
+    own, *own_args = (part.own if type(part) is _Kind else part for part in (origin, *args))
+    cls = model_parts.parametrize(own, tuple(own_args))
+    return cls if own is origin else _Kind(cls.__name__, (origin,), {"own": cls})
 
 
 def _member(cls: type[Enum], name: str) -> Enum:
@@ -188,13 +201,16 @@ class _StandIn:
         self.state = state
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields, names = self._fields(), _fields(self.own)
+        fields, names = self._fields(), objects.field_names(self.own)
         if self.may_drop and fields.keys() >= set(names):
-            fields = {name: fields[name] for name in names}
+            fields = {name: fields[name] for name in fields if name in names or name[0] == "$"}
         return objects.build, (self.own, fields)
 
     def _fields(self) -> dict[str, Any]:
         match self.state:
+            case {"__pydantic_fields_set__": _} if self.sent[-1:] == (models.UNSET,):
+                with suppress(KeyError):
+                    return models.fields_in(self.state, self.sent[:-1])
             case list(values) if len(values) == len(self.sent):
                 return dict(zip(self.sent, values, strict=True))
             case dict(state) | (None, dict(state)) if state.keys() >= set(self.sent):

@@ -5,13 +5,14 @@ An error's text holds no value, so it is the same for all records that have the 
 
 from typing import Any
 
+from supervisor._core import models
+
 _EMPTY = (list, dict, set)  # Any other factory might give another value in each replay.
 
 
-def upgraded(cls: Any, names: tuple[str, ...], stored: dict[str, Any]) -> dict[str, Any]:
-    """Fields with just these names, or ValueError."""
+def complete(cls: Any, names: tuple[str, ...], fields: dict[str, Any]) -> None:
+    """Add defaults, so that the fields have just these names, or raise ValueError."""
     has_hook = hasattr(cls, "__upgrade__")
-    fields = _run_hook(cls, stored) if has_hook else stored
     name = cls.__qualname__
     hook = f"have {name}.__upgrade__" if has_hook else "write a static __upgrade__(fields) to"
     if unknown := fields.keys() - names:
@@ -31,7 +32,6 @@ def upgraded(cls: Any, names: tuple[str, ...], stored: dict[str, Any]) -> dict[s
             )
             raise ValueError(f"{name}.{missing} is not stored; {cure} {hook} fill it in")
         fields[missing] = default[0]
-    return fields
 
 
 def _default(cls: Any, name: str) -> tuple[list[Any], Any]:
@@ -39,6 +39,8 @@ def _default(cls: Any, name: str) -> tuple[list[Any], Any]:
     if issubclass(cls, tuple):
         defaults = getattr(cls, "_field_defaults", {})
         return [defaults[name]] if name in defaults else [], None
+    if models.is_model(cls) or name in getattr(cls, "__pydantic_fields__", ()):
+        return models.default(cls, name)
     from dataclasses import MISSING
 
     field = cls.__dataclass_fields__[name]
@@ -46,7 +48,10 @@ def _default(cls: Any, name: str) -> tuple[list[Any], Any]:
     return [] if field.default is MISSING else [field.default], factory
 
 
-def _run_hook(cls: Any, stored: dict[str, Any]) -> dict[str, Any]:
+def by_hook(cls: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """The fields as the class's `__upgrade__` leaves them, if it has one."""
+    if not hasattr(cls, "__upgrade__"):
+        return stored
     hook, given = f"{cls.__qualname__}.__upgrade__", ", ".join(sorted(stored))
     try:
         fields = cls.__upgrade__(stored)

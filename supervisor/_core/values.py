@@ -9,7 +9,7 @@ from math import isfinite
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
 
-from supervisor._core import mappings, objects, plain, scalars
+from supervisor._core import mappings, models, objects, plain, scalars
 from supervisor._core.records import to_json
 from supervisor._core.scalars import Unstorable, expect
 
@@ -44,17 +44,18 @@ class Values:
     def encode_exact(self, value: Any, *, unshared: bool = False) -> str:
         return "null" if value is None else to_json(self.tag(value, unshared=unshared))
 
-    def tag(self, value: Any, *, unshared: bool = False) -> Any:
+    def tag(self, value: Any, *, unshared: bool = False, to_compare: bool = False) -> Any:
         """New data for tagged JSON that comes back equal and of the same types, or TypeError.
 
         With `unshared`, no mutable object may appear twice, as it would come back as two.
+        With `to_compare`, a model's fields all count as set, as `==` does not ask which are.
         """
         if _is_simple(value):
             return value
         if _are_simple_arguments(value):
             return [value[0].copy(), {}]
         try:
-            return _Writer(self, unshared).write(value)
+            return _Writer(self, unshared, to_compare).write(value)
         except Unstorable as error:
             steps = error.steps[::-1]
             where = "".join(steps if len(steps) < 12 else [*steps[:10], "..."])
@@ -134,7 +135,8 @@ class Values:
                 return scalars.read(tag, body)
             except Exception as error:
                 raise ValueError(f"{body!r:.80} is no {tag}: {error}") from None
-        cls = self.classes.find_stored(tag.removeprefix("."))
+        is_model = type(body) is dict and models.UNSET in body
+        cls = self.classes.find_stored(tag.removeprefix("."), is_model)
         if issubclass(cls, Enum):
             return objects.read_member(cls, body)
         fields = expect(dict, body, tag)
@@ -142,8 +144,8 @@ class Values:
 
 
 class _Writer:
-    def __init__(self, values: Values, unshared: bool) -> None:
-        self._values = values
+    def __init__(self, values: Values, unshared: bool, to_compare: bool) -> None:
+        self._values, self._to_compare = values, to_compare
         self._seen: dict[int, object] | None = {} if unshared else None
         self._outer: set[int] = set()  # The ids of all that the value being written lies in.
 
@@ -196,9 +198,14 @@ class _Writer:
             options = getattr(cls, "__dataclass_params__", None)
             if options and not (options.frozen and options.eq):
                 self._claim(value)
+            if is_model := models.UNSET in fields:
+                if not models.is_frozen(cls):
+                    self._claim(value)
+                if self._to_compare:
+                    fields[models.UNSET] = []
             for name, item in fields.items():
                 parts.append([name, self.write(item, ".{}", name)])
-            return {f"${self._name(cls)}": dict(parts)}
+            return {f"${self._name(cls, is_model)}": dict(parts)}
         tag, body = scalars.spell(value)
         return {f"${tag}": body}
 
@@ -211,10 +218,10 @@ class _Writer:
                 )
             self._seen[id(value)] = value
 
-    def _name(self, cls: type) -> str:
-        name = cls.__qualname__
+    def _name(self, cls: type, is_model: bool = False) -> str:
+        name = models.name_of(cls) if is_model else cls.__qualname__
         try:
-            known = self._values.classes.find(name)
+            known = self._values.classes.find(name, is_model)
         except LookupError as error:
             raise Unstorable(str(error)) from None
         if known is not cls:

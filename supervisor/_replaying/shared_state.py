@@ -101,6 +101,9 @@ class SharedState:
         if issubclass(kind, ModuleType):
             return [vars(value)] if self._is_users(value) else []
         if issubclass(kind, type):
+            # pydantic notes here how to assign a model's field, which is no reason for a new fork.
+            handlers = vars(value).get("__pydantic_setattr_handlers__")
+            self._seen[id(handlers)] = handlers
             is_own = self._is_from_user(value.__module__)
             return [*gc.get_referents(vars(value)), *value.__bases__] if is_own else []
         if kind is FunctionType:
