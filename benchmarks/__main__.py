@@ -33,6 +33,7 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("increment, supervisor", "increment, DBOS, empty steps", None),
     ("transfer, supervisor", "transfer, DBOS", 1 / 15),
     ("transfer, supervisor", "transfer, DBOS, empty steps", None),
+    ("three steps, supervisor", "three steps, DBOS, empty steps", 1 / 4),
     ("a key among 100,000", "no key", 2),
     ("10,000 casts", "10,000 writes", 2.5),
     ("await, acall", "await, to_thread", 0.8),

@@ -67,6 +67,8 @@ def dbos_workflows(folder: Path) -> Iterator[dict[str, Work]]:
         for work, amounts in works.items()
         for kind, step in steps.items()
     }
+    name, empty = "three steps, DBOS, empty steps", steps["DBOS, empty steps"]
+    workflows[name] = workflow(name, empty, dict.fromkeys("abc", 1))
     DBOS.launch()
     try:
         yield workflows

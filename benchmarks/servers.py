@@ -2,7 +2,11 @@
 
 import time
 
-from supervisor.server import NotYet, Server, cast, cast_after
+from supervisor.server import NotYet, Server, cast, cast_after, step
+
+
+def _do_nothing(*_: object) -> int:
+    return 0
 
 
 class Account(Server):
@@ -21,6 +25,10 @@ class Account(Server):
     def transfer(self, payer: str, payee: str, cents: int) -> None:
         self.tree.proxy(payer).add(-cents)
         self.tree.proxy(payee).add(cents)
+
+    def take_steps(self, count: int) -> None:
+        for _ in range(count):
+            step(_do_nothing, "a", 1)
 
     def send(self, payee: str, cents: int) -> None:
         cast(self.tree.proxy(payee).add, cents)

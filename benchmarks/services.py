@@ -30,6 +30,7 @@ def peers(folder: Path) -> dict[str, Timing]:
             "increment, supervisor": partial(tree.proxy("a").add, 1),
             "increment, eventsourcing": sourced,
             "transfer, supervisor": partial(tree.proxy("teller").transfer, "a", "b", 1),
+            "three steps, supervisor": partial(tree.proxy("teller").take_steps, 3),
             **workflows,
         }
         return interleave({name: timed(work) for name, work in trials.items()}, 20, 25)

@@ -97,6 +97,7 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
 @pytest.mark.parametrize(
     ("example", "says"),
     [
+        ("billing", "{'ann': 13, 'bo': 13, 'cy': 12}"),
         ("ledger", "through 30 kills"),
         ("job_queue", "each with one result"),
         ("shop", '"what":"sold"'),
