@@ -106,7 +106,8 @@ class Feeds:
         return sum(len(feed.listeners) for feed in self._feeds.values()) >= MAX_STREAMS
 
     async def look_for_tables(self) -> None:
-        if self._in_play.may_have_changed():
+        # A look that is under way has taken the news, but may not have chosen yet.
+        if self._looking.locked() or self._in_play.may_have_changed():
             async with self._looking:  # In a thread, as there may be thousands.
                 if await asyncio.to_thread(self._in_play.look):
                     for feed in self._feeds.values():

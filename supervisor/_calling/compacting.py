@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from typing import Protocol
 
 from supervisor._calling.link import Link
 from supervisor._calling.session import Session
 from supervisor._core import policy
+from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.messages import Description
 from supervisor._core.methods import COMPACT
+from supervisor._core.records import Header
 from supervisor._core.spec import ChildInfo, Spec, is_within, join
 from supervisor._os import clock
-from supervisor._store import armed_faults, paths
+from supervisor._store import armed_faults, paths, tombstones
 from supervisor._store.reader import reading
 from supervisor.errors import SupervisorError, UnknownChild
 
@@ -34,11 +36,11 @@ def compact(tree: _Tree, path: str) -> list[str]:
     for link, spec in _servers(tree, session.client.spec.present_path(path), children):
         log = session.settings.directory / paths.log_of(link.path, spec.log)
         try:
-            if (before := _first_if_old(session, log, spec)) is None:
+            if (before := _header_if_due(session, log, spec)) is None:
                 continue
             if problem := _cut(link):
                 problems.append(f"{link.path!r}: {problem}")
-            elif _first(log) not in (before, None):
+            elif (after := _header(log)) and after.cut_at != before.cut_at:
                 cut.append(link.path)
             if spec.on_demand and link.path not in awake:
                 tree.sleep_child(link.path)
@@ -70,21 +72,25 @@ def _servers(tree: _Tree, under: str, children: list[ChildInfo]) -> Iterator[tup
             yield on_demand.get(path) or Link(session, path), spec
 
 
-def _first_if_old(session: Session, log: Path, spec: Spec) -> tuple[int, bool] | None:
+def _header_if_due(session: Session, log: Path, spec: Spec) -> Header | None:
     """None if there is nothing to cut, so that no member is woken in vain."""
     settings = session.settings
     skipped = armed_faults.skipped_time(settings.directory) if settings.testing else 0
     with suppress(FileNotFoundError), reading(log) as reader:
-        for oldest in islice(reader.read(), reader.header.is_cut, reader.header.is_cut + 1):
-            if oldest.time < clock.now() + skipped - (spec.keep or 0):
-                return reader.header.first_seq, reader.header.is_cut
+        for oldest in reader.read():
+            if "base" not in oldest.fields:
+                is_old = oldest.time < clock.now() + skipped - (spec.keep or 0)
+                return reader.header if is_old else None
+            senders = Bookkeeping(oldest.fields["base"]["bookkeeping"]).receipts.senders()
+            if tombstones.erased_among(senders, session.client.spec, settings.directory):
+                return reader.header
     return None
 
 
-def _first(log: Path) -> tuple[int, bool] | None:
+def _header(log: Path) -> Header | None:
     """None if it has been moved or erased meanwhile."""
     with suppress(FileNotFoundError), reading(log) as reader:
-        return reader.header.first_seq, reader.header.is_cut
+        return reader.header
     return None
 
 

@@ -124,6 +124,7 @@ class Cutter:
             if not all(held.enter_context(locks.try_folder(*lock)) for lock in wanted):
                 return False
             self._journal.pending_file.settle()
+            cutting.remove(log.path, "snapshot")  # It will not match, and may name the erased.
             log.replace_by(folded.new)
         last_cut = log.reader.header.first_seq
         folding.drop_keys(self._journal.bookkeeping, last_cut, folded.letters_keys, folded.erased)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from supervisor._core import ages, base, compare, records
+from supervisor._core import ages, base, compare, context, records
 from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.records import Record
-from supervisor._serving.forgetting import erased_senders
 from supervisor._serving.replay import Replayer
-from supervisor._store import cutting
+from supervisor._store import cutting, tombstones
 from supervisor._store.cutting import NewLog
 from supervisor._store.reader import Cursor, LogReader
 
@@ -34,7 +33,7 @@ def fold(
 ) -> Folded:
     """It makes new server objects, and so resets their class. The log is only read."""
     count = ages.count_old(_showing(cutting.times(reader, order.end), progress), order.horizon)
-    if count <= reader.header.is_cut:
+    if count <= (reader.header.is_cut and order.must_halve):  # If asked, it renews a lone base too.
         return Folded()
     cut, bookkeeping = reader.beginning(), Bookkeeping()
     letters: dict[str, int] = {}  # The newest record of each unfinished call.
@@ -53,7 +52,11 @@ def fold(
     state = _state_after(noting(), replayer, progress)
     wanted = {seq for call, seq in letters.items() if call in bookkeeping.letters}
     kept = frozenset(name for name, seq in bookkeeping.keys.items() if seq in wanted)
-    erased = erased_senders(bookkeeping)
+    launch = context.launch
+    assert launch is not None
+    # Or their names would pass from base to base.
+    senders = bookkeeping.receipts.senders()
+    erased = tombstones.erased_among(senders, launch.spec, launch.settings.directory)
     drop_keys(bookkeeping, cut.seq, kept, erased)
     wanted |= set(bookkeeping.keys.values())
     answers |= {own.seq: own for own in cutting.pick(reader, cut, wanted - answers.keys())}

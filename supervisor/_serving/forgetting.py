@@ -11,12 +11,11 @@ from math import inf
 from pathlib import Path
 
 from supervisor._core import context, policy
-from supervisor._core.bookkeeping import Bookkeeping
 from supervisor._core.draft import Draft
 from supervisor._os import clock
 from supervisor._serving import moves
 from supervisor._serving.journal import Journal
-from supervisor._store import paths, tombstones
+from supervisor._store import paths
 from supervisor._store.acknowledged import acknowledged
 from supervisor.errors import DiskError
 
@@ -84,21 +83,6 @@ class Forgetting:
         path = moves.present_path(sender)
         spec = context.launch.spec.find(path) if path else None
         return spec and f"{self._directory}/{paths.log_of(path, spec.log)}"
-
-
-def erased_senders(bookkeeping: Bookkeeping) -> frozenset[str]:
-    """A cut drops them. Or their names would pass from base to base."""
-    return frozenset(filter(_is_erased, bookkeeping.receipts.senders()))
-
-
-def _is_erased(sender: str) -> bool:
-    assert context.launch is not None
-    spec = context.launch.spec.find(path := moves.present_path(sender))
-    if not (spec and spec.is_member):
-        return False
-    return tombstones.is_erased(
-        f"{context.launch.settings.directory}/{paths.log_of(path, spec.log)}"
-    )
 
 
 def weigh_on(count: int, log: str) -> bool:

@@ -41,7 +41,7 @@ def may_be_in_log(call: Call, receipts: Receipts, log: Log, mentions: Mentions) 
 
 
 def _is_cut_since(log: Log, time: float) -> bool:
-    if log.reader.header.first_seq == 1:
+    if not log.reader.header.is_cut:
         return False
     oldest = next(log.read(log.beginning()), None)
     return oldest is None or oldest.time >= time

@@ -153,7 +153,7 @@ class InnerCalls:
         ]
         if left_out:
             how = f"raised {codec.describe(error)} and so left" if error else "left"
-            why = self._unknown.get(left_out[0].id)
+            why = left_out[0].took_effect is None and self._unknown.get(left_out[0].id)
             doubt = f", which may have taken effect ({why})" if why else ""
             raise _diverged(f"{how} out {left_out[0]}{doubt}")
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from math import inf
 
+from supervisor._core.records import Header
 from supervisor._store.log import Log
 
 _BLOCK = 1 << 18
@@ -23,7 +24,7 @@ class Mentions:
 
     def __init__(self, log: Log, beat: Callable[[], object]) -> None:
         self._log, self._beat = log, beat
-        self._searches, self._first_seq = 0, -1
+        self._searches, self._header = 0, Header()
         self._filter = bytearray()
         self._start = self._end = 0  # The bytes of the log that it covers,
         self._oldest = inf  # and the time of their first record.
@@ -44,9 +45,9 @@ class Mentions:
         return False
 
     def _cover(self, since: float) -> None:
-        size, first_seq = self._log.cursor.size, self._log.reader.header.first_seq
-        if first_seq != self._first_seq or size < self._end:  # It is new, or the log was cut.
-            self._first_seq, self._filter = first_seq, bytearray(1 << _BITS - 3)
+        size, header = self._log.cursor.size, self._log.reader.header
+        if header != self._header or size < self._end:  # It is new, or the log was cut.
+            self._header, self._filter = header, bytearray(1 << _BITS - 3)
             self._start, self._end, self._oldest = size, size, inf
         for _, block in self._blocks(self._end, size):
             self._add(block)

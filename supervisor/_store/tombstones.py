@@ -6,9 +6,11 @@ needs no disk block, and goes into a folder once its member's files are gone.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from supervisor._core.spec import Spec
 from supervisor._os import files
 from supervisor._store import paths
 
@@ -90,6 +92,16 @@ def stem_of(file: str | Path) -> str:
 def is_erased(file: str | Path) -> bool:
     """Whether a log, or a file beside one, is an erased member's."""
     return Tombstones(os.path.dirname(file) or ".").has(stem_of(file))
+
+
+def erased_among(servers: Iterable[str], tree: Spec, directory: Path) -> frozenset[str]:
+    """Those of these paths, old ones too, whose members are erased."""
+
+    def is_gone(path: str) -> bool:
+        spec = tree.find(path := tree.present_path(path)) if path else None
+        return bool(spec and spec.is_member and is_erased(directory / paths.log_of(path, spec.log)))
+
+    return frozenset(filter(is_gone, servers))
 
 
 def _touch(file: str) -> None:

@@ -100,7 +100,7 @@ def test_a_scan_waits_for_its_consumer_and_ends_when_dropped(tree):
     assert [len(next(found)[1]) for _ in range(2)] == [1 << 20] * 2
     del found
     assert not is_alive(scanner.pid)
-    assert not is_alive(fork.pid)
+    wait_until(lambda: not is_alive(fork.pid))  # If its group was killed, nobody waited for it.
 
 
 def test_the_command_prints_json_lines_and_names_a_member_that_fails(tree):

@@ -38,6 +38,10 @@ def await_forgotten(tree, count, name="sum"):
     wait_until(lambda: not replay(tree.directory / f"{name}.jsonl")[0].keys)
 
 
+def files_naming_quill(tree):
+    return [file for file in tree.directory.glob("sum.*") if b"quill" in file.read_bytes()]
+
+
 def lose_acknowledgements(tree, name):
     tree.terminate_child(name)
     log = tree.directory / f"{name}.jsonl"
@@ -168,7 +172,28 @@ def test_a_cut_leaves_no_name_of_an_erased_sender(tree, count):
         tree.proxy("sum").add()
     tree.terminate_child("sum")
     assert (tree.directory / "sum.snapshot").exists()
-    assert [file for file in tree.directory.glob("sum.*") if b"quill" in file.read_bytes()] == []
+    assert files_naming_quill(tree) == []
+
+
+def test_compact_renews_a_base_that_names_a_sender_who_was_erased_since(tree):
+    tree.proxy("all/quill").send("sum")
+    wait_until(lambda: tree.proxy("sum").total() == 1)
+    faults.skip_time(tree.directory, 120)
+    assert (tree.compact("sum"), tree.compact("sum")) == (["sum"], [])
+    tree.erase("all/quill")
+    assert (tree.compact("sum"), tree.compact("sum"), files_naming_quill(tree)) == (["sum"], [], [])
+    tree.terminate_child("sum"), tree.restart_child("sum")
+    assert tree.proxy("sum").total() == 1
+
+
+def test_a_cut_of_one_record_hides_it_like_any_other(supervised, spec, tmp_path):
+    write_log(tmp_path / "sum.jsonl", line(1, "c-1", ["1"], key=["c-1"]))
+    write_log(tmp_path / "ann.jsonl", line(1, "c", casts=[CAST]), line(2, sent=["c-1"], synced=1))
+    tree = supervised(spec, tmp_path)
+    assert tree.compact("sum") == ["sum"]
+    lose_acknowledgements(tree, "ann")
+    wait_until(lambda: not replay(tmp_path / "ann.jsonl")[0].outbox)
+    assert (tree.proxy("sum").total(), len(tree.dead_letters())) == (1, 1)
 
 
 def test_many_searches_of_a_growing_log_find_each_id_and_read_it_about_once(tmp_path):

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -113,9 +114,14 @@ def test_its_interrupted_call_is_finished_first(tree, a, zoe, diary, faults):
         assert call.exception() is None or call.exception().maybe_applied
 
 
-def test_each_racing_call_has_its_cast_delivered_or_did_not_take_effect(tree, a, zoe):
+def test_each_racing_call_has_its_cast_delivered_or_did_not_take_effect(supervised):
+    # After a quarter of the timeout, an erasure lets callers in, who may then outrun it.
+    tree = supervised(Supervisor([Child("a", Node), Family("users", Node, timeout=120)]))
+    a, zoe, has_failed = tree.proxy("a"), tree.proxy(ZOE), threading.Event()
+
     def send(first):
         for number in range(first, 10**9, 2):
+            assert not has_failed.is_set()
             try:
                 zoe.send("a", number)
             except Erased as error:
@@ -124,9 +130,12 @@ def test_each_racing_call_has_its_cast_delivered_or_did_not_take_effect(tree, a,
 
     with ThreadPoolExecutor() as pool:
         senders = [pool.submit(send, first) for first in (0, 1)]
-        wait_until(a.items)
-        tree.erase(ZOE)
-        answered = [number for sender in senders for number in sender.result()]
+        try:
+            wait_until(a.items)
+            tree.erase(ZOE)
+            answered = [number for sender in senders for number in sender.result()]
+        finally:
+            has_failed.set()  # Or the pool would wait for ever.
     assert sorted(a.items()) == sorted(answered)
 
 
