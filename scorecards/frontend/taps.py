@@ -33,6 +33,7 @@ class Done(NamedTuple):
     news: str
     table: str | None = None  # A new one, for the phone to go to.
     seat: str | None = None  # A player who is now this phone's.
+    moves: int = 0  # A view shows this move once its card has so many.
 
 
 class Tap(msgspec.Struct, tag_field="do", tag=str.lower):
@@ -116,6 +117,15 @@ def may_make_a_table(tap: AnyTap) -> bool:
 
 def carry_out(keeper: Scorekeeper, tap: AnyTap, in_play: str | None) -> Done:
     """Raises a `ScorecardError` if it is refused. Any other error leaves it to be sent again."""
+    done = _carry_out(keeper, tap, in_play)
+    if isinstance(tap, Entry | Roll | Undo):
+        for seat in keeper.catalog.summaries(tap.table):
+            if names.key(tap.player) in map(names.key, seat.names):
+                return done._replace(moves=seat.moves)
+    return done
+
+
+def _carry_out(keeper: Scorekeeper, tap: AnyTap, in_play: str | None) -> Done:
     # Of all that it says, so that a key can never pass one entry off as another.
     key = blake2b(msgspec.json.encode(tap), digest_size=16).hexdigest()
     if isinstance(tap, New):

@@ -1,12 +1,16 @@
 """A call's outcome as a record's fields, and back."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
-from supervisor._core import codec, mappings, records
+from supervisor._core import codec, records
 from supervisor._core.records import Record, from_json, to_json
 from supervisor._core.values import Values
 from supervisor.errors import Unanswered
+
+# The kinds of dict, a pydantic model, and pydantic's time zone.
+_NEW_VALUES = re.compile(rb'{"\$(Counter|OrderedDict|defaultdict)\(|"\$unset":|"pydantic":true')
 
 
 class Draft:
@@ -31,7 +35,7 @@ class Draft:
         is_new = keeps_arguments or "resume" in fields.get("letter", ())
         is_new = is_new or "from" in fields or "synced" in fields or "forgotten" in fields
         is_new = is_new or any("every" in cast for cast in fields.get("casts", ()))
-        return 3 if is_new or mappings.TAG.search(line) else 2
+        return 3 if is_new or _NEW_VALUES.search(line) else 2
 
     def set_reply(self, values: Values, value: Any) -> None:
         """Exactly, or not at all."""

@@ -1,6 +1,5 @@
 """How the standard library's kinds of dict are stored: as a plain dict, under a tag."""
 
-import re
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +19,6 @@ MAKERS: dict[str, Callable[[dict[Any, Any]], Any]] = {
     **{tag: partial(defaultdict, factory) for factory, tag in _DEFAULT_TAGS.items()},
 }
 KINDS = (Counter, OrderedDict, defaultdict)
-TAG = re.compile(rb'{"\$(Counter|OrderedDict|defaultdict)\(')
 
 
 def tag_of(value: Any) -> str:

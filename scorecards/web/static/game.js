@@ -52,16 +52,11 @@ export function about(player) {
 
 // An answer may come before the view that has its move. The next tap must count that move too.
 export const justSaved = new Set();
-const isShown = (tap, player) =>
-  Number.isInteger(tap.moves) ? player.moves > tap.moves : tap.do !== "score" || player.turns >= tap.turn;
 
 // This player's entries that the page may not show yet.
 export function unsent(player) {
   const isTheirs = (tap) => tap.since === facts().since && tap.player === player.names[0];
-  for (const tap of [...justSaved].filter(isTheirs)) {
-    if (!isShown(tap, player)) break; // Then no later one is, whatever the count of turns says.
-    justSaved.delete(tap);
-  }
+  for (const tap of justSaved) if (isTheirs(tap) && player.moves >= tap.shownAt) justSaved.delete(tap);
   return [...justSaved, ...outbox.waiting().map((item) => item.tap)].filter(isTheirs);
 }
 

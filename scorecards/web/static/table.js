@@ -156,10 +156,9 @@ function onTouch(isInTouch, shutOut = isInTouch ? "" : status.shutOut) {
   drawStatus();
 }
 
-function onSaved({ tap, answer: { news, table, seat, isInPlay } }) {
+function onSaved({ tap, answer: { news, table, seat, moves, isInPlay } }) {
   Object.assign(status, { isStuck: false, news: `Saved. ${news}`, newsOf: table ?? tap.table });
-  justSaved.add(tap);
-  setTimeout(() => justSaved.delete(tap) && draw(), 3000); // It may have been undone unseen.
+  if (moves) justSaved.add({ ...tap, shownAt: moves });
   if (seat) claim(seat);
   draw();
   // A game with rolled dice may be one of several, so its phone keeps to it.

@@ -324,15 +324,21 @@ def test_a_phone_with_a_replaced_link_is_told_and_keeps_its_tap(phone, keeper, s
     ann.errors[:] = [error for error in ann.errors if " 403 " not in str(error)]
 
 
-def test_a_saved_score_still_counts_while_the_undo_before_it_is_not_shown(phone, keeper):
+def test_saved_scores_count_for_as_long_as_the_stream_does_not_show_them(phone, keeper):
     table = keeper.new_table("greed", ["Ann"])
-    table.register("Ann", points=500), table.register("Ann", points=100)
-    (ann := phone(0)).sees("600")
-    unshown = """async () => {
-        const { about, justSaved, players, unsent } = await import("/static/game.js");
-        const [player] = players();
-        justSaved.add({ ...about(player), do: "undo", moves: 2 });
-        justSaved.add({ ...about(player), do: "score", turn: 2 });
-        return unsent(player).map((tap) => tap.do);
-    }"""
-    assert ann.page.evaluate(unshown) == ["undo", "score"]
+    table.register("Ann", points=500)
+    (ann := phone(0)).sees("500")
+    ann.page.clock.install()
+    stored = "Object.keys(localStorage)"
+    ann.page.route("**/events*", lambda route: None)  # The request hangs.
+    ann.page.evaluate("dispatchEvent(new Event('online'))")
+    for _ in range(2):
+        ann.key_in(100)
+        wait_until(lambda: not any(" tap " in key for key in ann.page.evaluate(stored)))
+        ann.page.clock.fast_forward(60_000)
+    table.undo()
+    ann.page.unroute("**/events*")
+    ann.page.evaluate("dispatchEvent(new Event('online'))")
+    ann.sees("600")
+    ann.key_in(50), ann.is_told("Total 650")
+    assert turns(table) == [[500, 100, 50]]
