@@ -47,6 +47,7 @@ class Server:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        methods.check_marks_are_kept(cls)
         for name in methods.renamed_methods(cls).values():
             if hasattr(Server, name):
                 raise TypeError(f"no proxy can call {name}(), so remove its @formerly")

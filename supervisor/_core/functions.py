@@ -1,16 +1,21 @@
 """What is noted of a `step`: its function's name and arguments, and what came of it."""
 
+import os
+import sys
 from contextlib import suppress
 from functools import partial
+from traceback import walk_stack
+from types import FunctionType, MethodType
 from typing import Any
 
-from supervisor._core import objects
+from supervisor._core import step_errors
+from supervisor._core.fingerprint import checksum
 from supervisor._core.messages import Call
 from supervisor._core.steps import FUNCTION, Answer
 from supervisor._core.values import Values
 from supervisor.errors import Diverged
 
-_LONGEST_TEXT = 1000
+_DEEPEST = 8  # Of the parts of an argument that are looked at, as it may hold itself.
 
 
 class Function:
@@ -20,8 +25,11 @@ class Function:
         self._values, self._work = values, partial(function, *args, **kwargs)
         self._raised: Exception | None = None  # Its stored form has no traceback.
         # What a rerun knows it by. `partial` has taken apart any that it was given.
-        name = getattr(self._work.func, "__name__", type(self._work.func).__name__)
+        name = getattr(self._work.func, "__name__", None)
+        name = name if isinstance(name, str) else type(self._work.func).__name__
         named = {key: self._noted(argument) for key, argument in self._work.keywords.items()}
+        if bound := _bound_to(self._work.func):  # As a digest, since a client may hold a secret.
+            named["<bound>"] = checksum(values.tag(self._noted(bound), to_compare=True))
         self.call = Call("", FUNCTION + name, tuple(map(self._noted, self._work.args)), named)
 
     def run(self) -> Answer:
@@ -29,12 +37,12 @@ class Function:
             value = self._work()
         except Exception as error:  # It may have done its work all the same, so that is left open.
             self._raised = error
-            return Answer(None, "error", _tag_error(self._values, error), is_final=False)
+            return Answer(None, "error", step_errors.tag(self._values, error), is_final=False)
         try:
             return Answer(True, "value", self._values.tag(value))
         except TypeError as why:  # Final, or a retry would do the work again for the same result.
             problem = f"{self.call.method} has run, but must return a stored value: {why}"
-            return Answer(True, "error", _tag_error(self._values, TypeError(problem)))
+            return Answer(True, "error", step_errors.tag(self._values, TypeError(problem)))
 
     def outcome(self, answer: Answer) -> tuple[Any, Exception | None]:
         """Its value or its error, the same in the first run as in a rerun. Raises `Diverged`."""
@@ -43,54 +51,38 @@ class Function:
         try:
             if answer.kind == "value":
                 return self._values.decode(answer.data), None
-            error = _read_error(self._values, answer.data)
+            error = step_errors.read(self._values, answer.data)
         except ValueError as why:
             raise Diverged(f"a rerun cannot give what {self.call.method} gave: {why}") from None
         error.__cause__ = self._raised
         return None, error
 
-    def _noted(self, argument: object) -> object:
-        """Of one that cannot be stored, such as a connection, only its class is compared."""
-        return argument if _can_store(self._values, argument) else type(argument).__qualname__
+    def _noted(self, argument: object, depth: int = 0) -> object:
+        """Of a part that cannot be stored, such as a connection, only its class is compared."""
+        with suppress(TypeError):
+            self._values.tag(argument)
+            return argument
+        if depth < _DEEPEST and isinstance(argument, list | tuple | dict):
+            parts = argument.items() if isinstance(argument, dict) else argument
+            return [self._noted(part, depth + 1) for part in parts]
+        is_path = isinstance(argument, os.PathLike)
+        return ascii(argument) if is_path else type(argument).__qualname__
 
 
-def _tag_error(values: Values, error: Exception) -> Any:
-    """A library's errors often hold a request or a socket. Such parts are kept as text."""
+def _bound_to(function: Any) -> list[object]:
+    """What it takes along: a method's object, or the variables of a `lambda` in the running call.
 
-    def part(value: object) -> object:
-        with suppress(Exception):
-            return value if _can_store(values, value) else _as_text(value)
-        return type(value).__qualname__
-
-    classes = [cls for cls in type(error).__mro__ if issubclass(cls, Exception)]
-    names = {"classes": [[cls.__module__, cls.__qualname__] for cls in classes]}
-    with suppress(TypeError):
-        return values.tag_error(error) | names | {"is_whole": True}
-    slots = {name: getattr(error, name, None) for name in objects.slots(type(error))}
-    attributes = {name: value for name, value in slots.items() if value is not None} | vars(error)
-    parts = {
-        "args": [*map(part, error.args or [error])],
-        "attributes": {name: part(value) for name, value in attributes.items()},
-    }
-    return values.tag(parts) | names | {"is_whole": False}
-
-
-def _read_error(values: Values, data: Any) -> Exception:
-    """As the nearest of its classes that is loaded: a method cannot name one that is not."""
-    for module, name in data["classes"]:
-        with suppress(Exception):
-            error = values.decode_error(data | {"module": module, "class": name})
-            str(error)  # It may need a part that is only text now.
-            return error
-    raise ValueError(f"cannot read a stored {data['classes'][0][1]}")
-
-
-def _as_text(value: object) -> str:
-    return str(value)[:_LONGEST_TEXT].encode(errors="backslashreplace").decode()
-
-
-def _can_store(values: Values, value: object) -> bool:
-    with suppress(TypeError):
-        values.tag(value)
-        return True
-    return False
+    An older function's variables, such as a decorator's cache, say nothing of this call.
+    """
+    if type(function) is MethodType:
+        return [function.__self__]
+    if type(function) is not FunctionType or "<locals>" not in function.__qualname__:
+        return []
+    constants = (one for frame, _ in walk_stack(sys._getframe()) for one in frame.f_code.co_consts)
+    if not any(one is function.__code__ for one in constants):
+        return []
+    found: list[object] = [function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It has no value yet.
+            found.append(cell.cell_contents)
+    return found

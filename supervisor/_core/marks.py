@@ -4,7 +4,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from supervisor._core.methods import DEFERRED, EVERY, is_deferred
+from supervisor._core.methods import DEFERRED, EVERY, given_marks, is_deferred
 
 
 def put(method: Any, mark: str, value: object, base: type) -> None:
@@ -29,3 +29,4 @@ def put(method: Any, mark: str, value: object, base: type) -> None:
                 f"a schedule gives {name}() no arguments: remove them, or give them defaults"
             ) from None
     setattr(method, mark, value)
+    given_marks.setdefault((function.__module__, owner), []).append((name, mark, value))

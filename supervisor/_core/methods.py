@@ -12,13 +12,16 @@ RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead 
 COMPACT = "<compact>"  # Asks a server that has `keep` for a cut.
 _WRAPPERS = (staticmethod, classmethod)
 
+# By the module and name of a class that is being defined: each marked method, its mark and value.
+given_marks: dict[tuple[str, str], list[tuple[str, str, object]]] = {}
+
 # As in `inspect`, whose import would add a tenth to the start of a tree.
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
 
 
 def is_deferred(function: Any) -> bool:
     flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-    return bool(flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
+    return type(flags) is int and bool(flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
 
 
 def _is_public(cls: type, name: str, base: type) -> bool:
@@ -70,6 +73,16 @@ def scheduled_methods(cls: type) -> dict[str, Any]:
         for name, member in members.items()
         if hasattr(type(member), "__get__") and EVERY in getattr(member, "__dict__", ())
     }
+
+
+def check_marks_are_kept(cls: type) -> None:
+    """Or a schedule would silently never run."""
+    for name, mark, value in given_marks.pop((cls.__module__, cls.__qualname__), ()):
+        if name in vars(cls) and getattr(vars(cls)[name], mark, None) is not value:
+            decorator = f"@{mark.strip('_')}"
+            raise TypeError(
+                f"another decorator hides {decorator} on {name}(): put {decorator} above it"
+            )
 
 
 def check_unscheduled(cls: type, what: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from supervisor._core.methods import check_unscheduled
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.spec import Spec
 from supervisor._gate import round_trip
@@ -34,6 +35,8 @@ class Worker:
     ) -> None:
         self._spec, self._is_family = spec, spec.kind == "family"
         self._apart: Apart = Apart(spec, limit, lambda: progress(self._apart.visited))
+        if self._is_family:  # A restart loads edited code, which no `Family(...)` has seen.
+            check_unscheduled(self._apart.cls, "a family's member")
         self._may_save, self._runs_hooks = may_save, snapshots.has_hooks(self._apart.cls)
         self._misfits, self._calls = Tally(), Calls()
 

@@ -23,8 +23,7 @@ class Schedules:
         for timer in self._journal.bookkeeping.outbox.values():
             if "every" in timer:
                 schedule = lacking.get(method := self._method_of(timer))
-                # A run that is owed is made, even if its schedule has changed since.
-                if schedule and (timer["every"] == str(schedule) or timer["due"] <= now):
+                if schedule and _still_holds(timer, schedule, now):
                     del lacking[method]
                 else:
                     cancelled.append(timer["id"])
@@ -56,3 +55,14 @@ class Schedules:
             "due": schedule.next_after(after, last_due),
             "every": str(schedule),
         }
+
+
+def _still_holds(timer: Fields, schedule: "Schedule", now: float) -> bool:
+    """A run that is owed is made, even if its schedule has changed since.
+
+    One that lies past the next two was set under a clock that was ahead.
+    """
+    due, first = float(timer["due"]), schedule.next_after(now, now)
+    return due <= now or (
+        timer["every"] == str(schedule) and due <= schedule.next_after(now, first)
+    )

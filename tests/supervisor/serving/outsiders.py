@@ -2,11 +2,14 @@
 
 import os
 import signal
+import sys
 import threading
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from uuid import uuid4
 
 from supervisor.server import Refusal, Server, cancel, cast, cast_at, every, now, retried, step
@@ -36,6 +39,37 @@ def fail_with_a_late_import(diary):
 
     note(diary, "failed")
     raise smtplib.SMTPException("no mail")
+
+
+class ApiError(Exception):
+    def __init__(self, response):
+        self.response = response
+
+    def __str__(self):
+        return f"closed: {self.response.closed}"
+
+
+def fail_with_a_response(diary):
+    note(diary, "failed")
+    raise ApiError(sys.stdin)
+
+
+def fail_in_a_group(diary):
+    note(diary, "failed")
+    raise ExceptionGroup("all", [ConnectionError("down")])
+
+
+@dataclass
+class Invoice:
+    diary: str
+    name: str
+
+    def charge(self):
+        return provider(self.diary, self.name, failures=self.name == "last")
+
+
+def post(body):
+    return Invoice(str(body["diary"]), body["name"]).charge()
 
 
 class Payer(Server):
@@ -95,9 +129,22 @@ class Payer(Server):
     def catch(self, diary, function):
         try:
             step(globals()[function], diary)
-        except OSError as error:
+        except (OSError, ApiError, ExceptionGroup) as error:
             note(diary, f"{type(error).__name__}: {error}")
         die_once(diary)
+
+    def bill(self, diary, how):
+        for name in self.card, "last":
+            match how:
+                case "object":
+                    step(Invoice(diary, name).charge)
+                case "part":
+                    step(post, {"diary": Path(diary), "name": name, "lock": threading.Lock()})
+                case "variable":
+                    step(lambda: Invoice(diary, name).charge())  # noqa: B023
+
+    def pass_on(self, diary, function):
+        step(globals()[function], diary)
 
     def make_up(self, diary):
         with suppress(ConnectionError):

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from supervisor._core import schedule
 from supervisor._store import scanning
 from supervisor._store.armed_faults import skip_time
+from supervisor.errors import StartError
 from supervisor.server import every, formerly
 from supervisor.tree import Child, Family, Supervisor
 from tests.cases import in_one_test
@@ -85,6 +87,35 @@ def test_a_stop_between_a_run_and_its_next_timer_still_gives_a_late_run(tree, a,
     tree.restart_child("a")
     skip(0)
     assert len(a.events()) == 2
+
+
+def test_a_start_mends_a_schedule_that_ran_under_a_clock_far_ahead(tree, a, faults, skip):
+    skip(300)
+    skip_time(tree.directory, -300 * DAY)
+    faults.kill(a)
+    assert len(a.events()) == 1
+    skip(1)
+    assert len(a.events()) == 2
+
+
+def test_a_restart_refuses_a_schedule_in_a_family(supervised, tmp_path, monkeypatch):
+    code = "from supervisor.server import *\nclass M(Server):\n {}\n def run(self): pass\n"
+    (file := tmp_path / "gets_a_schedule.py").write_text(code.format(""))
+    monkeypatch.syspath_prepend(tmp_path)
+    tree = supervised(Supervisor([Family("all", import_module(file.stem).M)]))
+    file.write_text(code.format("@every('0 3 * * *')"))
+    with pytest.raises(StartError, match="has @every"):
+        tree.restart()
+
+
+def test_a_decorator_that_hides_a_schedule_is_an_error():
+    with pytest.raises(TypeError, match="put @every above it"):
+
+        class Hidden(Payer):
+            @(lambda method: lambda self: method(self))
+            @every("0 3 * * *")
+            def report(self):
+                pass
 
 
 class Renamed(Payer):

@@ -7,6 +7,8 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from supervisor._core.draft import Draft
+from supervisor._core.values import Values
 from supervisor.calls import once
 from supervisor.errors import KeyReused
 from supervisor.server import Server, cast
@@ -182,3 +184,7 @@ def test_pydantic_is_not_imported_for_those_who_do_not_use_it(run, tmp_path):
             print(tree.proxy("till", Till).pay(Paid(1)) + loaded())
     """
     assert run(source, tmp_path / "data") == "[]"
+
+
+def test_a_log_moves_to_format_3_with_its_first_model():
+    assert Draft().format_for(Values(Book).encode(Page[Order](rows=[]))[0].encode()) == 3

@@ -5,15 +5,18 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
+from pydantic import TypeAdapter, ValidationError
 
+from supervisor._core import step_errors
 from supervisor._core.receipts import is_up_to
+from supervisor._core.values import Values
 from supervisor.calls import once
 from supervisor.errors import DiskError, Diverged
 from supervisor.server import cast_at, now, step
 from supervisor.tree import Child, Family, Supervisor
 from tests.cases import around_the_commit, in_one_test
 from tests.servers import notes
-from tests.supervisor.serving.outsiders import Payer
+from tests.supervisor.serving.outsiders import ApiError, Payer
 
 DAY = timedelta(days=1)
 
@@ -77,9 +80,44 @@ def test_a_step_with_other_arguments_in_a_rerun_is_not_run(a, diary):
     assert notes(diary) == ["False"]
 
 
-def test_an_error_that_cannot_be_stored_whole_keeps_its_class_and_message(a, diary):
-    a.catch(diary, "fail_with_a_socket")
-    assert notes(diary) == ["failed", *["URLError: <urlopen error [Errno 111] refused>"] * 2]
+@pytest.mark.parametrize("how", ["object", "part", "variable"])
+def test_no_step_gets_the_result_of_another(tree, a, diary, how):
+    for path in diary, f"{diary}2":
+        with pytest.raises(ConnectionError):
+            a.bill(path, how)
+    same, changed = tree.dead_letters()
+    tree.retry(same)
+    a.add("new card")
+    tree.retry(changed)
+    [letter] = tree.dead_letters()
+    assert (letter.id, letter.cause[:8]) == (changed.id, "Diverged")
+    assert (notes(diary), notes(f"{diary}2")) == (["old", "last", "last"], ["old", "last"])
+
+
+@in_one_test(
+    ("function", "seen"),
+    [
+        ("fail_with_a_socket", "URLError: <urlopen error [Errno 111] refused>"),
+        ("fail_with_a_response", "ApiError: closed: False"),
+        ("fail_in_a_group", "ExceptionGroup: all (1 sub-exception)"),
+    ],
+)
+def test_an_error_that_is_not_stored_whole_keeps_its_class_and_message(a, diary, function, seen):
+    a.catch(diary + function, function)
+    assert notes(diary + function) == ["failed", seen, seen]
+
+
+def test_such_an_error_reaches_the_caller(a, diary):
+    with pytest.raises(ApiError):
+        a.pass_on(diary, "fail_with_a_response")
+
+
+def test_pydantics_error_keeps_its_class_and_its_report():
+    with pytest.raises(ValidationError) as raised:
+        TypeAdapter(dict[str, int]).validate_python({"n": "x"})
+    values = Values(Payer)
+    error = step_errors.read(values, step_errors.tag(values, raised.value))
+    assert (type(error), error.errors()[0]["loc"]) == (ValidationError, ("n",))
 
 
 def test_an_error_whose_class_is_not_loaded_comes_as_its_base(a, diary):
