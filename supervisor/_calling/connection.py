@@ -27,7 +27,7 @@ class Connection:
     def __init__(
         self, channel: Channel, message: bytes, launched: "subprocess.Popen[bytes] | None" = None
     ) -> None:
-        self.welcome = _read_welcome(message)
+        self.welcome = read_welcome(message)
         self.pid = self.welcome.pid
         self._channel, self._launched = channel, launched
         self._is_lost = False
@@ -37,7 +37,7 @@ class Connection:
         """Also takes in a newer welcome. Not for two threads at once."""
         try:
             while (message := self._channel.receive()) is not None:
-                self.welcome = _read_welcome(message)
+                self.welcome = read_welcome(message)
         except LOST:
             self._is_lost = True
         return not self._is_lost
@@ -117,7 +117,7 @@ def join(directory: Path, timeout: float) -> Connection | None:
             holder, silence = found, Stall(found)
         patience = policy.patience(root_lock.timeout(directory) or timeout)
         with suppress(*LOST, FileNotFoundError, BlockingIOError):  # It may not listen just now.
-            channel = _connect(directory)
+            channel = open_channel(directory)
             if (message := first_message(channel, silence, patience)) is not None:
                 return Connection(channel, message)
         if silence.look().seconds > 3 * patience:
@@ -137,7 +137,7 @@ def first_message(channel: Channel, silence: Stall, seconds: float) -> bytes | N
     return message
 
 
-def _connect(directory: Path) -> Channel:
+def open_channel(directory: Path) -> Channel:
     channel = forks.without_forks(
         lambda: forks.close_in_forks(Channel(socket.socket(socket.AF_UNIX).detach()))
     )
@@ -151,7 +151,7 @@ def _private_pipe() -> tuple[Mailbox, Mailbox]:
     return forks.close_in_forks(near), forks.close_in_forks(far)
 
 
-def _read_welcome(message: bytes) -> Welcome:
+def read_welcome(message: bytes) -> Welcome:
     news = codec.loads(message)
     if isinstance(news, SupervisorError | NoDescriptor):
         raise news

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from supervisor._core import codec
-from supervisor._core.spec import Launch, Spec
+from supervisor._core.spec import ChildInfo, Launch, Spec
 from supervisor.errors import SupervisorError
 
 PROTOCOL = 4
@@ -169,6 +169,18 @@ class Nudge(Request):
     """A caller waits for this child. Answer with its `Activity`."""
 
 
+class Observe(Request):
+    """Answer with an `Observation` of the named child, or of all. No child is woken or told."""
+
+
+class AskForStack(Request):
+    """Have the child write its stack between two bytecodes. Answer whether it was asked."""
+
+
+class ForceStack(Request):
+    """The same, but at once: for a child that is stuck in C code."""
+
+
 class Order(Request):
     """A request that changes the tree."""
 
@@ -221,6 +233,23 @@ class Activity(NamedTuple):
     waiting: Waiting = Waiting(None)
     is_up: bool = False  # It has started, and takes calls.
     task: str = ""  # What it last began.
+
+
+class Observed(NamedTuple):
+    """One child, as its supervisor sees it."""
+
+    info: ChildInfo
+    log: str
+    failure: str = ""  # Why it cannot start or keeps dying, whatever its status just now.
+    busy_for: float | None = None  # None if it is idle, or has no process.
+    method: str = ""  # Of its running call.
+    waits_for: str | None = None
+    stack_fd: int = 0
+
+
+class Observation(NamedTuple):
+    children: list[Observed]
+    sleepers: list[str] | None = None  # See `Supervisor.sleepers_to_check`.
 
 
 # Between a program and the root, on their channel.

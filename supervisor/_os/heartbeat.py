@@ -5,9 +5,10 @@ from itertools import compress, count
 from struct import Struct
 
 _PER_PAGE = 2048
-_WORDS = 8
-_STEP, _ANSWERED, _PROGRESS, _TASK = range(4)  # The task fills the rest.
-_TEXT = Struct(f"{8 * (_WORDS - _TASK)}s")
+_STEP, _ANSWERED, _PROGRESS, _STACK_FD, _TASK = range(5)
+_METHOD, _WORDS = _TASK + 4, 16
+_TEXT = Struct(f"{8 * (_METHOD - _TASK)}s")
+_METHOD_TEXT = Struct(f"{8 * (_WORDS - _METHOD)}s")
 
 IDLE = 0
 _EXPECTED = -1  # Set by the supervisor: it has sent something, so the child has work.
@@ -17,10 +18,11 @@ _beats = count(1)
 
 
 class Heartbeat:
-    __slots__ = ("_words", "pid")
+    __slots__ = ("_method", "_words", "pid")
 
     def __init__(self, words: memoryview) -> None:
         self._words = words
+        self._method = ""  # In the child: what it has last written.
         self.pid = 0
 
     @property
@@ -34,7 +36,22 @@ class Heartbeat:
     @property
     def task(self) -> str:
         """What the child last began: a call's id, as a rule."""
-        return bytes(self._words[_TASK:]).rstrip(b"\0").decode(errors="replace")
+        return self._text(_TASK, _METHOD)
+
+    @property
+    def method(self) -> str:
+        """That of the call which the child last began."""
+        return self._text(_METHOD, _WORDS)
+
+    @property
+    def step(self) -> int:
+        """It stands while a method runs, whatever progress that shows. Only a child's is over 0."""
+        return self._words[_STEP]
+
+    @property
+    def stack_fd(self) -> int:
+        """The child's descriptor from `stacks.offer`, or 0."""
+        return self._words[_STACK_FD]
 
     def reading(self) -> bytes:
         """Changes with any progress."""
@@ -46,6 +63,14 @@ class Heartbeat:
     def begin(self, task: str) -> None:
         self._words[_STEP] = next(_beats)
         _TEXT.pack_into(self._words, 8 * _TASK, task.encode())
+
+    def note_method(self, method: str) -> None:
+        if method != self._method:
+            self._method = method
+            _METHOD_TEXT.pack_into(self._words, 8 * _METHOD, method.encode("utf-8", "replace"))
+
+    def note_stack_fd(self, fd: int) -> None:
+        self._words[_STACK_FD] = fd
 
     def progress(self) -> None:
         """Unlike `beat`, this leaves an idle child idle, so any thread may call it."""
@@ -61,8 +86,12 @@ class Heartbeat:
         self._words[_ANSWERED] = 1
 
     def reset(self) -> None:
-        self._words[_STEP], self._words[_ANSWERED] = IDLE, 0
+        self._words[_STEP], self._words[_ANSWERED], self._words[_STACK_FD] = IDLE, 0, 0
         _TEXT.pack_into(self._words, 8 * _TASK, b"")
+        _METHOD_TEXT.pack_into(self._words, 8 * _METHOD, b"")
+
+    def _text(self, start: int, end: int) -> str:
+        return bytes(self._words[start:end]).rstrip(b"\0").decode(errors="replace")
 
 
 class Heartbeats:

@@ -67,6 +67,11 @@ if sys.platform == "linux":
         pending = int(rest[:16], 16) if found else 0  # Not every kernel tells: gVisor does not.
         return bool(pending >> (signal.SIGKILL - 1) & 1) or has_ended(pid)
 
+    def catches(pid: int, number: int) -> bool:
+        """Whether the process is known to have a handler for this signal."""
+        _, found, rest = _status(pid).partition(b"\nSigCgt:\t")
+        return bool(found and int(rest[:16], 16) >> (number - 1) & 1)
+
 else:
 
     @contextmanager
@@ -94,6 +99,9 @@ else:
         return True
 
     is_doomed = has_ended
+
+    def catches(pid: int, number: int) -> bool:
+        return False
 
     def scheduling(pid: int) -> tuple[Scheduling, float]:
         import psutil

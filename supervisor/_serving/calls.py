@@ -59,6 +59,7 @@ class Calls:
             self._runtime.undo()
 
     def _run(self, job: Job) -> Outcome:
+        self._heartbeat.note_method(job.call.method)
         value, error = self._runtime.run(job)
         if error is None:
             try:

@@ -137,7 +137,7 @@ class Cutter:
             self._answered, self._problem = self._began, problem
         if problem:
             operator_log.note(f"nothing was cut from {self._log.path}: {problem}")
-            cutting.mark_failure(self._log.path, problem)
+            cutting.mark_failure(self._log.path, problem, bool(self._journal.index_entry))
         else:
             cutting.remove(self._log.path, "uncut")
         if problem or (is_in_vain and self._must_halve):

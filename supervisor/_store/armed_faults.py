@@ -42,6 +42,10 @@ class ArmedFaults:
         return int((self._folder / "synced").read_text())
 
 
+def is_armed_anywhere(directory: Path, fault: str) -> bool:
+    return any(_folder(directory).glob(f"*/{fault}"))
+
+
 def skipped_time(directory: Path) -> float:
     """How far a test has set the clock of timers forward."""
     try:

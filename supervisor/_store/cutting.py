@@ -18,6 +18,7 @@ from supervisor._store.reader import Cursor, LogReader
 _BLOCK = 1 << 20
 _SHORT = 1 << 16  # So much is left for the server to copy between two calls.
 _ROUNDS = 8
+_FLAG = ".some-uncut"  # In a family's folder. Without it, nobody need list the logs to find marks.
 _TIME = re.compile(rb'"time":(-?[\d.]+)')
 
 
@@ -113,7 +114,24 @@ def remove(log: str, kind: str) -> None:
         os.unlink(paths.companion(log, kind))
 
 
-def mark_failure(log: str, why: str) -> None:
+def mark_failure(log: str, why: str, is_member: bool) -> None:
     """On a full disk the mark is left empty."""
+    if is_member:
+        with suppress(OSError):
+            os.close(files.private(f"{os.path.dirname(log)}/{_FLAG}", os.O_WRONLY | os.O_CREAT))
     with suppress(OSError), open(paths.companion(log, "uncut"), "wb", 0, opener=files.private) as f:
         files.write(f.fileno(), f"{why}\n".encode(errors="replace"))
+
+
+def why_uncut(log: str) -> str | None:
+    """None unless the last cut has failed."""
+    with suppress(OSError), open(paths.companion(log, "uncut"), "rb") as mark:
+        return mark.read().decode(errors="replace").strip() or "the disk was full"
+    return None
+
+
+def uncut_members(folder: str) -> list[str]:
+    """The logs in a family's folder whose last cut has failed."""
+    names = os.listdir(folder) if os.access(f"{folder}/{_FLAG}", os.F_OK) else []
+    stems = (name.removesuffix(".uncut") for name in names if name.endswith(".uncut"))
+    return [f"{folder}/{stem}{paths.LOG_SUFFIX}" for stem in stems]

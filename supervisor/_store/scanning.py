@@ -6,11 +6,12 @@ from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
+from supervisor._core import records
 from supervisor._core.bookkeeping import AT_ONCE, Bookkeeping
 from supervisor._store import folders, layout, paths
 from supervisor._store.index import Entry, Index
 from supervisor._store.pending import PendingFile
-from supervisor._store.reader import reading
+from supervisor._store.reader import Cursor, LogReader, reading
 from supervisor._store.tombstones import Tombstones
 from supervisor.errors import LogDamaged
 
@@ -31,13 +32,8 @@ def members(folder: str, only_logged: bool = False) -> Iterator[tuple[str, str]]
             log = f"{folder}/{stem}{paths.LOG_SUFFIX}"
             if kind == "pending" and not only_logged and not os.path.lexists(log):
                 yield from {(call.intent.name, log) for call in PendingFile(file.path).read()}
-            elif file.name.endswith(paths.LOG_SUFFIX):
-                try:
-                    name = _name_of(folder, stem)
-                except (LogDamaged, OSError):  # Whoever reads the log meets this again.
-                    name = stem
-                if name:
-                    yield name, log
+            elif file.name.endswith(paths.LOG_SUFFIX) and (name := member_name(log)):
+                yield name, log
 
 
 def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
@@ -46,6 +42,34 @@ def read_bookkeeping(log: str, bookkeeping: Bookkeeping) -> Iterator[None]:
         for record in reader.read() if reader.header.format > 1 else ():  # Format 1 has none.
             bookkeeping.read(record)
             yield
+
+
+def latest_bookkeeping(log: str) -> tuple[Bookkeeping, str]:
+    """As of a log's last sound record, and what is wrong with the log, if anything.
+
+    The records that a snapshot covers are checked, and not decoded.
+    """
+    bookkeeping = Bookkeeping()
+    try:
+        with reading(log) as reader:
+            bookkeeping, cursor = _from_snapshot(reader)
+            for record in reader.read(cursor):
+                bookkeeping.read(record)
+    except LogDamaged as error:
+        return bookkeeping, str(error)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        return bookkeeping, f"{log}: {error.strerror}"
+    return bookkeeping, ""
+
+
+def _from_snapshot(reader: LogReader) -> tuple[Bookkeeping, Cursor]:
+    with suppress(OSError, LookupError, TypeError, ValueError):  # It is only a cache.
+        saved = records.unseal(paths.beside(reader.path, "snapshot").read_bytes()) or {}
+        if cursor := reader.resume(saved["place"], quick=False):
+            return Bookkeeping(saved["bookkeeping"]), cursor
+    return Bookkeeping(), reader.beginning()
 
 
 def all_bookkeeping(
@@ -95,6 +119,15 @@ def index_entries(folder: str) -> Iterator[Entry | None]:
             if (due is not None or bookkeeping.letters) and (name := _name_of(folder, stem)):
                 yield Entry(name, due, bool(bookkeeping.letters))
         yield None
+
+
+def member_name(log: str) -> str | None:
+    """None for a file that no member would open. If a log cannot say, its file's name will do."""
+    folder, stem = os.path.split(log.removesuffix(paths.LOG_SUFFIX))
+    try:
+        return _name_of(folder, stem)
+    except (LogDamaged, OSError):  # Whoever reads the log meets this again.
+        return stem
 
 
 def _erased_in(folder: str) -> Callable[[str], bool]:

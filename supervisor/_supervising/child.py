@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 
+from supervisor._core import policy
 from supervisor._core.lifecycle import State
+from supervisor._core.messages import Observed
 from supervisor._core.spec import ChildInfo, Spec
 from supervisor._os import polling
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
 from supervisor._store.statuses import LISTED
 from supervisor._supervising.process import Process
+
+_CRASH_LOOP = 3  # Quick deaths in a row.
 
 
 class Child:
@@ -56,4 +60,26 @@ class Child:
             state.restarts,
             state.last_exit.reason if state.last_exit else None,
             state.downtime,
+        )
+
+    def observe(self, now: float, lacks_processes: bool) -> Observed:
+        """`now` is by its supervisor's clock."""
+        state, process = self.state, self.process
+        has_recovered = (
+            process is not None
+            and state.status == "running"
+            and (process.heartbeat.has_answered or now - state.forked_at >= policy.AT_ONCE)
+        )
+        is_looping = state.streak >= _CRASH_LOOP and not has_recovered
+        failure = state.reason if is_looping or state.failing_since is not None else ""
+        if lacks_processes and state.status == "waiting":
+            failure = "no process can be made for it"
+        seen = Observed(self.info(), self.log, failure)
+        if process is None:
+            return seen
+        return seen._replace(
+            busy_for=None if process.is_idle else process.busy_for(),
+            method=process.running_method,
+            waits_for=process.waiting_for,
+            stack_fd=process.heartbeat.stack_fd,
         )

@@ -32,7 +32,10 @@ _ENTRIES_A_TURN = 16  # So that no call waits for a large index to be read.
 _REBUILD_SLICE = 0.03  # Of each tick, so that calls are served meanwhile.
 _SWEEP_AGAIN = 5.0
 # These never start a member, so they need not wait for its erasure.
-_HARMLESS = messages.Nudge, messages.Describe, messages.SleepChild, messages.EraseChild
+_HARMLESS = (
+    messages.Nudge, messages.Describe, messages.SleepChild, messages.EraseChild,
+    messages.Observe, messages.AskForStack, messages.ForceStack,
+)  # fmt: skip
 
 
 class FamilySupervisor(Supervisor):
@@ -42,6 +45,7 @@ class FamilySupervisor(Supervisor):
         super().__init__(*args)
         self._index = Index.of_family(self.settings.directory, self.path)
         self._waking = Waking(self._index.get)
+        self._troubled: set[str] = set()  # Those that went down with letters, or without a log.
         self._rebuild: Iterator[None] | None = None
         self._next_look = Deadline(0)
         self._tombstones = Tombstones(self._index.logs)
@@ -81,6 +85,13 @@ class FamilySupervisor(Supervisor):
         if name not in self._erasures:
             self._erasures[name] = Erasure(self, self.spec_of(name), self._eraser())
         self._erasures[name].askers[pipe] = answer
+
+    def sleepers_to_check(self) -> list[str] | None:
+        if self._unread or self._rebuild or not self._index.is_complete():
+            return None
+        # One that was due when it went down has had its alarm put off.
+        behind = self._waking.behind(clock.now() + policy.RETRY_FAILED)
+        return list(behind.union(self._troubled, self._erasures))
 
     def kept_awake(self) -> Container[str]:
         return self._waking.probes
@@ -125,8 +136,9 @@ class FamilySupervisor(Supervisor):
         if self._is_erased(name):
             self.children.pop(name, None)  # If it was stopped, it is still there.
             self._waking.forget(name)
+            self._troubled.discard(name)
         elif child is None:
-            self._waking.sleeps(self._index.get(name))
+            self._sleeps(self._index.get(name))
         erasure.let_callers_in()
 
     def _finish_erasures(self) -> None:
@@ -154,7 +166,11 @@ class FamilySupervisor(Supervisor):
             self._unread = None
         for entry in entries:
             if entry.name not in self.children:  # Any other is planned for when it goes down.
-                self._waking.sleeps(entry)
+                self._sleeps(entry)
+
+    def _sleeps(self, entry: Entry) -> None:
+        self._waking.sleeps(entry)
+        (self._troubled.add if entry.has_letters else self._troubled.discard)(entry.name)
 
     def _plan_waking(self, child: Child) -> None:
         """If the member is down, and not about to start."""
@@ -163,13 +179,14 @@ class FamilySupervisor(Supervisor):
             return
         # A missing log needs `repair`, after which the index is built again.
         if state.status == "stopped" or (state.last_exit and state.last_exit.error is LogGone):
+            self._troubled.add(name)
             return self._waking.forget(name)
         entry, now = self._index.get(name), clock.now()
         if entry.waits_for and state.status == "failed":  # It would be of no use as a probe.
-            entry = Entry(name, AT_ONCE)
+            entry = Entry(name, AT_ONCE, entry.has_letters)
         if entry.due is not None and entry.due <= now:  # It could not do that, so it gets a pause.
             entry = entry._replace(due=now + policy.RETRY_FAILED)
-        self._waking.sleeps(entry)
+        self._sleeps(entry)
 
     def _keep_index_complete(self) -> None:
         if self._rebuild is None and self._next_look.passed():
@@ -195,7 +212,7 @@ class FamilySupervisor(Supervisor):
                 self._cover_live(found.name)
             elif found and not self._is_erased(found.name):  # It may be, since its log was read.
                 self._index.put(entry := found.merged(self._index.get(found.name)))
-                self._waking.sleeps(entry)
+                self._sleeps(entry)
             yield
         self._index.finish_building()
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from supervisor._core import codec
 from supervisor._core.messages import Assignment, Exit
-from supervisor._os import channel, pages, system
+from supervisor._os import channel, pages, stacks, system
 from supervisor._os.channel import Channel
 from supervisor._os.heartbeat import Heartbeat, Heartbeats
 from supervisor._os.mailbox import LOST
@@ -117,6 +117,7 @@ class Forker:
             system.tie_to_parent(own.fileno(), parents.fileno())
             # A copy of a sibling's pipe would keep its peer from ever seeing it close.
             system.close_all_but({channel.fd, own.fileno(), *self._inherited}, end)
+            heartbeat.note_stack_fd(stacks.offer())
             self._prepare()
             pages.prefault(warm)
             assignment: Assignment = codec.loads(channel.await_first_message())

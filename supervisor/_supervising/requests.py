@@ -7,7 +7,7 @@ from supervisor._core import codec, context, messages
 from supervisor._core.lifecycle import Event
 from supervisor._core.messages import Activity, Description, Request
 from supervisor._core.spec import Spec, join
-from supervisor._os import ids, polling, system
+from supervisor._os import ids, polling, stacks, system
 from supervisor._os.channel import NoDescriptor, Signal
 from supervisor._os.mailbox import LOST, Mailbox
 from supervisor._store import operator_log
@@ -38,6 +38,9 @@ class Requests:
             messages.Descend: self._descend,
             messages.GetPid: self._get_pid,
             messages.Nudge: self._nudge,
+            messages.Observe: self._observe,
+            messages.AskForStack: self._ask_for_stack,
+            messages.ForceStack: self._ask_for_stack,
             messages.StartChild: self._start,
             messages.RestartChild: self._restart,
             messages.TerminateChild: self._terminate,
@@ -132,6 +135,15 @@ class Requests:
         self.answer(
             pipe, Activity(process.pid, process.waiting, process.ready, process.heartbeat.task)
         )
+
+    def _observe(self, pipe: Mailbox, request: Request) -> None:
+        self.answer(pipe, self.supervisor.observe(request.name))
+
+    def _ask_for_stack(self, pipe: Mailbox, request: Request) -> None:
+        """Only a process's parent can signal it and be sure that its PID has not been reused."""
+        child = self.supervisor.children.get(request.name)
+        number = stacks.FORCE if isinstance(request, messages.ForceStack) else stacks.ASK
+        self.answer(pipe, bool(child and child.process and child.process.ask_for_stack(number)))
 
     def _start(self, pipe: Mailbox, request: Request) -> None:
         assert request.spec is not None

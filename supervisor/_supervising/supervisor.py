@@ -9,9 +9,9 @@ from operator import attrgetter
 
 from supervisor._core import codec, context, lifecycle, policy
 from supervisor._core.lifecycle import Action, Effect, Event, Facts, Note, Record, State
-from supervisor._core.messages import Assignment, Exit, Request
+from supervisor._core.messages import Assignment, Exit, Observation, Observed, Request
 from supervisor._core.policy import TICK
-from supervisor._core.spec import Settings, Spec, is_within, join
+from supervisor._core.spec import ChildInfo, Settings, Spec, is_within, join
 from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
@@ -57,6 +57,7 @@ class Supervisor:
         self.live: dict[int, Child] = {}  # By PID.
         self.unsettled: set[Child] = set()
         self._silent: set[Child] = set()  # Those whose channel has closed: the likely dead.
+        self._dying: list[Child] = []  # Being killed, and watched whatever their heartbeats say.
         self._may_have_dead = False
         self._restart_times: deque[float] = deque()
         self._order = count()
@@ -125,6 +126,26 @@ class Supervisor:
 
     def erase(self, name: str, pipe: Mailbox, answer: Callable[[object], None]) -> None:
         raise UnknownChild(f"{self.path!r} is no family, so it has no member to erase")
+
+    def observe(self, name: str) -> Observation:
+        """One child, or with no name, all."""
+        now, since = self._now(), self._short_since
+        is_short = since is not None and now - since >= policy.patience(self.settings.timeout)
+        if not name:
+            children = [child.observe(now, is_short) for child in self.children.values()]
+            return Observation(children, self.sleepers_to_check())
+        if child := self.children.get(name):
+            return Observation([child.observe(now, is_short)])
+        path, member = join(self.path, name), self.spec_of(name)
+        if member and self.statuses.get(path, member.identity) == "stopped":  # By a predecessor.
+            info = ChildInfo(path, "server", None, "stopped", 0, None, None)
+            log = f"{self.settings.directory}/{paths.log_of(path, '')}"
+            return Observation([Observed(info, log)])
+        return Observation([])
+
+    def sleepers_to_check(self) -> list[str] | None:
+        """The sleeping members that may have letters or overdue work. None if it cannot say."""
+        return None
 
     def kept_awake(self) -> Container[str]:
         """The names of idle children that keep their processes, even past `max_live`."""
@@ -287,6 +308,7 @@ class Supervisor:
                 self._silent.discard(child)
                 del self.live[process.pid]
                 self._fork_at = 0.0
+                watchdog.note_stack(child, process)
                 watchdog.note_death(child, process, self.settings)
                 answered, child.process = process.heartbeat.has_answered, None
                 self._tell_exit(child, process.reap(), answered)
@@ -304,9 +326,13 @@ class Supervisor:
             self._may_have_dead = False
             self._reap(self.live.values())
             self._spares.reap()
-        for child in self.unsettled.union(self.live[p] for p in self._forker.heartbeats.busy()):
-            if child.process:
-                watchdog.check(child, child.process, self.settings, self._is_down)
+        busy = (self.live[pid] for pid in self._forker.heartbeats.busy())
+        watched, self._dying = self.unsettled.union(busy, self._dying), []
+        for child in watched:
+            if process := child.process:
+                watchdog.check(child, process, self.settings, self._is_down)
+                if process.is_being_killed:
+                    self._dying.append(child)
         for child in self.awaited:
             child.drop_abandoned()
             child.notify()  # Its channel may have been full.

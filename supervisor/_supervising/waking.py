@@ -28,6 +28,17 @@ class Alarms:
     def cancel(self, name: str) -> None:
         self._due.pop(name, None)
 
+    def due_by(self, time: float) -> list[str]:
+        """It visits only that part of the heap, however many are due later."""
+        names, places = [], [0]
+        while places:
+            if (at := places.pop()) < len(self._heap) and self._heap[at][0] <= time:
+                due, name = self._heap[at]
+                if self._due.get(name) == due:
+                    names.append(name)
+                places += 2 * at + 1, 2 * at + 2
+        return names
+
     def pop(self, now: float) -> str | None:
         """The name that has been due longest."""
         while self._heap and self._heap[0][0] <= now:
@@ -63,6 +74,10 @@ class Waking:
     def probes(self) -> set[str]:
         """The members that must not be put to sleep."""
         return {probe.name for probe in self._probes.values()}
+
+    def behind(self, time: float) -> set[str]:
+        """The sleeping members that are due by then, or wait for a target."""
+        return {*self._alarms.due_by(time), *self._targets}
 
     def sleeps(self, entry: Entry) -> None:
         """A member has no process, and this entry."""

@@ -6,7 +6,7 @@ from supervisor._core import policy
 from supervisor._core.spec import Settings
 from supervisor._os.deadline import Deadline
 from supervisor._os.heartbeat import SNAPSHOT
-from supervisor._store import overruns
+from supervisor._store import operator_log, overruns
 from supervisor._supervising.child import Child
 from supervisor._supervising.process import Process
 
@@ -14,6 +14,9 @@ from supervisor._supervising.process import Process
 def check(
     child: Child, process: Process, settings: Settings, is_down: Callable[[str], bool]
 ) -> None:
+    if process.is_being_killed:
+        return process.finish_off()
+    process.busy_for()
     if process.stop_by is None or child.spec.supervises:
         _check_progress(child, process, settings)
     if process.stop_by is not None:
@@ -23,7 +26,7 @@ def check(
         if child.spec.kind == "server" and child.spec.shutdown is None:
             _let_call_finish(child, process, settings)
         if process.stop_by.passed():
-            process.kill(f"it did not stop within {process.stop_by.seconds:g} s")
+            process.kill_for_time(f"it did not stop within {process.stop_by.seconds:g} s")
 
 
 def note_death(child: Child, process: Process, settings: Settings) -> None:
@@ -35,6 +38,14 @@ def note_death(child: Child, process: Process, settings: Settings) -> None:
     child.died_in = task if in_snapshot else ""
 
 
+def note_stack(child: Child, process: Process) -> None:
+    """Tell the operator where a process was when it was killed for its time."""
+    if frames := process.last_stack():
+        where = f" in {method}()" if (method := process.running_method) else ""
+        heading = f"{child.path} (pid {process.pid}) ran out of time{where}; most recent call last:"
+        operator_log.note("\n".join([heading, *map(str, frames)]))
+
+
 def _let_call_finish(child: Child, process: Process, settings: Settings) -> None:
     """While a call gets on, the time to stop begins anew, so that `on_stop` has all of it."""
     assert child.since_stop is not None
@@ -44,7 +55,7 @@ def _let_call_finish(child: Child, process: Process, settings: Settings) -> None
     is_frozen = stall is not None and stall.stopped > 0
     limit = max(policy.SHUTDOWN, child.spec.timeout or settings.call_timeout)
     if elapsed >= limit:
-        process.kill(f"its call did not end within {limit:g} s of the stop")
+        process.kill_for_time(f"its call did not end within {limit:g} s of the stop")
     # The server that it waits for may have stopped already, under a supervisor out of our sight.
     elif not is_frozen and not process.waiting.is_stuck:
         process.stop_by = Deadline(policy.SHUTDOWN)
@@ -66,8 +77,8 @@ def _check_progress(child: Child, process: Process, settings: Settings) -> None:
         limit = max(limit, policy.start_limit(frozen_limit))
     if stall.stopped >= frozen_limit:
         process.kill(f"it was stopped, and made no progress for {frozen_limit:g} s", blameless=True)
-    elif stall.busy >= limit and not process.is_being_killed:
+    elif stall.busy >= limit:
         if task:
             overruns.add(settings.directory, child.path, task)
         blocked = f", waiting for {process.waiting_for!r}" if process.waiting_for else ""
-        process.kill(f"it made no progress for {limit:g} s{blocked}")
+        process.kill_for_time(f"it made no progress for {limit:g} s{blocked}")
