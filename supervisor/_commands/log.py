@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from supervisor import logs
 from supervisor._calling.joining import connect, running_pid
-from supervisor._commands import servers
+from supervisor._commands import backlog, servers
 from supervisor._commands.follow import Follower
 from supervisor._commands.options import directory_argument, json_option
 from supervisor._commands.output import complain, local, say, to_json
@@ -21,9 +22,15 @@ from supervisor.errors import Erased, LogGone, NotRunning, UnknownChild, suggest
 @directory_argument
 @click.argument("path")
 @click.option("--follow", "-f", is_flag=True, help="Go on with each event once it is on disk.")
+@click.option(
+    "--all/--events",
+    "shows_all",
+    default=None,
+    help="With or without casts, timers and letters. By default, only JSON is without.",
+)
 @json_option
-def log(directory: Path, path: str, follow: bool, as_json: bool) -> None:
-    """Show a server's events, with their times.
+def log(directory: Path, path: str, follow: bool, shows_all: bool | None, as_json: bool) -> None:
+    """Show a server's events, casts, timers and letters, with their times.
 
     PATH is the server's, or that of its log's file within DIR.
     """
@@ -40,15 +47,22 @@ def log(directory: Path, path: str, follow: bool, as_json: bool) -> None:
     elif not is_known:
         known = [name.removesuffix(paths.LOG_SUFFIX) for name in logs.find(directory)]
         raise UnknownChild(f"{directory} has no log for {path!r}{suggestion(path, known)}")
-    events = (
-        {"seq": record.seq, "time": record.time, "event": event}
-        for record in _telling_of_cuts(records)
-        for event in record.events
-    )
+    rows = _rows(_telling_of_cuts(records), not as_json if shows_all is None else shows_all)
     if as_json and not follow:
-        return say(to_json(list(events)))
-    for row in events:
-        say(to_json(row) if as_json else f"{local(row['time'])}  {to_json(row['event'])}")
+        return say(to_json([row for row, _ in rows]))
+    for row, text in rows:
+        say(to_json(row) if as_json else f"{local(row['time'])}  {text or to_json(row['event'])}")
+
+
+def _rows(records: Iterable[Record], shows_all: bool) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each as JSON, and unless it is an event, in words."""
+    changes = backlog.Changes()
+    for record in records:
+        stamp = {"seq": record.seq, "time": record.time}
+        for event in record.events:
+            yield stamp | {"event": event}, ""
+        for kind, row in changes.of(record) if shows_all else ():
+            yield stamp | {kind: row}, backlog.spell(kind, row)
 
 
 def _telling_of_cuts(records: Iterable[Record]) -> Iterator[Record]:

@@ -4,7 +4,19 @@ import sys
 
 import click
 
-from supervisor._commands import call, compact, erase, letters, log, run, scan, tree, upkeep
+from supervisor._commands import (
+    call,
+    compact,
+    erase,
+    health,
+    inspect,
+    letters,
+    log,
+    run,
+    scan,
+    tree,
+    upkeep,
+)
 from supervisor._commands.output import complain, explain
 from supervisor.terminal import drop_unwritable_output, replace_closed_streams
 
@@ -14,6 +26,8 @@ from supervisor.terminal import drop_unwritable_output, replace_closed_streams
         run.run,
         tree.tree,
         tree.stop,
+        inspect.inspect,
+        health.health,
         call.call,
         scan.scan,
         compact.compact,
