@@ -37,6 +37,7 @@ TARGETS: list[tuple[str, str, float | None]] = [
     ("10,000 casts", "10,000 writes", 2.5),
     ("await, acall", "await, to_thread", 0.8),
     ("open, 100,000 members", "open, 1,000 members", 2),
+    ("health, 100,000 members", "health, 1,000 members", 2),
     ("the gate, many members", "reading their logs", 4),
     ("a member's pause, many members", "a member's pause, few members, a short log", 1.5),
     ("a member's pause, a long log", "a member's pause, few members, a short log", 1.5),

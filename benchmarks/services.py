@@ -2,7 +2,10 @@
 
 import asyncio
 import os
+import subprocess
+import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -98,8 +101,8 @@ def members(folder: Path) -> dict[str, Timing]:
         with _FAMILY.start(directory) as tree:
             tree.proxy("accounts/model").balance()
 
-    trials = {}
-    for size in 1000, 100_000:
+    trials, sizes = {}, (1000, 100_000)
+    for size in sizes:
         with _FAMILY.start(directory := folder / str(size)) as tree:
             tree.proxy("accounts/model").add(1)
             for number in range(100):
@@ -109,4 +112,15 @@ def members(folder: Path) -> dict[str, Timing]:
             (directory / logs.path_of("accounts", f"m{number}")).write_bytes(log)
         trials[f"open, {size:,} members"] = timed(partial(open_and_call, directory))
     os.sync()
-    return interleave(trials, 20)
+    return interleave(trials, 20) | _health(folder, sizes)
+
+
+def _health(folder: Path, sizes: tuple[int, ...]) -> dict[str, Timing]:
+    """The whole command, over the directories that `members` has made."""
+    trials = {}
+    with ExitStack() as trees:
+        for size in sizes:
+            trees.enter_context(_FAMILY.start(directory := folder / str(size)))
+            command = [sys.executable, "-m", "supervisor", "health", str(directory)]
+            trials[f"health, {size:,} members"] = timed(partial(subprocess.check_output, command))
+        return interleave(trials, 20)
