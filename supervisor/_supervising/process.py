@@ -41,7 +41,7 @@ class Process:
         self._unchanged = Deadline()
         self._step, self._step_began = 0, 0.0
         self._last_stack: FileIO | None = None
-        self._kill_by: Deadline | None = None
+        self._last_words: Stall | None = None
         # The child does so too, but if it is frozen before that and orphaned, the kernel must
         # hang it up.
         with suppress(OSError):
@@ -147,12 +147,12 @@ class Process:
             self._last_stack = file
             file.truncate(0)
             if self.ask_for_stack(stacks.LAST):
-                self._kill_by = Deadline(_LAST_WORDS)
+                self._last_words = Stall(self.pid)
         self.finish_off()
 
     def finish_off(self) -> None:
         """The child's own code may have blocked the signal that was to end it."""
-        if self._kill_by is None or self._kill_by.passed():
+        if self._last_words is None or self._last_words.look().seconds >= _LAST_WORDS:
             self.signal(signal.SIGKILL)
 
     def last_stack(self) -> list[stacks.Frame]:

@@ -38,7 +38,7 @@ def functions(report):
 
 @needs_linux
 def test_it_shows_a_call_whom_it_waits_for_and_its_stack(shell, tree, pool, diary):
-    assert shell.json("inspect", "data", "a")["call"] is None
+    wait_until(lambda: shell.json("inspect", "data", "a")["call"] is None)
     reply = pool.submit(tree.proxy("a").relay, "in/b", "add_when", diary)
     wait_until(lambda: notes(diary))
 
@@ -48,7 +48,8 @@ def test_it_shows_a_call_whom_it_waits_for_and_its_stack(shell, tree, pool, diar
 
     report = wait_until(long_wait)
     assert (report["call"]["method"], report["call"]["waits_for"]) == ("relay", "in/b")
-    assert "relay" in functions(report) and "fork" not in functions(report)
+    assert "relay" in functions(report)
+    assert not any(frame["file"].endswith("/fork.py") for frame in report["stack"])
     shown = shell("inspect", "data", "in/b")
     assert "Running add_when() for" in shown and "x/y.jsonl" in shown
     assert 'tests/servers.py", line' in shown and ", in add_when\n" in shown
