@@ -24,6 +24,11 @@ from supervisor.server import Server
 if TYPE_CHECKING:
     from datetime import timedelta
 
+ONLY_LISTED = (
+    "formerly= and retired= are for a tree's listed children; one that is added or on demand keeps "
+    "its data under a new name by log="
+)
+
 
 class Child:
     """A `Server` class or a plain function, to be run in a process of its own with `args`.
@@ -87,6 +92,13 @@ class Child:
     @property
     def _target_name(self) -> str:
         return getattr(self.target, "__qualname__", type(self.target).__name__)
+
+    def check_unlisted(self) -> None:
+        """Raise unless it may be added to a running tree, or run on demand."""
+        if self.formerly:
+            raise TypeError(f"{self.name!r}: {ONLY_LISTED}")
+        if isinstance(self.target, type):
+            check_unscheduled(self.target, "added or on demand")
 
     def to_spec(self, on_demand: bool = False) -> Spec:
         plain_args = spell(self.args, plain=True)
@@ -166,6 +178,9 @@ class Family:
 
     def __repr__(self) -> str:
         return f"Family({self.name!r}, {self.cls.__qualname__})"
+
+    def check_unlisted(self) -> None:
+        raise TypeError("a family must be listed: nobody could wake the members of an added one")
 
     def to_spec(self) -> Spec:
         spec = self._pattern.to_spec()

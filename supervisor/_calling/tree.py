@@ -1,13 +1,13 @@
-"""`Supervisor`, which describes a tree and starts it, and `Tree`, which manages one that runs."""
+"""`Tree`, which manages a tree that runs."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Protocol, Self, TypeVar, overload, runtime_checkable
 
 from supervisor._calling import letters
 from supervisor._calling.child_paths import check_path, find_family, member_path
@@ -16,22 +16,15 @@ from supervisor._calling.proxy import Proxy, link_of
 from supervisor._calling.session import Session, inside
 from supervisor._calling.specs import (
     Child,
-    Family,
-    check_choice,
-    check_count,
-    check_name,
-    check_seconds,
-    old_paths,
 )
 from supervisor._calling.waiting import own_runtime
-from supervisor._core import messages, methods, places, policy
+from supervisor._core import messages
 from supervisor._core.codec import Failure
 from supervisor._core.context import Address, Send
-from supervisor._core.fingerprint import checksum
 from supervisor._core.letters import DeadLetter
 from supervisor._core.messages import Call, Description, Mode, Reply
 from supervisor._core.methods import DISCARD, RETRY
-from supervisor._core.spec import ChildInfo, Settings, Spec, Strategy, is_within, join
+from supervisor._core.spec import ChildInfo, Spec, is_within, join
 from supervisor._store import layout, scanning
 from supervisor._store.directory import check_in_place
 from supervisor._store.index import Index
@@ -46,86 +39,12 @@ from supervisor.errors import (
 S = TypeVar("S")
 
 
-class Supervisor:
-    """Children to start in order, and what to do when one dies.
+@runtime_checkable
+class Addable(Protocol):
+    """A `Child` or a `Supervisor`."""
 
-    With more than `max_restarts` restarts in `max_seconds`, the supervisor gives up: it stops its
-    children and ends. By default it never does. `retired` has the paths, from the root, of listed
-    servers and families that are dropped on purpose.
-    """
-
-    def __init__(
-        self,
-        children: Iterable[Child | Family | Supervisor] = (),
-        *,
-        name: str = "supervisor",
-        strategy: Strategy = "one_for_one",
-        max_restarts: int | None = None,
-        max_seconds: float = 5.0,
-        retired: str | Iterable[str] = (),
-    ) -> None:
-        check_name(name)
-        check_choice("strategy", strategy, Strategy)
-        check_count("max_restarts", max_restarts, 0)
-        check_seconds("max_seconds", max_seconds)
-        self.children = tuple(children)
-        self.name, self.strategy = name, strategy
-        self.max_restarts, self.max_seconds = max_restarts, max_seconds
-        names = set()
-        for child in self.children:
-            _check_child(child)
-            if child.name in names:
-                raise ValueError(f"two children of {name!r} are named {child.name!r}")
-            names.add(child.name)
-        self.retired = old_paths("retired", retired)
-        places.check_claims(*_old_paths_in(self))
-
-    def to_spec(self) -> Spec:
-        children = tuple(child.to_spec() for child in self.children)
-        return Spec(
-            "".join(self.name),
-            "supervisor",
-            checksum([(child.name, child.identity) for child in children]),
-            children=children,
-            strategy=self.strategy,
-            max_restarts=self.max_restarts,
-            max_seconds=self.max_seconds,
-            retired=self.retired,
-        )
-
-    def start(
-        self,
-        directory: str | os.PathLike[str],
-        *,
-        timeout: float | None = None,
-        preload: Iterable[str] = (),
-        max_live: int | None = None,
-        testing: bool = False,
-        replace: bool = False,
-    ) -> Tree:
-        """Start the directory's tree, or join it if it runs and has the same children.
-
-        A running call may make no progress for 60 s, and a stopped process is replaced after 5 s;
-        a `timeout` sets both limits. The `preload` modules are imported once, before any fork.
-        Past `max_live` processes, idle `on_demand` children sleep. Faults can be armed only in a
-        tree started with `testing`. These four are the launcher's to choose; a program that joins
-        gets the tree as it is.
-
-        With `replace`, an open tree is restarted with these children, this code and these options.
-        The gate comes first, as in `Tree.restart`.
-        """
-        if os.name != "posix":
-            raise StartError("a supervision tree needs fork and Unix sockets; on Windows, use WSL")
-        if timeout is not None:
-            check_seconds("timeout", timeout)
-        limits = timeout or policy.TIMEOUT, timeout or policy.CALL_TIMEOUT
-        check_count("max_live", max_live, 1)
-        modules = (preload,) if isinstance(preload, str) else tuple(preload)
-        settings = Settings(resolve(directory), *limits, modules, max_live, testing)
-        places.check_not_listed(spec := self.to_spec())
-        session = Session(spec, settings)
-        session.open(replace)
-        return Tree(session, self)
+    def check_unlisted(self) -> None: ...
+    def to_spec(self) -> Spec: ...
 
 
 class Tree:
@@ -135,7 +54,7 @@ class Tree:
     `"ann"`, `"pair/a"`.
     """
 
-    def __init__(self, session: Session, source: Supervisor | None = None) -> None:
+    def __init__(self, session: Session, source: Addable | None = None) -> None:
         self._session, self._source = session, source
 
     def __enter__(self) -> Self:
@@ -181,7 +100,7 @@ class Tree:
         """
         if not child.is_server or child.restart != "permanent":
             raise TypeError(f"{child.name!r}: only a permanent server can start on demand")
-        _check_may_be_unlisted(child)
+        child.check_unlisted()
         spec = child.to_spec(on_demand=True)
         self._session.on_demand[child.target] = spec
         link = Link(self._session, spec.name, spec, log_id)
@@ -200,15 +119,12 @@ class Tree:
         except ChildExists:  # It asks about a name, which has passed to another child.
             return int(self._session.ask(request._replace(spec=None), under))
 
-    def start_child(self, child: Child | Supervisor, *, under: str = "") -> int:
+    def start_child(self, child: Addable, *, under: str = "") -> int:
         """Add a child to the root, or to the supervisor at `under`. Returns its PID when ready."""
-        _check_child(child)
-        _check_may_be_unlisted(child)
+        if not isinstance(child, Addable):
+            raise TypeError(f"a child must be a Child or a Supervisor, not {child!r}")
+        child.check_unlisted()
         spec = child.to_spec()
-        if any(own.kind == "family" for own in (spec, *spec.workers().values())):
-            raise TypeError(
-                "a family must be listed: nobody could wake the members of an added one"
-            )
         path = join(check_path(under), spec.name)
         if path in self._session.added:  # A new supervisor must know that the name is taken.
             with suppress(UnknownChild):
@@ -425,33 +341,3 @@ def resolve(directory: str | os.PathLike[str]) -> Path:
         return Path(directory).expanduser().resolve()
     except FileNotFoundError:
         raise StartError(f"{directory} is relative to a directory that was deleted") from None
-
-
-def _check_child(child: object) -> None:
-    if not isinstance(child, Child | Family | Supervisor):
-        raise TypeError(f"a child must be a Child, a Family or a Supervisor, not {child!r}")
-
-
-def _old_paths_in(child: Child | Family | Supervisor) -> tuple[list[str], list[str]]:
-    """Those that are given as `formerly`, and as `retired`."""
-    if not isinstance(child, Supervisor):
-        return [*child.formerly], []
-    formerly, retired = [], [*child.retired]
-    for below in map(_old_paths_in, child.children):
-        formerly += below[0]
-        retired += below[1]
-    return formerly, retired
-
-
-def _check_may_be_unlisted(child: Child | Supervisor) -> None:
-    if any(_old_paths_in(child)):
-        raise TypeError(
-            f"{child.name!r}: formerly= and retired= are for a tree's listed children; one that is "
-            "added or on demand keeps its data under a new name by log="
-        )
-    if isinstance(child, Supervisor):
-        for own in child.children:
-            if not isinstance(own, Family):  # That is refused in any case.
-                _check_may_be_unlisted(own)
-    elif isinstance(child.target, type):
-        methods.check_unscheduled(child.target, "added or on demand")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import click
 
-from supervisor._calling.tree import Supervisor, Tree
+from supervisor._calling.supervisors import Supervisor
+from supervisor._calling.tree import Tree
 from supervisor._core import codec
 from supervisor.errors import StartError
 

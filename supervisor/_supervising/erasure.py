@@ -141,8 +141,12 @@ class Erasure:
             raise self._refusal(
                 f"its log may hold casts that are due, and cannot be read ({error}); {cure}"
             ) from None
-        for letter in bookkeeping.letters:
-            raise self._refusal(f"it holds the dead letter {letter}; retry or discard that first")
+        for letter in bookkeeping.dead_letters():
+            raise self._refusal(
+                f"it holds the dead letter {letter['id']}; retry or discard that first"
+            )
+        for letter in bookkeeping.letters.values():
+            raise self._refusal(f"its {letter['method']}() is being retried; wait for the last try")
         for cast in bookkeeping.outbox.values():
             if due_of(cast) <= self._began:
                 return f"its cast {cast['method']}() to {cast['to']!r} is not delivered"

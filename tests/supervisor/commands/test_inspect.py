@@ -3,6 +3,7 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
@@ -10,6 +11,7 @@ from supervisor._commands import backlog
 from supervisor._core import methods
 from supervisor._core.records import to_record
 from supervisor.errors import SupervisorError
+from supervisor.server import Server, every, retried
 from supervisor.tree import Child, Family, Supervisor
 from tests.casting import Node
 from tests.helpers import child, wait_until
@@ -162,3 +164,21 @@ def test_a_schedule_and_a_retry_are_shown_as_such():
     one, other = (backlog.spell(*row) for row in backlog.Changes().of(to_record(fields)))
     assert one.startswith("retry t: charge(5)") and one.endswith("after 2 tries: OSError: down")
     assert other.startswith("timer s: charge(5)") and other.endswith("every 0 3 * * * in UTC")
+
+
+def test_a_retry_and_a_schedule_are_shown_and_are_no_problem(supervised, shell, faults):
+    class Nagging(Server):
+        @every(timedelta(days=1))
+        @retried(times=1000)
+        def nag(self):
+            raise OSError("no answer")
+
+    tree = supervised(Supervisor([Child("a", Nagging)]), shell.data)
+    faults.skip_time(tree, 86400)
+    faults.settle(tree)
+    report = shell.json("inspect", "data", "a")
+    [timer], [retry] = report["timers"], report["retries"]
+    assert (timer["every"], report["letters"]) == ("1 day, 0:00:00", [])
+    assert (retry["method"], retry["cause"]) == ("nag", "OSError: no answer")
+    assert shell.json("health", "data")["healthy"]
+    assert any("retry" in row for row in shell.json("log", "data", "a", "--all"))

@@ -103,7 +103,7 @@ def test_a_delivery_between_tries_must_fit_new_code_and_keeps_its_member(supervi
     faults.assert_opens(Supervisor([Family("all", Patient)]), tree.directory)
     with pytest.raises(AssertionError, match="cast to retry that does not fit"):
         faults.assert_opens(Supervisor([Family("all", Forgetful)]), tree.directory)
-    with pytest.raises(EraseRefused):
+    with pytest.raises(EraseRefused, match="being retried"):
         tree.erase("all/bo")
 
 
