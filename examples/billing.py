@@ -12,7 +12,6 @@ import tempfile
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID, uuid4
 
 from supervisor.server import Refusal, Server, cast, cast_at, every, now, retried, step
 from supervisor.tree import Child, Family, Supervisor
@@ -24,13 +23,13 @@ class Provider:
 
     file: str
 
-    def charge(self, key: UUID, customer: str, cents: int) -> str:
+    def charge(self, key: str, customer: str, cents: int) -> str:
         with closing(self._connect()) as books, books:
             insert = "INSERT OR IGNORE INTO charges VALUES (?, ?, ?)"
-            is_new = books.execute(insert, (key.hex, customer, cents)).rowcount
+            is_new = books.execute(insert, (key, customer, cents)).rowcount
         if is_new and random.random() < 0.3:  # The worst moment: the money has been taken.
             raise ConnectionError("the provider hung up")
-        return f"receipt-{key.hex[:8]}"
+        return f"receipt for {key}"
 
     def charges(self) -> dict[str, int]:
         with closing(self._connect()) as books:
@@ -38,6 +37,7 @@ class Provider:
 
     def _connect(self) -> sqlite3.Connection:
         books = sqlite3.connect(self.file, timeout=30)
+        books.execute("PRAGMA synchronous=OFF")  # Or a slow disk could outlast every process.
         books.execute("CREATE TABLE IF NOT EXISTS charges (key PRIMARY KEY, customer, cents)")
         return books
 
@@ -81,7 +81,8 @@ class Customer(Server):
     @retried(times=10, on=ConnectionError)
     def charge(self, month: int) -> None:
         assert self.plan
-        key = step(uuid4)  # The same in every try, and after every kill.
+        # Made from the data, so it is the same in every try, and even after a backup is restored.
+        key = f"{self.name}/{self.plan.since:%F}/{month}"
         receipt = step(self.provider.charge, key, self.name, self.plan.cents)
         self.emit(Paid(month, receipt))
 

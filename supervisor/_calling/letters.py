@@ -12,13 +12,13 @@ from supervisor._core.values import Values
 from supervisor._store import scanning
 
 
-def read(directory: Path, tree: Spec | None) -> list[DeadLetter]:
+def read(directory: Path, tree: Spec | None, with_retries: bool = False) -> list[DeadLetter]:
     """Oldest first. With no spec, no code is loaded."""
     found_in_logs = scanning.all_bookkeeping(directory, lambda entry: entry.has_letters)
     found = [
         _decode(letter, tree)
         for bookkeeping in found_in_logs
-        for letter in bookkeeping.dead_letters()
+        for letter in (bookkeeping.letters.values() if with_retries else bookkeeping.dead_letters())
     ]
     return sorted(found, key=lambda letter: letter.time)
 

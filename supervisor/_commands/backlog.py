@@ -48,7 +48,9 @@ class Changes:
         books.read(record)
         books.keys.clear()  # They are not shown, and `--follow` may run for months.
         new = fields.get("letter", {})
-        yield from ((kind, row) for kind, row in ended if row["id"] != new.get("id"))
+        for kind, row in ended:  # A try's own timer ends with it, which is no news.
+            if row["id"] != new.get("id") and row["method"] != methods.RETRY:
+                yield kind, row
         for cast in fields.get("casts", ()):
             yield outgoing(cast, books.letters)
         if new and new.get("timer") not in books.outbox:

@@ -56,6 +56,7 @@ class Checkup:
             self._check_processes("")
         else:
             self._add("frozen" if is_frozen(observer.root) else "not_running", "", observer.why_not)
+        self._running = {(seen.info.path, seen.method) for seen in self.children}
         self._check_logs()
         self._check_disks()
         self.problems.sort(key=lambda problem: (CAUSES.index(problem.cause), problem.path))
@@ -131,7 +132,12 @@ class Checkup:
             first = backlog.spell("letter", backlog.letter(dead[0]))
             self._add("letter", path, f"{path!r} holds a dead {first}{_others(dead)}", len(dead))
         limit = self._now - OVERDUE
-        late = [cast for cast in books.outbox.values() if backlog.due_at(cast) < limit]
+        late = [cast for cast in books.undelivered() if backlog.due_at(cast) < limit]
+        for cast in sorted(late, key=backlog.due_at):  # One that is being run is not late.
+            row = backlog.outgoing(cast, books.letters)[1]
+            if (call := (row["to"], row["method"])) in self._running:
+                self._running.remove(call)
+                late.remove(cast)
         if late and may_cast:  # Any other log with casts is a copy, which nobody serves.
             kind, row = backlog.outgoing(min(late, key=backlog.due_at), books.letters)
             text = f"{path!r} is {self._now - row['due']:,.0f} s late with the "

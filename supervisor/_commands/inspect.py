@@ -10,6 +10,7 @@ import click
 
 from supervisor._calling.child_paths import check_path
 from supervisor._commands import backlog
+from supervisor._commands.checkup import OVERDUE
 from supervisor._commands.observer import NoAnswer, Observer, is_frozen
 from supervisor._commands.options import check_holds_a_tree, directory_argument, json_option
 from supervisor._commands.output import local, say, to_json
@@ -89,7 +90,7 @@ def _observed(observer: Observer, seen: Observed, with_stack: bool) -> Fields:
     if info.kind == "server" and seen.busy_for is not None:
         call = {"method": seen.method or None, "seconds": round(seen.busy_for, 3)}
         report["call"] = call | {"waits_for": seen.waits_for}
-    if with_stack and info.pid and ("call" in report or info.kind == "function"):
+    if with_stack and info.pid and "call" in report:  # A function in `signal.pause()` would end.
         frames, why_not = stack_of(observer, seen)
         report["stack"] = [frame._asdict() for frame in frames] or None
         report["note"] = f"no stack: {why_not}" if why_not else None
@@ -125,7 +126,7 @@ def _files(directory: Path, known: Layout, log: str) -> Fields:
     name = os.path.relpath(log, directory)
     uncut = cutting.why_uncut(log)
     report["log"] = {"file": name, "bytes": size, "damage": problem or None, "uncut": uncut}
-    rows = [backlog.outgoing(cast, books.letters) for cast in books.outbox.values()]
+    rows = [backlog.outgoing(cast, books.letters) for cast in books.undelivered()]
     rows.sort(key=lambda each: each[1]["due"])
     rows += [("letter", backlog.letter(letter)) for letter in books.dead_letters()]
     for kind, row in rows:
@@ -166,7 +167,7 @@ def _list(kind: str, name: str, rows: list[Fields], now: float) -> Iterator[str]
     yield f"{name.capitalize()}: {len(rows):,}"
     for row in rows[:_SHOWN]:
         late = now - row.get("due", now)
-        overdue = f"({late:,.0f} s overdue) " if late >= 1 else ""
+        overdue = f"({late:,.0f} s overdue) " if late >= OVERDUE else ""
         yield f"  {local(row.get('made') or row['time'])}  {overdue}{backlog.spell(kind, row)}"
     if len(rows) > _SHOWN:
         yield f"  and {len(rows) - _SHOWN:,} more, which --json lists"

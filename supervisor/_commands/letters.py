@@ -32,8 +32,10 @@ def letters(directory: Path, retry: Sequence[str], discard: Sequence[str], as_js
         if as_json:
             raise click.UsageError("--json is for listing; it goes without --retry and --discard")
         retried = choose(found, retry, in_all=lambda letter: not letter.is_inner)
-        discarded = choose(found, discard)  # Each refuses an id that no letter has.
-        if found:
+        dead = {letter.id for letter in found}
+        # By its id, a cast that awaits its next try can be given up too.
+        discarded = choose(read(directory, None, True), discard, lambda one: one.id in dead)
+        if found or discarded:
             return _settle(directory, retried, discarded, "all" in retry)
     if as_json:
         say(to_json([plain(letter._asdict()) for letter in found]))

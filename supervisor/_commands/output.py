@@ -27,7 +27,9 @@ def explain(error: BaseException) -> str:
     if isinstance(error, click.ClickException):
         return error.format_message()
     if not isinstance(error, SupervisorError | RemoteError):
-        return codec.describe(error)
+        # Later lines may hold the point, such as the fields that pydantic has refused.
+        details = map(str.strip, str(error).strip().splitlines()[1:])
+        return " ".join([codec.describe(error), *details])[:1000]
     headline, *rest = str(error).lstrip().split("\n")
     if headline.endswith(":") and rest:  # A log's end or a traceback follows.
         headline += f" {rest[-1].strip()}"

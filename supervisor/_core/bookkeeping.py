@@ -56,6 +56,10 @@ class Bookkeeping:
         if "discarded" in fields:
             self.letters.pop(fields["discarded"], None)
 
+    def undelivered(self) -> list[Fields]:
+        """Without casts to this server itself that have run, and only await their `sent`."""
+        return [cast for cast in self.outbox.values() if cast["id"] not in self.keys]
+
     def dead_letters(self) -> list[Fields]:
         """The letters that wait for an operator, and not for the timer of their next try."""
         return [one for one in self.letters.values() if one.get("timer") not in self.outbox]

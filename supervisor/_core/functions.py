@@ -21,15 +21,16 @@ _DEEPEST = 8  # Of the parts of an argument that are looked at, as it may hold i
 class Function:
     """One use of `step`, in one run."""
 
-    def __init__(self, values: Values, function: Any, args: Any, kwargs: Any) -> None:
-        self._values, self._work = values, partial(function, *args, **kwargs)
+    def __init__(self, values: Values, work: "partial[Any]", lasting: list[object]) -> None:
+        """`lasting` are the server, and the objects that it has apart from its state."""
+        self._values, self._work, self._lasting = values, work, lasting
         self._raised: Exception | None = None  # Its stored form has no traceback.
         # What a rerun knows it by. `partial` has taken apart any that it was given.
         name = getattr(self._work.func, "__name__", None)
         name = name if isinstance(name, str) else type(self._work.func).__name__
         named = {key: self._noted(argument) for key, argument in self._work.keywords.items()}
         if bound := _bound_to(self._work.func):  # As a digest, since a client may hold a secret.
-            named["<bound>"] = checksum(values.tag(self._noted(bound), to_compare=True))
+            named["<bound>"] = checksum(values.tag([*map(self._noted, bound)], to_compare=True))
         self.call = Call("", FUNCTION + name, tuple(map(self._noted, self._work.args)), named)
 
     def run(self) -> Answer:
@@ -59,6 +60,8 @@ class Function:
 
     def _noted(self, argument: object, depth: int = 0) -> object:
         """Of a part that cannot be stored, such as a connection, only its class is compared."""
+        if any(argument is own for own in self._lasting):  # A client may get a new token.
+            return "<the server's>"
         with suppress(TypeError):
             self._values.tag(argument)
             return argument
@@ -70,16 +73,18 @@ class Function:
 
 
 def _bound_to(function: Any) -> list[object]:
-    """What it takes along: a method's object, or the variables of a `lambda` in the running call.
+    """What it takes along: its object, or the variables of a `lambda` or a local function.
 
-    An older function's variables, such as a decorator's cache, say nothing of this call.
+    Those of a function that a decorator or a factory has made, such as a cache, are its own.
     """
     if type(function) is MethodType:
         return [function.__self__]
-    if type(function) is not FunctionType or "<locals>" not in function.__qualname__:
+    if type(function) is not FunctionType:
+        return [] if hasattr(function, "__name__") else [function]  # It has a `__call__`.
+    if "<locals>" not in function.__qualname__:
         return []
     constants = (one for frame, _ in walk_stack(sys._getframe()) for one in frame.f_code.co_consts)
-    if not any(one is function.__code__ for one in constants):
+    if function.__name__ != "<lambda>" and not any(one is function.__code__ for one in constants):
         return []
     found: list[object] = [function.__defaults__, function.__kwdefaults__]
     for cell in function.__closure__ or ():

@@ -29,4 +29,4 @@ def put(method: Any, mark: str, value: object, base: type) -> None:
                 f"a schedule gives {name}() no arguments: remove them, or give them defaults"
             ) from None
     setattr(method, mark, value)
-    given_marks.setdefault((function.__module__, owner), []).append((name, mark, value))
+    given_marks.setdefault((function.__module__, owner), []).append((name, mark))

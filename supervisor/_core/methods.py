@@ -12,8 +12,8 @@ RETRY, DISCARD = "<retry>", "<discard>"  # Every server has these, for its dead 
 COMPACT = "<compact>"  # Asks a server that has `keep` for a cut.
 _WRAPPERS = (staticmethod, classmethod)
 
-# By the module and name of a class that is being defined: each marked method, its mark and value.
-given_marks: dict[tuple[str, str], list[tuple[str, str, object]]] = {}
+# By the module and name of a class that is being defined: each marked method, and its mark.
+given_marks: dict[tuple[str, str], list[tuple[str, str]]] = {}
 
 # As in `inspect`, whose import would add a tenth to the start of a tree.
 CO_GENERATOR, CO_COROUTINE, CO_ASYNC_GENERATOR = 0x20, 0x80, 0x200
@@ -77,12 +77,13 @@ def scheduled_methods(cls: type) -> dict[str, Any]:
 
 def check_marks_are_kept(cls: type) -> None:
     """Or a schedule would silently never run."""
-    for name, mark, value in given_marks.pop((cls.__module__, cls.__qualname__), ()):
-        if name in vars(cls) and getattr(vars(cls)[name], mark, None) is not value:
-            decorator = f"@{mark.strip('_')}"
-            raise TypeError(
-                f"another decorator hides {decorator} on {name}(): put {decorator} above it"
-            )
+    for base in cls.__mro__:  # A mixin has not been checked yet.
+        for name, mark in given_marks.pop((base.__module__, base.__qualname__), ()):
+            if name in vars(base) and not hasattr(vars(base)[name], mark):
+                decorator = f"@{mark.strip('_')}"
+                raise TypeError(
+                    f"another decorator hides {decorator} on {name}(): put {decorator} above it"
+                )
 
 
 def check_unscheduled(cls: type, what: str) -> None:

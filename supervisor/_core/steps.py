@@ -112,11 +112,14 @@ class Steps:
         failed = (step for step in self._all() if step.answer and not step.answer.is_final)
         return list(filter(self.is_passed, failed))
 
-    def reopen(self) -> None:
+    def reopen(self, by_hand: bool) -> None:
         """For a call that is resumed: keep only what it must meet again."""
         by_threads = [self._reopened(step) for step in self.by_threads.values()]
         while self.steps and (last := self._reopened(self.steps[-1])) is None:
             self.steps.pop()
+        if by_hand and self.steps and last and last.is_function and last.answer and last.is_open:
+            # A function that raised may have worked, so only an operator may change its arguments.
+            last = last._replace(arguments="")
         self.steps[-1:] = [last] if self.steps and last else []
         self.by_threads = {step.id: step for step in by_threads if step}
 
@@ -127,10 +130,7 @@ class Steps:
         if self.is_passed(step):
             return step
         if step.answer and step.is_open:
-            # A function that raised runs anew, so it may get mended arguments, as a new address.
-            arguments = "" if step.is_function else step.arguments
-            unheard = step.answer._replace(kind="unheard", data=None)
-            return step._replace(arguments=arguments, answer=unheard)
+            return step._replace(answer=step.answer._replace(kind="unheard", data=None))
         return step if step.may_have_effect else None
 
     def next_effect(self, start: int | None = None) -> int | None:

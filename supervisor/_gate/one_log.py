@@ -12,6 +12,7 @@ from supervisor._core.fit import why_unfit
 from supervisor._core.methods import RETRY, renamed_methods
 from supervisor._core.misfits import Misfit, Tally
 from supervisor._core.records import FIELDS, Fields, Record, to_record
+from supervisor._core.steps import Steps
 from supervisor._core.values import Values
 from supervisor._gate.calls import LETTER, STEP, Call
 from supervisor._replaying.apart import Subject
@@ -63,6 +64,9 @@ class OneLog:
             if cast["method"] == RETRY:
                 if letter := self.bookkeeping.letters.get(cast["arguments"][0][0]):
                     self._note_call("cast to retry", letter)
+                    self._note_steps(
+                        Steps(letter["resume"]["steps"]), self._made_in.get(cast["id"])
+                    )
             elif "every" not in cast:  # A schedule is as the new code says.
                 self._note_call("timer" if "due" in cast else "cast", cast)
         for letter in self.bookkeeping.dead_letters():
@@ -71,10 +75,20 @@ class OneLog:
             intent = pending.intent
             call = {"id": "", "to": self._subject.source.path, "method": intent.method}
             self._note_call("interrupted call", call | {"arguments": intent.arguments})
-            for step in pending.steps.to_meet_again():
-                noted = json.loads(step.arguments) if step.arguments.startswith("[") else None
-                call = {"id": "", "to": step.path, "method": step.method}
-                self._note_call(STEP, call | {"arguments": noted})
+            self._note_steps(pending.steps, None)
+
+    def _note_steps(self, steps: Steps, record: int | None) -> None:
+        """A call that is half done must meet its inner calls, and its functions' results, again."""
+        for step in steps.to_meet_again():
+            noted = json.loads(step.arguments) if step.arguments.startswith("[") else None
+            call = {"id": "", "to": step.path, "method": step.method}
+            self._note_call(STEP, call | {"arguments": noted})
+        for step in steps.steps:
+            if step.is_function and step.answer and step.answer.kind == "value":
+                try:
+                    self._values.decode(step.answer.data)
+                except ValueError as error:
+                    self._note(f"could not finish a call that has run {step}: {error}", record)
 
     def _read(self, reader: LogReader, wants_place: bool, until: int | None) -> None:
         reader.read_header()
@@ -200,7 +214,7 @@ class OneLog:
         self._add((cure, refuses), misfit._replace(refuses=refuses))
         self.server = None
 
-    def _note(self, cause: str, record: int) -> None:
+    def _note(self, cause: str, record: int | None) -> None:
         self._add(cause, Misfit(self._subject.source.path, record, cause, ""))
 
     def _add(self, key: object, misfit: Misfit) -> None:

@@ -63,8 +63,9 @@ class Casts:
         self.discard(job, letter_id)
 
     def discard(self, job: Job, letter_id: str) -> None:
-        if letter_id in self._journal.bookkeeping.letters:
+        if letter := self._journal.bookkeeping.letters.get(letter_id):
             job.draft_for_effect().fields["discarded"] = letter_id
+            self.cancel(job, letter.get("timer", ""))
 
     def _why_not_again(self, letter: Fields) -> str:
         if letter["arguments"] is None:

@@ -21,8 +21,8 @@ from supervisor.errors import Deadlock, DiskError, Diverged, SupervisorError
 
 _SAME_EACH_TIME = (
     "a method must make the same inner calls each time that it is run. The usual causes are "
-    "changed code, the clock, chance, and the order of a set in the state, which a snapshot does "
-    "not keep"
+    "changed code, a state that has changed since, the clock, chance, and the order of a set in "
+    "the state, which a snapshot does not keep"
 )
 
 
@@ -214,7 +214,8 @@ class InnerCalls:
 
     def _mismatch(self, step: Step, noted: Step) -> Diverged:
         if old_steps.meaning(self._values, noted)[:3] == old_steps.meaning(self._values, step)[:3]:
-            return _diverged(f"called {step} with other arguments than before")
+            more = ", or another object or variables," * step.is_function
+            return _diverged(f"called {step} with other arguments{more} than before")
         return _diverged(f"called {step} where it had called {noted}")
 
     def _not_noted(self, error: DiskError) -> DiskError | NoRoom:

@@ -20,7 +20,7 @@ def new_pending(job: Job, address: Address, log: Log, values: Values, keys: Call
         resume = job.letter["resume"]
         key, job.cast_prefix = resume["key"], resume["cast_prefix"]
         job.time = resume["time"]
-        (steps := Steps(resume["steps"])).reopen()
+        (steps := Steps(resume["steps"])).reopen(job.is_by_hand)
     else:
         key, steps = keys.field(call), Steps()
     home = address.directory

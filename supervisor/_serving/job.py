@@ -34,6 +34,7 @@ class Job:
         self.has_arguments = True  # A rerun that lacks them can only be given up.
         self.is_rerun = False  # An earlier run may have made inner calls.
         self.is_retry = False  # Its caller is told only that it has ended.
+        self.is_by_hand = False  # An operator has asked for it, by `retry`.
         self.was_parked = self.is_slow = False
         self.reply: bytes | None = None  # Once it has been answered.
         try:

@@ -122,7 +122,7 @@ class Repeats:
         letter = self._journal.bookkeeping.letters.get(call.args[0], {})
         if "resume" not in letter or self._arguments(letter) is None:
             return None
-        job.is_retry = True
+        job.is_retry = job.is_by_hand = True
         return self._overran(call) or self._resume(job, letter, call._replace(unheard=True))
 
     def _next_try(self, job: Job) -> Outcome | None:

@@ -14,6 +14,8 @@ from supervisor._store.log import Log
 from supervisor._store.reader import Cursor
 from supervisor.server import Server
 
+_SCALARS = (str, bytes, int, float, tuple, type(None))  # Equal ones may be one object by chance.
+
 
 class Replayer:
     def __init__(
@@ -32,6 +34,7 @@ class Replayer:
         self._args, self._beat = args, beat
         self.class_state = ClassState(cls)
         self._is_constructing = False
+        self._started: list[str] = []  # The attributes that `on_start` has assigned.
 
     def is_hosted(self, server: object) -> bool:
         """Whether this is the hosted object, or the one being built, and not a plain one."""
@@ -75,7 +78,15 @@ class Replayer:
                 ) from error
 
     def run_start_hook(self) -> None:
+        before = vars(self.server).copy()
         self.server.on_start()
+        after = vars(self.server).items()
+        self._started = [name for name, value in after if before.get(name, before) is not value]
+
+    def lasting(self) -> list[object]:
+        """The server, and the objects that it has from its arguments and from `on_start`."""
+        found = self.server, *self._args, *map(vars(self.server).get, self._started)
+        return [one for one in found if not isinstance(one, _SCALARS)]
 
     def _noting(self, cursor: Cursor) -> Iterator[Record]:
         for record in self.log.replay(cursor):

@@ -206,7 +206,8 @@ class Runtime:
 
         if self._is_in_step:  # It is part of the outer one.
             return function(*args, **kwargs)
-        job, own = self._job_for("step()"), Function(self._values, function, args, kwargs)
+        job = self._job_for("step()")
+        own = Function(self._values, partial(function, *args, **kwargs), self.replayer.lasting())
         with Dooming(job):
             if job.only_reads:
                 raise WouldTakeEffect

@@ -146,7 +146,10 @@ class Erasure:
                 f"it holds the dead letter {letter['id']}; retry or discard that first"
             )
         for letter in bookkeeping.letters.values():
-            raise self._refusal(f"its {letter['method']}() is being retried; wait for the last try")
+            raise self._refusal(
+                f"its {letter['method']}() is being retried; wait for the last try, or give it up "
+                f"with python -m supervisor letters DIR --discard {letter['id']}"
+            )
         for cast in bookkeeping.outbox.values():
             if due_of(cast) <= self._began:
                 return f"its cast {cast['method']}() to {cast['to']!r} is not delivered"

@@ -14,11 +14,12 @@ from supervisor._commands.checkup import Checkup
 from supervisor._commands.observer import Observer
 from supervisor._store import scanning
 from supervisor.errors import DiskError, SupervisorError
+from supervisor.server import Server, every
 from supervisor.tree import Child, Family, Supervisor
 from tests.casting import Node
 from tests.helpers import child, wait_until
 from tests.keeping import Forgetful
-from tests.servers import raise_at_once
+from tests.servers import note, notes, raise_at_once
 
 ODD = 'f "å\\n"'
 
@@ -151,3 +152,18 @@ def test_many_letters_make_few_lines_and_no_series_for_a_member(shell, tree):
     }
     assert {key[1] for key in samples if key[0] == "dead_letters"} == {"", "a", "f", ODD}
     assert not any(child(tree, path) for path in paths)
+
+
+def test_a_job_that_runs_long_is_not_overdue(supervised, shell, faults, diary):
+    class Job(Server):
+        @every(timedelta(days=1))
+        def run(self):
+            note(diary, "begun")
+            wait_until(lambda: "go" in notes(diary))
+
+    tree = supervised(Supervisor([Child("a", Job)]), shell.data)
+    faults.skip_time(tree, 86400)
+    wait_until(lambda: notes(diary))
+    faults.skip_time(tree, 3600)
+    assert shell("health", "data") == "healthy\n"
+    note(diary, "go")

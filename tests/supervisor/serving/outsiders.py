@@ -67,6 +67,17 @@ class Invoice:
     def charge(self):
         return provider(self.diary, self.name, failures=self.name == "last")
 
+    __call__ = charge
+
+
+@dataclass
+class Client:
+    token: str = ""
+
+    def send(self, diary):
+        self.token = self.token or str(uuid4())
+        note(diary, "sent")
+
 
 def post(body):
     return Invoice(str(body["diary"]), body["name"]).charge()
@@ -75,6 +86,14 @@ def post(body):
 class Payer(Server):
     def __init__(self, name=""):
         self.seen, self.card = [], "old"
+
+    def on_start(self):
+        self.client = Client()
+
+    def send_twice_and_die(self, diary):
+        step(self.client.send, diary)
+        step(Client.send, self.client, diary)
+        die_once(diary)
 
     def apply(self, event):
         if event == "clock":
@@ -138,6 +157,8 @@ class Payer(Server):
             match how:
                 case "object":
                     step(Invoice(diary, name).charge)
+                case "callable":
+                    step(Invoice(diary, name))
                 case "part":
                     step(post, {"diary": Path(diary), "name": name, "lock": threading.Lock()})
                 case "variable":
@@ -177,6 +198,10 @@ class Payer(Server):
     def renew(self, diary, failures):
         self.emit("begun")
         self.pay(diary, failures)
+
+    @retried(times=3, on=OSError)
+    def pay_with_a_new_key(self, diary):
+        step(provider, diary, uuid4(), 1)
 
     @retried(times=3, on=OSError)
     def ping(self, diary, error):

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from supervisor._core import schedule
+from supervisor._core.methods import scheduled_methods
 from supervisor._store import scanning
 from supervisor._store.armed_faults import skip_time
 from supervisor.errors import StartError
@@ -106,6 +107,24 @@ def test_a_restart_refuses_a_schedule_in_a_family(supervised, tmp_path, monkeypa
     file.write_text(code.format("@every('0 3 * * *')"))
     with pytest.raises(StartError, match="has @every"):
         tree.restart()
+
+
+def test_a_class_may_be_defined_again_after_a_bad_line():
+    def define(line):
+        class Mended(Payer):
+            @every("0 3 * * *")
+            def one(self):
+                pass
+
+            @every(line)
+            def other(self):
+                pass
+
+        return Mended
+
+    with pytest.raises(ValueError, match="bad hour"):
+        define("0 25 * * *")
+    assert list(scheduled_methods(define("0 5 * * *"))) == ["one", "other"]
 
 
 def test_a_decorator_that_hides_a_schedule_is_an_error():

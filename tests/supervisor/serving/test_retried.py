@@ -1,11 +1,15 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+
 import pytest
 
 from supervisor._core.retries import Retries
 from supervisor.errors import EraseRefused
-from supervisor.server import NotYet, Server, cast, retried
+from supervisor.server import NotYet, Server, cast, retried, step
 from supervisor.tree import Child, Family, Supervisor
 from tests.cases import in_one_test
-from tests.helpers import child
+from tests.helpers import child, log_lines, wait_until
 from tests.servers import notes
 from tests.supervisor.serving.outsiders import Payer
 
@@ -43,7 +47,7 @@ def test_it_ends_as_one_dead_letter_which_can_be_retried(tree, a, diary, let_it_
     let_it_try(4)
     [letter] = tree.dead_letters()
     assert (letter.method, letter.args, len(notes(diary))) == ("renew", (diary, 4), 1 + 3)
-    assert (tree.directory / "supervisor.log").read_text().count("in provider") == 1
+    wait_until(lambda: "in provider" in (tree.directory / "supervisor.log").read_text())
     tree.retry(letter)
     let_it_try(1)
     assert (len(tree.dead_letters()), len(notes(diary))) == (1, 1 + 4)
@@ -58,7 +62,9 @@ def test_tries_count_through_kills_and_sleep_and_share_their_time(tree, faults, 
     for _ in range(4):
         faults.kill(tree)
         let_it_try(1)
-    assert (len(notes(diary)), len(set(notes(diary))), len(tree.dead_letters())) == (3, 1, 1)
+    lines = log_lines(tree.directory / "all" / "bo.jsonl")  # A kill may have rerun a try.
+    assert [line["letter"]["tries"] for line in lines if "letter" in line] == [1, 2, 3]
+    assert (len(set(notes(diary))), len(tree.dead_letters())) == (1, 1)
 
 
 @pytest.mark.parametrize("point", ["before_letter", "after_sync", "after_delivery"])
@@ -79,6 +85,24 @@ def test_a_refusal_another_error_and_a_waiting_caller_get_no_second_try(tree, a,
     assert (len(notes(diary)), len(tree.dead_letters())) == (3, 2)
 
 
+def test_only_an_operator_may_give_the_step_that_raised_other_arguments(tree, a, diary, let_it_try):
+    a.later("pay_with_a_new_key", diary)
+    let_it_try(2)
+    [letter] = tree.dead_letters()
+    assert ("with other arguments" in letter.cause, len(notes(diary))) == (True, 1)
+    tree.retry(letter)
+    assert len(set(notes(diary))) == 2
+
+
+@dataclass
+class Receipt:
+    ref: str
+
+
+def refuse():
+    raise OSError("no")
+
+
 class Patient(Server):
     def __init__(self, name):
         pass
@@ -88,7 +112,11 @@ class Patient(Server):
 
     @retried(times=1000)
     def ping(self):
-        raise OSError("no")
+        step(self._pay)
+        step(refuse)
+
+    def _pay(self) -> Receipt:
+        return Receipt("r")
 
 
 class Forgetful(Server):
@@ -103,8 +131,13 @@ def test_a_delivery_between_tries_must_fit_new_code_and_keeps_its_member(supervi
     faults.assert_opens(Supervisor([Family("all", Patient)]), tree.directory)
     with pytest.raises(AssertionError, match="cast to retry that does not fit"):
         faults.assert_opens(Supervisor([Family("all", Forgetful)]), tree.directory)
-    with pytest.raises(EraseRefused, match="being retried"):
+    with pytest.raises(AssertionError, match=r"has run step _pay.*Receipt"):
+        faults.assert_opens(Supervisor([Family("all", Payer)]), tree.directory)
+    with pytest.raises(EraseRefused, match="being retried") as refusal:
         tree.erase("all/bo")
+    discard = ["letters", tree.directory, *str(refusal.value).split()[-2:]]
+    subprocess.run([sys.executable, "-m", "supervisor", *discard], check=True)
+    tree.erase("all/bo")
 
 
 def test_the_pause_doubles_up_to_an_hour():

@@ -80,7 +80,7 @@ def test_a_step_with_other_arguments_in_a_rerun_is_not_run(a, diary):
     assert notes(diary) == ["False"]
 
 
-@pytest.mark.parametrize("how", ["object", "part", "variable"])
+@pytest.mark.parametrize("how", ["object", "callable", "part", "variable"])
 def test_no_step_gets_the_result_of_another(tree, a, diary, how):
     for path in diary, f"{diary}2":
         with pytest.raises(ConnectionError):
@@ -105,6 +105,11 @@ def test_no_step_gets_the_result_of_another(tree, a, diary, how):
 def test_an_error_that_is_not_stored_whole_keeps_its_class_and_message(a, diary, function, seen):
     a.catch(diary + function, function)
     assert notes(diary + function) == ["failed", seen, seen]
+
+
+def test_a_client_from_on_start_may_change(a, diary):
+    a.send_twice_and_die(diary)
+    assert notes(diary) == ["sent", "sent"]
 
 
 def test_such_an_error_reaches_the_caller(a, diary):
