@@ -21,17 +21,20 @@ _DEEPEST = 8  # Of the parts of an argument that are looked at, as it may hold i
 class Function:
     """One use of `step`, in one run."""
 
-    def __init__(self, values: Values, work: "partial[Any]", lasting: list[object]) -> None:
-        """`lasting` are the server, and the objects that it has apart from its state."""
-        self._values, self._work, self._lasting = values, work, lasting
+    def __init__(self, values: Values, work: "partial[Any]", own: dict[str, object]) -> None:
+        """`own` names the server, as "self", and the objects that it has apart from its state."""
+        self._values, self._work, self._server = values, work, own["self"]
         self._raised: Exception | None = None  # Its stored form has no traceback.
         # What a rerun knows it by. `partial` has taken apart any that it was given.
-        name = getattr(self._work.func, "__name__", None)
-        name = name if isinstance(name, str) else type(self._work.func).__name__
-        named = {key: self._noted(argument) for key, argument in self._work.keywords.items()}
-        if bound := _bound_to(self._work.func):  # As a digest, since a client may hold a secret.
-            named["<bound>"] = checksum(values.tag([*map(self._noted, bound)], to_compare=True))
-        self.call = Call("", FUNCTION + name, tuple(map(self._noted, self._work.args)), named)
+        name = getattr(function := work.func, "__name__", None)
+        name = name if isinstance(name, str) else type(function).__name__
+        named = {key: self._noted(argument) for key, argument in work.keywords.items()}
+        owner = function.__self__ if type(function) is MethodType else function
+        # A client goes by its name, since its token may change.
+        if bound := [key for key in own if own[key] is owner][:1] or _taken_along(owner):
+            tagged = values.tag([*map(self._noted, bound)], to_compare=True)
+            named["<bound>"] = checksum(tagged)  # Only a digest, as it may hold a secret.
+        self.call = Call("", FUNCTION + name, tuple(map(self._noted, work.args)), named)
 
     def run(self) -> Answer:
         try:
@@ -60,8 +63,8 @@ class Function:
 
     def _noted(self, argument: object, depth: int = 0) -> object:
         """Of a part that cannot be stored, such as a connection, only its class is compared."""
-        if any(argument is own for own in self._lasting):  # A client may get a new token.
-            return "<the server's>"
+        if argument is self._server:  # Its state moves on, and its class may be renamed.
+            return "self"
         with suppress(TypeError):
             self._values.tag(argument)
             return argument
@@ -72,15 +75,13 @@ class Function:
         return ascii(argument) if is_path else type(argument).__qualname__
 
 
-def _bound_to(function: Any) -> list[object]:
-    """What it takes along: its object, or the variables of a `lambda` or a local function.
+def _taken_along(function: Any) -> list[Any]:
+    """An object itself, or the variables of a `lambda` or of a function defined in the call.
 
     Those of a function that a decorator or a factory has made, such as a cache, are its own.
     """
-    if type(function) is MethodType:
-        return [function.__self__]
     if type(function) is not FunctionType:
-        return [] if hasattr(function, "__name__") else [function]  # It has a `__call__`.
+        return [function]
     if "<locals>" not in function.__qualname__:
         return []
     constants = (one for frame, _ in walk_stack(sys._getframe()) for one in frame.f_code.co_consts)

@@ -14,8 +14,6 @@ from supervisor._store.log import Log
 from supervisor._store.reader import Cursor
 from supervisor.server import Server
 
-_SCALARS = (str, bytes, int, float, tuple, type(None))  # Equal ones may be one object by chance.
-
 
 class Replayer:
     def __init__(
@@ -83,10 +81,11 @@ class Replayer:
         after = vars(self.server).items()
         self._started = [name for name, value in after if before.get(name, before) is not value]
 
-    def lasting(self) -> list[object]:
-        """The server, and the objects that it has from its arguments and from `on_start`."""
-        found = self.server, *self._args, *map(vars(self.server).get, self._started)
-        return [one for one in found if not isinstance(one, _SCALARS)]
+    def apart_from_state(self) -> dict[str, object]:
+        """By name: the server, its arguments, and what `on_start` has assigned."""
+        args = {f"args[{number}]": one for number, one in enumerate(self._args)}
+        started = {f"self.{name}": vars(self.server).get(name) for name in self._started}
+        return {"self": self.server} | args | started
 
     def _noting(self, cursor: Cursor) -> Iterator[Record]:
         for record in self.log.replay(cursor):

@@ -207,7 +207,8 @@ class Runtime:
         if self._is_in_step:  # It is part of the outer one.
             return function(*args, **kwargs)
         job = self._job_for("step()")
-        own = Function(self._values, partial(function, *args, **kwargs), self.replayer.lasting())
+        work = partial(function, *args, **kwargs)
+        own = Function(self._values, work, self.replayer.apart_from_state())
         with Dooming(job):
             if job.only_reads:
                 raise WouldTakeEffect

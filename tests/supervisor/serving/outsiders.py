@@ -88,11 +88,11 @@ class Payer(Server):
         self.seen, self.card = [], "old"
 
     def on_start(self):
-        self.client = Client()
+        self.client, self.spare = Client(), Client()
 
     def send_twice_and_die(self, diary):
         step(self.client.send, diary)
-        step(Client.send, self.client, diary)
+        step(self.client.send, diary)
         die_once(diary)
 
     def apply(self, event):
@@ -159,6 +159,9 @@ class Payer(Server):
                     step(Invoice(diary, name).charge)
                 case "callable":
                     step(Invoice(diary, name))
+                case "client":
+                    step((self.client if self.card == "old" else self.spare).send, f"{diary}.sent")
+                    step(Invoice(diary, "last" if name == "last" else "old").charge)
                 case "part":
                     step(post, {"diary": Path(diary), "name": name, "lock": threading.Lock()})
                 case "variable":

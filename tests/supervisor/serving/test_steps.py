@@ -80,7 +80,7 @@ def test_a_step_with_other_arguments_in_a_rerun_is_not_run(a, diary):
     assert notes(diary) == ["False"]
 
 
-@pytest.mark.parametrize("how", ["object", "callable", "part", "variable"])
+@pytest.mark.parametrize("how", ["object", "callable", "client", "part", "variable"])
 def test_no_step_gets_the_result_of_another(tree, a, diary, how):
     for path in diary, f"{diary}2":
         with pytest.raises(ConnectionError):
