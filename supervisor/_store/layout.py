@@ -176,7 +176,7 @@ class _Survey:
             earlier = [old for old in earlier if old.at != new.at or old.path in self._known]
         if not (with_data := [old for old in earlier if self.has_data(old)]):
             # Even a log with no record moves, since proxies know it by its id.
-            alike = (old for old in earlier if old.kind == new.kind and old.path in self._known)
+            alike = (old for old in earlier if old.kind == new.kind and self._was_listed(old))
             old = next(alike, None)
             return old if old and not self.has_data(new) else None
         old = with_data[0]
@@ -221,6 +221,12 @@ class _Survey:
             raise self._refusal(f"{what}: {old.at} is a relative link; make it an absolute one")
         if source.lstat().st_dev != above.stat().st_dev:
             raise self._refusal(f"{what}: {old.at} and {new.at} must be on one file system")
+
+    def _was_listed(self, place: Place) -> bool:
+        """There is no layout if its first write has failed, as on a full disk."""
+        if self._known:
+            return place.path in self._known
+        return os.path.lexists(self._directory / place.at)
 
     def _earlier(self, path: str, new: Place) -> Place:
         """A directory from before layouts were kept has only its files to go by."""

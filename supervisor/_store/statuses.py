@@ -11,7 +11,8 @@ from supervisor._os import files
 from supervisor._store import paths
 from supervisor._store.directory import is_in_place
 
-LISTED = "listed"  # The identity of a listed child, whose code may change while it stays itself.
+# The identity of a listed child or a member, whose code may change while it stays itself.
+LISTED = "listed"
 
 
 class Statuses:

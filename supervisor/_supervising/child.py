@@ -34,7 +34,7 @@ class Child:
     @property
     def identity(self) -> str:
         """Tells this child from another that had or has its name."""
-        return LISTED if self.state.listed else self.spec.identity
+        return LISTED if self.state.listed or self.spec.is_member else self.spec.identity
 
     def is_meant_by(self, spec: Spec) -> bool:
         """An added child has one spec. Each program writes its own for any other child."""

@@ -16,7 +16,7 @@ from supervisor._os import system
 from supervisor._os.deadline import Deadline
 from supervisor._os.mailbox import Mailbox
 from supervisor._store import operator_log, paths
-from supervisor._store.statuses import Statuses
+from supervisor._store.statuses import LISTED, Statuses
 from supervisor._store.witnesses import Witnesses
 from supervisor._supervising import sleep, watchdog
 from supervisor._supervising.child import Child
@@ -137,7 +137,7 @@ class Supervisor:
         if child := self.children.get(name):
             return Observation([child.observe(now, is_short)])
         path, member = join(self.path, name), self.spec_of(name)
-        if member and self.statuses.get(path, member.identity) == "stopped":  # By a predecessor.
+        if member and self.statuses.get(path, LISTED) == "stopped":  # By a predecessor.
             info = ChildInfo(path, "server", None, "stopped", 0, None, None)
             log = f"{self.settings.directory}/{paths.log_of(path, '')}"
             return Observation([Observed(info, log)])

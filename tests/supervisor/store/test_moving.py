@@ -246,3 +246,24 @@ def test_misuse_is_refused_at_once(old, tmp_path):
         with pytest.raises(error, match=words):
             misuse()
     assert not (tmp_path / "new").exists()
+
+
+class Savings(Account):
+    pass
+
+
+def test_a_member_stays_stopped_through_a_deploy_of_another_class(old, supervised):
+    old.terminate_child("bank/ann")
+    new = supervised(Supervisor([DIARY, Family("bank", Savings)]), old.directory, replace=True)
+    with pytest.raises(NotRunning, match="stopped"):
+        new.proxy("bank/ann").balance()
+    new.restart_child("bank/ann")
+    assert new.proxy("bank/ann").balance() == 105
+
+
+def test_a_log_with_no_record_moves_even_if_no_layout_could_be_written(supervised):
+    tree = supervised(OLD)
+    assert (diary := tree.proxy("diary")).read() == []
+    (tree.directory / ".supervisor" / "layout").unlink()
+    supervised(NEW, tree.directory, replace=True)
+    assert diary.read() == []
