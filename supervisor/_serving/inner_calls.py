@@ -310,7 +310,10 @@ class InnerCalls:
             if answer.kind == "value":
                 return Reply(0, self._values.decode(answer.data))
             if answer.kind == "error":
-                return Reply(0, None, codec.Failure.of(self._values.decode_error(answer.data)))
+                error = self._values.decode_error(answer.data)
+                if isinstance(error, DiskError) and answer.took_effect is False:
+                    self.lacks_room = (moves.present_path(step.path),)  # It is no bug now either.
+                return Reply(0, None, codec.Failure.of(error))
         return None
 
     def _answer(self, reply: Reply, step: Step | None = None) -> Answer:

@@ -60,6 +60,12 @@ class Teller(Server):
         self.emit("moved")
         return self.moves
 
+    def withdraw_and_die(self, cents, diary):
+        try:
+            self.tree.proxy("a").withdraw(cents)
+        finally:
+            die_once(diary)
+
     def move_by_threads(self, cents):
         note(self.tree.directory / "runs", self.name)
         with ThreadPoolExecutor(1) as thread:

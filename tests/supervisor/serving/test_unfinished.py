@@ -340,6 +340,12 @@ def test_a_full_disk_at_the_first_inner_call_is_no_bug(tree, teller, faults):
     assert (balances(tree), child(tree, "teller").restarts) == ((100, 100), 0)
 
 
+def test_nor_is_it_a_bug_when_a_rerun_is_given_that_error_again(tree, teller, faults, diary):
+    with faults.disk_full(tree.proxy("a")), pytest.raises(DiskError, match="did not take effect"):
+        teller.withdraw_and_die(30, diary)
+    assert (teller.count(), child(tree, "teller").restarts) == (0, 1)
+
+
 def test_two_servers_that_wait_for_each_others_room_both_finish(tree, faults, diary):
     a, b = tree.proxy("a"), tree.proxy("b")
     with faults.disk_full(b), pytest.raises(DiskError):
