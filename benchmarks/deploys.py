@@ -133,8 +133,9 @@ def _index_all(directory: Path, size: int) -> None:
 
 
 def _memory_of_descendants() -> int:
-    total = 0
-    for process in psutil.Process().children(recursive=True):
+    total, own = 0, psutil.Process()
+    for process in own.children(recursive=True):
         with suppress(psutil.Error):
-            total += process.memory_full_info().pss
+            if process.cmdline() != own.cmdline():  # Until its `exec`, it shows our own memory.
+                total += process.memory_full_info().pss
     return total
