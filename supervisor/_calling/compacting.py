@@ -75,11 +75,10 @@ def _servers(tree: _Tree, under: str, children: list[ChildInfo]) -> Iterator[tup
 def _header_if_due(session: Session, log: Path, spec: Spec) -> Header | None:
     """None if there is nothing to cut, so that no member is woken in vain."""
     settings = session.settings
-    skipped = armed_faults.skipped_time(settings.directory) if settings.testing else 0
     with suppress(FileNotFoundError), reading(log) as reader:
         for oldest in reader.read():
             if "base" not in oldest.fields:
-                is_old = oldest.time < clock.now() + skipped - (spec.keep or 0)
+                is_old = oldest.time < armed_faults.tree_time(settings) - (spec.keep or 0)
                 return reader.header if is_old else None
             senders = Bookkeeping(oldest.fields["base"]["bookkeeping"]).receipts.senders()
             if tombstones.erased_among(senders, session.client.spec, settings.directory):

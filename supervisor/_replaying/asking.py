@@ -14,7 +14,7 @@ from supervisor._os import clock, files
 from supervisor._replaying import offline
 from supervisor._replaying.apart import Subject
 from supervisor._serving import snapshots
-from supervisor._store.armed_faults import skipped_time
+from supervisor._store.armed_faults import tree_time
 from supervisor._store.reader import Cursor, LogReader
 from supervisor.errors import LogDamaged, LogGone, Refusal, StartError
 from supervisor.server import Server
@@ -43,9 +43,7 @@ class _Reading(offline.Runtime):
 
     def now(self) -> float:
         assert context.launch is not None
-        if not self._time:
-            settings = context.launch.settings
-            self._time = clock.now() + (skipped_time(settings.directory) if settings.testing else 0)
+        self._time = self._time or tree_time(context.launch.settings)
         return self._time
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:

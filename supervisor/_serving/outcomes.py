@@ -9,9 +9,10 @@ from supervisor._core.messages import Mode, Reply
 from supervisor._core.records import Fields, to_json
 from supervisor._core.steps import Steps
 from supervisor._core.values import Values
-from supervisor._os import clock, ids
+from supervisor._os import clock
 from supervisor._serving.call_keys import CallKeys
 from supervisor._serving.job import Declined, GiveWay, Job, NoRoom, WouldTakeEffect
+from supervisor._serving.own_timers import own_timer
 from supervisor._store.log import Log
 from supervisor.errors import DiskError, NotYet, Refusal, SupervisorError
 
@@ -20,9 +21,7 @@ class Outcome:
     def __init__(self, reply: bytes | None, record: Draft | None = None) -> None:
         """With no reply, the caller goes on waiting."""
         self.reply, self.record = reply, record
-        self.bug: BaseException | None = (
-            None  # The server is to crash with it, unless it is retried.
-        )
+        self.bug: BaseException | None = None  # It crashes the server, unless it is retried.
         self.may_wait: float | None = None  # It raised `NotYet`, with these seconds.
         self.put_off: GiveWay | NoRoom | None = None  # It has not ended, and is to be run again.
 
@@ -160,14 +159,9 @@ class Outcomes:
         pause = job.retries and job.retries.pause_after(tries + 1)
         if not (pause and "resume" in letter):
             return None
-        letter["timer"] = f"{ids.random_hex(10)}-1"
-        return {
-            "id": letter["timer"],
-            "to": self._path,
-            "method": methods.RETRY,
-            "arguments": [[letter["id"]], {}],
-            "due": clock.now() + pause,
-        }
+        timer = own_timer(self._path, methods.RETRY, [letter["id"]], clock.now() + pause)
+        letter["timer"] = timer["id"]
+        return timer
 
     def _letter(self, job: Job, error: BaseException) -> Fields:
         assert job.pending is not None

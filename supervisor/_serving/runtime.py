@@ -267,7 +267,7 @@ class Runtime:
         with self.journal.lock:
             self.journal.commit()  # No other server may hear of state that is not on disk.
         send = partial(self._wait_for, target, send)
-        return self._step(self._job, target, call, send) if self._job else send(call, None)
+        return self._call_for(self._job, target, call, send) if self._job else send(call, None)
 
     def thread_call(
         self, target: Address, call: Call, send: Send
@@ -345,7 +345,7 @@ class Runtime:
             self.note_wait()  # However short the wait: a call may make thousands.
             self._waits_abroad = False
 
-    def _step(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
+    def _call_for(self, job: Job, target: Address, call: Call, send: Send) -> Reply:
         job.check_doom()
         with Dooming(job):
             if job.only_reads:

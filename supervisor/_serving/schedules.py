@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from supervisor._core.draft import Draft
 from supervisor._core.methods import renamed_methods, scheduled_methods
 from supervisor._core.records import Fields
-from supervisor._os import clock, ids
+from supervisor._os import clock
 from supervisor._serving.journal import Journal
+from supervisor._serving.own_timers import own_timer
 
 if TYPE_CHECKING:
     from supervisor._core.schedule import Schedule
@@ -47,14 +48,8 @@ class Schedules:
 
     def _timer(self, method: str, after: float, last_due: float) -> Fields:
         schedule = self._by_method[method]
-        return {
-            "id": f"{ids.random_hex(10)}-1",
-            "to": self._journal.path,
-            "method": method,
-            "arguments": [[], {}],
-            "due": schedule.next_after(after, last_due),
-            "every": str(schedule),
-        }
+        timer = own_timer(self._journal.path, method, [], schedule.next_after(after, last_due))
+        return timer | {"every": str(schedule)}
 
 
 def _still_holds(timer: Fields, schedule: "Schedule", now: float) -> bool:

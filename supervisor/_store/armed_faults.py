@@ -4,7 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from supervisor._os import files
+from supervisor._core.spec import Settings
+from supervisor._os import clock, files
 from supervisor._store import paths
 
 
@@ -52,6 +53,11 @@ def skipped_time(directory: Path) -> float:
         return float((_folder(directory) / "clock").read_text())
     except FileNotFoundError:
         return 0.0
+
+
+def tree_time(settings: Settings) -> float:
+    """What the clock of a tree's timers says, for a process outside that tree."""
+    return clock.now() + (skipped_time(settings.directory) if settings.testing else 0)
 
 
 def skip_time(directory: Path, seconds: float) -> None:
